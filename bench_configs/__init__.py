@@ -1,0 +1,1 @@
+"""The suites and studies that ship with the package."""

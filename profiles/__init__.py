@@ -1,0 +1,1 @@
+"""Board profiles, model profiles and the starter model."""
