@@ -1,0 +1,1 @@
+"""Pure functions from raw windows to figures and verdicts."""

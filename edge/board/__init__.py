@@ -1,0 +1,1 @@
+"""Power sources, temperature, throttling and identity. No numpy: the daemon imports this."""

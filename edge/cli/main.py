@@ -1,0 +1,85 @@
+"""The `edge` command: finds a subcommand, and turns errors into a message and an exit code."""
+
+import importlib
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from edge import __version__
+from edge.errors import EdgeError, ExitCode
+
+# The summaries live here so that `edge --help` imports no command.
+COMMANDS = {
+    "run": "Profile classifiers: J/img, throughput, memory and accuracy.",
+    "classify": "Label image files, or the camera's frames.",
+    "top": "Watch the board and the running benchmark.",
+    "report": "Render a stored run.",
+    "pick": "Choose the variant to ship under a budget.",
+    "history": "List stored runs and their trends.",
+    "compare": "Compare two runs, variant by variant.",
+    "import": "Merge other boards' runs into this store.",
+    "tune": "Find the settings that spend the least energy at a frame rate.",
+    "layers": "Show where a model's time goes, by operator.",
+    "doctor": "Check this board's set-up.",
+    "calibrate": "Fit the estimate or the PMIC to a meter.",
+    "daemon": "Run the service.",
+    "model": "Inspect, build, train and quantise models.",
+}
+
+
+class LazyGroup(click.Group):
+    """Imports `command` from the module `prefix + name` only when that command is asked for."""
+
+    def __init__(self, *args: Any, summaries: Mapping[str, str], prefix: str, **kwargs: Any):
+        super().__init__(*args, **kwargs)
+        self._summaries = summaries
+        self._prefix = prefix
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._summaries)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._summaries:
+            return None
+        command: click.Command = importlib.import_module(self._prefix + cmd_name).command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(self._summaries.items()))
+
+
+@click.group(
+    cls=LazyGroup,
+    summaries=COMMANDS,
+    prefix="edge.cli.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="edge")
+def edge() -> None:
+    """Which image classifier to ship on a Raspberry Pi, and what each image costs in joules."""
+
+
+def main() -> None:
+    # A terminal that is not UTF-8 gets "?" for a character, not a crash.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        sys.exit(edge.main(prog_name="edge", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(ExitCode.INTERRUPTED)
+    except EdgeError as error:
+        _fail(str(error), error.exit_code)
+    except OSError as error:
+        _fail(str(error), ExitCode.FAILED)
+
+
+def _fail(message: str, exit_code: ExitCode) -> None:
+    from edge.report.text import printable
+
+    click.echo(f"error: {printable(message)}", err=True)
+    sys.exit(exit_code)

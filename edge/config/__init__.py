@@ -1,0 +1,1 @@
+"""Suites, settings and profiles: YAML in, checked values out."""

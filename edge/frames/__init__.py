@@ -1,0 +1,1 @@
+"""Camera, image files, video, the test pattern and labelled sets."""

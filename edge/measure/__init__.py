@@ -1,0 +1,1 @@
+"""Takes raw windows: plan, workers, sampler, bench lock and live state."""

@@ -1,0 +1,1 @@
+"""Inspect a model file, preprocess for it and run it."""

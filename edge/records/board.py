@@ -1,0 +1,87 @@
+"""What is known about the board and its power source."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Basis = Literal["measured", "derived", "estimated"]
+SourceName = Literal["ina219", "hwmon", "pmic", "estimate"]
+
+
+class Estimate(Struct, frozen=True, forbid_unknown_fields=True):
+    """Input W = idle_w + load_w × utilisation^exponent, scaled by V²f below the top clock."""
+
+    idle_w: float
+    load_w: float
+    exponent: float = 1.0
+    volts_by_mhz: list[tuple[float, float]] = []  # ascending; the last is where load_w holds
+    camera_w: float = 1.0
+    error: float | None = None  # relative; None: it only ranks variants
+
+
+class PmicFit(Struct, frozen=True, forbid_unknown_fields=True):
+    """Input W = slope × the sum of the rails + offset_w."""
+
+    slope: float
+    offset_w: float
+    error: float | None = None
+
+
+class BoardProfile(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    estimate: Estimate
+    matches: list[str] = []  # beginnings of the device tree's model string
+    pmic: PmicFit | None = None
+    peak_gflops: float | None = None
+    origin: str = ""
+
+
+class Meter(Struct, frozen=True, kw_only=True):
+    """Where a run's watts come from."""
+
+    source: SourceName
+    basis: Basis
+    covers: str
+    period_s: float = 0.0  # between samples; 0 for the estimate
+    lag_s: float = 0.0  # how long before its read ends a reading's averaging is centred
+    note: str | None = None  # why `auto` passed over a better source
+
+
+class Machine(Struct, frozen=True, kw_only=True):
+    board: str
+    hostname: str
+    os: str
+    kernel: str
+    firmware: str | None
+    governor: str | None
+    cores: int
+    memory_mb: float
+    packages: dict[str, str]
+
+
+class PowerSample(Struct, frozen=True, array_like=True):
+    time_s: float  # monotonic, with the meter's lag already taken off
+    power_w: float  # as the sensor gave it: for the PMIC, the sum of the rails
+
+
+class PowerFault(Struct, frozen=True, array_like=True):
+    """A read that gave no watts."""
+
+    time_s: float
+    message: str
+    clipped: bool = False
+
+
+class Health(Struct, frozen=True, array_like=True):
+    time_s: float
+    temperature_c: float | None = None
+    clock_mhz: float | None = None
+    throttle_bits: int | None = None  # the firmware's get_throttled word
+
+
+class Trace(Struct, frozen=True):
+    """All that was sampled over a stretch of time, with a sample beyond each end."""
+
+    power: list[PowerSample] = []
+    faults: list[PowerFault] = []
+    health: list[Health] = []

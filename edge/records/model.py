@@ -1,0 +1,72 @@
+"""What is known about a model file."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Runtime = Literal["litert", "onnxruntime"]
+Resize = Literal["stretch", "crop"]
+Channels = tuple[float, float, float]
+
+
+class Normalization(Struct, frozen=True):
+    """The model wants (pixel - mean) / std, with pixels on 0-255, in its own channel order."""
+
+    mean: Channels
+    std: Channels
+    bgr: bool = False
+
+
+class InputSpec(Struct, frozen=True, kw_only=True):
+    shape: tuple[int, ...]  # as fed, with dynamic axes filled in
+    layout: Literal["nhwc", "nchw"]
+    height: int
+    width: int
+    channels: int
+    dtype: str
+    scale: float | None = None
+    zero_point: int = 0
+
+
+class EpochScores(Struct, frozen=True):
+    epoch: int
+    train_loss: float
+    train_accuracy: float
+    validation_loss: float
+    validation_accuracy: float
+
+
+class Training(Struct, frozen=True):
+    seconds: float
+    seed: int
+    curves: list[EpochScores] = []
+    study: str | None = None
+    arm: str | None = None
+
+
+class Model(Struct, frozen=True, kw_only=True):
+    """One model file, with all that is needed to turn a frame into a label."""
+
+    name: str  # the bundle's name or the file's stem
+    family: str  # shared by the precisions of one network
+    file: str  # absolute
+    sha256: str
+    size_bytes: int
+    runtime: Runtime
+    precision: str
+    input: InputSpec
+    output_index: int = 0
+    output_kind: Literal["logits", "probabilities"]
+    class_count: int
+    labels: list[str] | None = None
+    class_sources: dict[str, list[str]] = {}  # label -> the data set classes it was trained on
+    normalization: Normalization | None = None  # None: unknown, so it is timed but not trusted
+    resize: Resize = "stretch"
+    crop_fraction: float = 1.0
+    parameters: int | None = None
+    macs: int | None = None
+    untrained: bool = False
+    training: Training | None = None
+    origins: dict[str, str] = {}  # "labels", "normalization", "size" -> where that came from
+    notes: list[str] = []
+    failure: str | None = None  # its runtime crashed, hung or is missing

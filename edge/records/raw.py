@@ -1,0 +1,102 @@
+"""A run as it is stored: observations only. Every reported figure is a function of these."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from edge.records.board import BoardProfile, Machine, Meter, Trace
+from edge.records.model import Model
+
+FORMAT = 1
+
+Origin = Literal["user", "daemon", "import"]
+RunStatus = Literal["complete", "interrupted"]
+
+
+class Variant(Struct, frozen=True, kw_only=True):
+    model: int  # index into Plan.models
+    threads: int
+    fps: float | None = None  # None: peak pace
+    spinning: bool = False  # ONNX Runtime's idle threads busy-wait
+    governor: str | None = None  # these two are set only by `edge tune`
+    max_mhz: int | None = None
+
+
+class Stages(Struct, frozen=True):
+    capture: float
+    preprocess: float
+    inference: float
+    decode: float
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """A worker's own account of a window. Times are on the monotonic clock."""
+
+    load_start_s: float
+    load_end_s: float  # the warm-up runs from here to the window's start
+    setup_cpu_s: float  # loading and warm-up
+    images: int
+    dropped: int = 0
+    cpu_s: float
+    busy_s: float  # spent on frames, not waiting for them
+    cpu_wait_s: float | None  # the longest that one of its threads queued for a CPU
+    latency_mean_ms: float
+    latency_quantiles_ms: list[float]  # evenly spaced order statistics; all of them if few
+    stages_ms: Stages  # medians
+    peak_rss_mb: float
+    progress: list[tuple[float, int]] = []  # (time_s, images so far), about twice a second
+
+
+class Window(Struct, frozen=True, kw_only=True):
+    variant: int | None  # index into Plan.variants; None: the board was idle
+    round: int
+    start_s: float
+    end_s: float
+    work: Work | None = None
+    failure: str | None = None  # the worker or its camera gave no result
+    other_cpu_s: float = 0.0  # used by processes that are not ours
+    trace: Trace = Trace()  # from the start of loading
+
+
+class Evaluation(Struct, frozen=True, kw_only=True):
+    """One model file's answers over the images. The lists of numbers have an entry per image."""
+
+    model: int
+    classes: list[str] = []  # the data's classes, in the model's order; empty without labels
+    truth: list[int] = []  # index into classes
+    predicted: list[int] = []  # index into classes, -1 for any other; unlabelled: the output
+    confidence: list[float] = []
+    truth_rank: list[int] = []  # 0 when the true class scored best
+    class_rank: list[int] = []  # images that score at least as high in this image's true class
+    unreadable: list[str] = []
+    problem: str | None = None  # why there are no answers
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """What a run set out to do, and where."""
+
+    id: str
+    name: str
+    started: str  # UTC, ISO 8601
+    origin: Origin
+    scheduled: bool = False  # started by the daemon's timer, so retention may thin it
+    fingerprint: str = ""  # of the suite and its model files
+    machine: Machine
+    profile: BoardProfile
+    meter: Meter
+    frames: str  # "camera", "pattern" or a path
+    frame_size: tuple[int, int]
+    data: str | None = None
+    models: list[Model]
+    variants: list[Variant]
+    window_s: float
+    rounds: int | None = None  # None: adaptive
+    soak: bool = False
+    notes: list[str] = []
+
+
+class RawRun(Struct, kw_only=True):
+    plan: Plan
+    status: RunStatus = "interrupted"
+    windows: list[Window] = []
+    evaluations: list[Evaluation] = []

@@ -1,0 +1,152 @@
+"""A run as it is reported."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from edge.records.board import Basis, Machine, SourceName
+from edge.records.model import Runtime
+from edge.records.raw import FORMAT, Origin, RawRun, RunStatus, Stages
+
+
+class Interval(Struct, frozen=True):
+    """A figure and its 95% interval. One round gives no interval, so the ends are then None."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Latency(Struct, frozen=True):
+    mean: float
+    p50: float
+    p90: float
+    p99: float
+
+
+class ClassScores(Struct, frozen=True, kw_only=True):
+    label: str
+    support: int
+    precision: float
+    recall: float
+    f1: float
+    average_precision: float
+    mean_confidence: float  # a misclassified image counts as 0
+
+
+class Accuracy(Struct, frozen=True, kw_only=True):
+    top1: float
+    top1_low: float
+    top1_high: float
+    top5: float
+    correct: int
+    total: int
+    macro_f1: float
+    map: float
+    per_class: list[ClassScores]
+    # Rows are true classes and columns predicted ones, both in per_class order. One more column,
+    # where needed, counts answers outside the data's classes. None above 1,000 classes.
+    confusion: list[list[int]] | None
+    unreadable: list[str] = []
+
+
+class Int8Verdict(Struct, frozen=True, kw_only=True):
+    verdict: Literal["pass", "fail", "undecided"]
+    reference: str  # the FP32 file
+    images: int
+    agreement: float
+    kept: float | None  # accuracy ÷ the reference's; None without labels
+
+
+class Soak(Struct, frozen=True):
+    cold_ips: float
+    sustained_ips: float
+    throttled_after_s: float | None
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    """One variant's figures. Rows are in the order of Plan.variants."""
+
+    model: str
+    family: str
+    file: str
+    sha256: str
+    runtime: Runtime
+    precision: str
+    threads: int
+    fps: float | None
+    spinning: bool
+    status: Literal["ok", "invalid", "failed"]
+    problems: list[str]  # why the status is not ok, or a figure is missing
+    notes: list[str] = []
+    basis: Basis
+    size_mb: float
+    parameters: int | None = None
+    macs: int | None = None
+    rounds: int = 0  # windows that the figures pool
+    spoiled_windows: int = 0
+    images: int = 0
+    dropped_frames: int | None = None
+    dropped_samples: int = 0
+    throughput_ips: Interval | None = None
+    power_w: Interval | None = None
+    energy_j_per_image: Interval | None = None
+    net_energy_j_per_image: Interval | None = None
+    cpu_ms_per_image: Interval | None = None
+    latency_ms: Latency | None = None
+    stages_ms: Stages | None = None
+    load_ms: float | None = None
+    warmup_ms: float | None = None
+    setup_energy_j: float | None = None  # loading and warm-up
+    peak_rss_mb: float | None = None
+    cpu_percent: float | None = None
+    temperature_c: float | None = None  # the highest seen
+    clock_mhz: float | None = None
+    accuracy: Accuracy | None = None
+    int8: Int8Verdict | None = None
+    soak: Soak | None = None
+
+
+class Power(Struct, frozen=True, kw_only=True):
+    source: SourceName
+    basis: Basis
+    covers: str
+    idle_w: float | None
+    model_error: float | None  # relative error of the estimate or the PMIC fit
+    ranks_only: bool  # an estimate on a machine with no board profile
+
+
+class Document(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    id: str
+    name: str
+    started: str
+    status: RunStatus
+    machine: Machine
+    power: Power
+    frames: str
+    idle_cpu_percent: float | None
+    results: list[Row]
+    raw: RawRun
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    """The outcome of judging a run against its series' baseline."""
+
+    exit_code: int
+    headline: str
+    details: list[str] = []
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """A run without its raw windows and per-class figures: enough for history, trends and top."""
+
+    id: str
+    name: str
+    started: str
+    status: RunStatus
+    origin: Origin
+    machine: Machine
+    power: Power
+    results: list[Row]
+    check: Check | None = None

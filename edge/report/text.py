@@ -1,0 +1,61 @@
+"""Figures and names as people read them, for every output that shows them."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from edge.records.results import Interval, Power, Row
+
+RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime"}
+MISSING = "-"
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Users' text with nothing left in it that a terminal would obey."""
+    return _CONTROL_CHARACTERS.sub("\ufffd", text)
+
+
+def figure(value: float | None, digits: int = 3) -> str:
+    """A number to `digits` significant digits, never in scientific notation."""
+    if value is None:
+        return MISSING
+    magnitude = math.floor(math.log10(abs(value))) if value else 0
+    return f"{value:.{max(0, digits - 1 - magnitude)}f}"
+
+
+def margin(interval: Interval | None) -> str:
+    """An interval's half-width, such as "±1.4%"."""
+    if interval is None or interval.low is None or interval.high is None or not interval.value:
+        return ""
+    percent = 50 * (interval.high - interval.low) / abs(interval.value)
+    return f"±{percent:.1f}%" if percent < 9.95 else f"±{percent:.0f}%"
+
+
+def energy(value: float | None, basis: str) -> str:
+    """Joules or watts, marked with ~ when they are an estimate."""
+    return ("~" if basis == "estimated" and value is not None else "") + figure(value)
+
+
+def basis_sentence(power: Power) -> str:
+    error = f", model error ±{power.model_error:.0%}" if power.model_error else ""
+    if power.ranks_only:
+        return "estimated (~) from CPU time; with no board profile it only ranks variants"
+    if power.basis == "estimated":
+        return f"estimated (~) from CPU time{error}"
+    return f"{power.basis} ({power.source}: {power.covers}){error}"
+
+
+def pace(fps: float | None) -> str:
+    return "peak" if fps is None else f"{fps:g} fps"
+
+
+def variant_name(row: Row, among: Sequence[Row] = ()) -> str:
+    """A row's name. Threads and pace are left out where all of `among` share them."""
+    name = f"{printable(row.model)} {row.precision.upper()} on {RUNTIME_NAMES[row.runtime]}"
+    if len({other.threads for other in among}) != 1:
+        name += f", {row.threads} thread{'s' * (row.threads != 1)}"
+    if row.fps is not None and len({other.fps for other in among}) != 1:
+        name += f", {pace(row.fps)}"
+    return name

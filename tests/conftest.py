@@ -1,0 +1,73 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+TESTS = Path(__file__).parent
+SHARED_DATA = TESTS.parent.parent / "shared" / "data"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def _refuse_constant(name):
+    raise ValueError(f"{name} is not JSON")
+
+
+class Edge:
+    """The command line, with a home and a /sys of its own."""
+
+    def __init__(self, folder):
+        self.home = folder / "home"
+        self.sysfs = folder / "sys"
+        self.home.mkdir()
+        self.sysfs.mkdir()
+        self.env = os.environ | {
+            "EDGE_HOME": str(self.home),
+            "EDGE_SYSFS": str(self.sysfs),
+            "COLUMNS": "80",
+            "PYTHONPATH": "",
+        }
+        self.use_double("quiet_board")
+
+    def use_double(self, name, **variables):
+        """Put tests/doubles/NAME ahead of the real modules and programs."""
+        folder = TESTS / "doubles" / name
+        for key in ("PYTHONPATH", "PATH"):
+            self.env[key] = os.pathsep.join(filter(None, [str(folder), self.env[key]]))
+        self.env |= {key: str(value) for key, value in variables.items()}
+
+    def start(self, *args, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [sys.executable, "-P", "-m", "edge", *map(str, args)]
+        return subprocess.Popen(command, env=self.env, text=True, **pipes | options)
+
+    def __call__(self, *args, code=0, **options):
+        with self.start(*args, **options) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=300)
+            finally:
+                process.kill()
+        assert "Traceback" not in stderr, stderr
+        assert process.returncode == code, stdout[-2000:] + stderr
+        return subprocess.CompletedProcess(args, code, stdout, stderr)
+
+    def json(self, *args, code=0):
+        return json.loads(self(*args, "--json", code=code).stdout, parse_constant=_refuse_constant)
+
+
+@pytest.fixture
+def edge(tmp_path):
+    return Edge(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not SHARED_DATA.is_dir():
+        reason = "needs the reference models and photos in ../shared/data"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return SHARED_DATA
