@@ -1,0 +1,2 @@
+# What a bare `edge run` does. Every flag of `edge run` is a key here too.
+targets: [starter]

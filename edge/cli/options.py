@@ -1,0 +1,71 @@
+"""The flags that several commands share. Their values are parsed with a suite's, in config."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from edge.config.suite import Options
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Flag -> (what its value looks like, or None for a switch; help).
+_MODEL_FLAGS = {
+    "labels": ("FILE", "Class names, where the model gives none."),
+    "normalize": ("raw|unit|signed|imagenet", "Pixels as 0–255, 0–1, −1–1 or ImageNet's."),
+    "mean": ("R,G,B", "Subtract this from 0–255 pixels..."),
+    "std": ("R,G,B", "...and divide by this."),
+    "bgr": (None, "The model wants blue first."),
+    "resize": ("crop|stretch", "How a frame fits the input. [default: the bundle's, or stretch]"),
+    "size": ("N", "The input's side, for a model with a dynamic size."),
+}
+_BENCH_FLAGS = {
+    "source": (
+        "camera|pattern|PATH",
+        "Frames: an image, a folder or a video. [default: --data, a free camera, or the pattern]",
+    ),
+    "data": ("PATH", "Class folders, or a CSV of file and label, for accuracy."),
+    "classes": ("FILE", "A YAML map that merges or drops the classes of --data."),
+    "frame-size": ("WxH", "The size of the frames. [default: 640x480]"),
+    "threads": ("1,2,4", "Thread counts to compare. [default: all cores]"),
+    "fps": ("N", "Add a stream paced at N frames a second."),
+    "rounds": ("N", "Fix the number of rounds. [default: until the interval is tight]"),
+    "seconds": ("S", "Fix the length of a window."),
+    "max-seconds": ("S", "Start no further round after this long."),
+    "power": ("auto|ina219|hwmon|pmic|estimate", "Where the watts come from. [default: auto]"),
+    "name": ("NAME", "The series that the run belongs to. [default: from its targets]"),
+    "min-effect": ("5%", "The smallest change in cost that --check reports."),
+    "min-accuracy-effect": ("1%", "The smallest loss of accuracy that --check reports."),
+}
+_REPEATABLE = ("threads", "fps")
+
+
+def shared_options(*names: str) -> Callable[[F], F]:
+    """Adds just the named flags, such as `shared_options("source", "frame-size")`."""
+
+    def decorate(command: F) -> F:
+        for name in reversed(names):
+            metavar, help_text = (_MODEL_FLAGS | _BENCH_FLAGS)[name]
+            kind: dict[str, Any] = {"metavar": metavar} if metavar else {"is_flag": True}
+            option = click.option(f"--{name}", help=help_text, multiple=name in _REPEATABLE, **kind)
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def model_options(command: F) -> F:
+    return shared_options(*_MODEL_FLAGS)(command)
+
+
+def bench_options(command: F) -> F:
+    return shared_options(*_BENCH_FLAGS)(command)
+
+
+def options_from(flags: Mapping[str, Any]) -> "Options":
+    """Takes a command's keyword arguments, and ignores those that are not options of a run."""
+    from edge.config.suite import Options, parse_options
+
+    named = {"json": flags.get("as_json"), **flags}
+    return parse_options({key: named.get(key) for key in Options.__struct_fields__})

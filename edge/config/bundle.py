@@ -1,0 +1,52 @@
+"""A model bundle: a folder with a model.yaml and one file per variant."""
+
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct, structs
+
+from edge.config.suite import Normalize, check_scaling
+from edge.config.yaml_file import load_yaml
+from edge.errors import InputError
+from edge.records.model import Channels, Resize, Training
+
+BUNDLE_FILE = "model.yaml"
+
+
+class Preprocessing(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    normalize: Normalize | None = None
+    mean: Channels | None = None  # on 0-255 pixels
+    std: Channels | None = None
+    bgr: bool = False
+    resize: Resize | None = None
+    crop_fraction: Annotated[float, Meta(ge=0.1, le=1)] = 1.0
+    size: Annotated[int, Meta(ge=1, le=4096)] | None = None  # for a dynamic input
+
+
+class Bundle(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str = ""  # left out, it is the folder's
+    labels: list[str] | None = None
+    classes: dict[str, list[str]] = {}  # label -> the data set classes it was trained on
+    preprocessing: Preprocessing = Preprocessing()
+    parameters: Annotated[int, Meta(ge=0)] | None = None
+    macs: Annotated[int, Meta(ge=0)] | None = None
+    licence: str | None = None
+    origin: str | None = None
+    command: str | None = None
+    untrained: bool = False
+    training: Training | None = None
+
+
+def is_bundle(folder: Path) -> bool:
+    return (folder / BUNDLE_FILE).is_file()
+
+
+def load_bundle(folder: Path) -> Bundle:
+    path = Path(folder) / BUNDLE_FILE
+    bundle = load_yaml(path, Bundle)
+    given = bundle.preprocessing
+    check_scaling(given.normalize, given.mean, given.std, f"{path}: ")
+    numbers = [*(given.mean or ()), *(given.std or ())]
+    if not all(abs(n) <= 65535 for n in numbers) or min(given.std or [1]) <= 0:
+        raise InputError(f"{path}: mean and std must be finite, and std above 0.")
+    return bundle if bundle.name else structs.replace(bundle, name=path.parent.resolve().name)

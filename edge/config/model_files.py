@@ -1,0 +1,94 @@
+"""Finds the model files under a path, and gives each a name and a family."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from edge.config.bundle import Bundle, is_bundle, load_bundle
+from edge.config.user_file import is_hidden
+
+MODEL_SUFFIXES = (".tflite", ".onnx")
+SEARCH_DEPTH = 3
+
+_PRECISION = re.compile(
+    r"((^|[-_. ])((fp|f|bf|float)(16|32)|float|half|(u?int|i|u|q)(4|8|16)|quant|quanti[sz]ed"
+    r"|qdq|qat|ptq|full|integer|dynamic|static|range))+$",
+    re.IGNORECASE,
+)
+
+
+class ModelFile(Struct, frozen=True):
+    path: Path
+    name: str
+    family: str
+    bundle: Bundle | None = None
+
+
+def models_under(folder: Path, depth: int = SEARCH_DEPTH) -> Iterator[Path]:
+    entries = sorted(entry for entry in folder.iterdir() if not is_hidden(entry.name))
+    yield from (e for e in entries if e.suffix.lower() in MODEL_SUFFIXES and not e.is_dir())
+    if depth > 1 and not is_bundle(folder):
+        for entry in entries:
+            if entry.is_dir():
+                yield from models_under(entry, depth - 1)
+
+
+def name_files(paths: Sequence[Path]) -> list[ModelFile]:
+    """Names under which no two rows of a run look the same."""
+    bundle_in = cache(lambda folder: load_bundle(folder) if is_bundle(folder) else None)
+    files = []
+    for path in paths:
+        bundle = bundle_in(path.parent)
+        name = bundle.name if bundle else path.stem
+        family = name if bundle else _PRECISION.sub("", name) or path.parent.name
+        files.append(ModelFile(path, name, family, bundle))
+    return _with_stems(_with_folders(files))
+
+
+def _with_folders(files: list[ModelFile]) -> list[ModelFile]:
+    """Where two folders use one name, each of that family's files gets its folder too."""
+    homes = defaultdict(set)
+    folders = defaultdict(set)
+    for file in files:
+        homes[file.family, file.name, file.path.suffix.lower()].add(file.path.parent)
+        folders[file.family].add(file.path.parent)
+    clashing = {family for (family, _, _), parents in homes.items() if len(parents) > 1}
+    depths = {family: _telling_depth(folders[family]) for family in clashing}
+    return [_in_folder(f, depths[f.family]) if f.family in depths else f for f in files]
+
+
+def _telling_depth(folders: set[Path]) -> int:
+    depth = 1
+    while len({folder.parts[-depth:] for folder in folders}) < len(folders):
+        depth += 1
+    return depth
+
+
+def _in_folder(file: ModelFile, depth: int) -> ModelFile:
+    folder = "/".join(file.path.parent.parts[-depth:])
+    if file.bundle:
+        name = folder if file.path.parent.name == file.name else f"{folder}/{file.name}"
+        return structs.replace(file, name=name, family=name)
+    # fp32/m.onnx and int8/m.onnx are still one network.
+    family = f"{_PRECISION.sub('', folder)}/{file.family}".lstrip("/")
+    return structs.replace(file, name=f"{folder}/{file.name}", family=family)
+
+
+def _with_stems(files: list[ModelFile]) -> list[ModelFile]:
+    """A bundle with two files that seem to be one variant names them apart."""
+
+    def variant(file: ModelFile) -> tuple[str, str, str]:
+        bits = re.findall(r"(?:int|fp|float)(8|16)|(quant)", file.path.stem.lower())
+        return file.name, file.path.suffix.lower(), (bits[0][0] or "8") if bits else "32"
+
+    counts = Counter(variant(file) for file in files if file.bundle)
+    return [
+        structs.replace(file, name=f"{file.name}/{file.path.stem}")
+        if file.bundle and counts[variant(file)] > 1
+        else file
+        for file in files
+    ]

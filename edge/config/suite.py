@@ -1,0 +1,157 @@
+"""The options of a run, which flags and suite files spell alike."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from msgspec import Struct, defstruct, structs
+
+from edge.config import values
+from edge.config.yaml_file import load_yaml
+from edge.errors import InputError
+from edge.records.board import SourceName
+from edge.records.model import Channels, Resize
+
+Normalize = Literal["raw", "unit", "signed", "imagenet"]
+
+NAMED_SOURCES = ("camera", "pattern")
+DEFAULT_FRAME_SIZE = (640, 480)
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """None or False where the user said nothing."""
+
+    source: str | None = None  # one of NAMED_SOURCES, or an absolute path
+    data: Path | None = None
+    classes: Path | None = None
+    labels: Path | None = None
+    normalize: Normalize | None = None
+    mean: Channels | None = None
+    std: Channels | None = None
+    bgr: bool = False
+    resize: Resize | None = None
+    size: int | None = None
+    frame_size: tuple[int, int] | None = None
+    threads: list[int] | None = None
+    fps: list[float] | None = None
+    rounds: int | None = None
+    seconds: float | None = None
+    max_seconds: float | None = None
+    power: str | None = None
+    name: str | None = None
+    check: bool = False
+    json: bool = False
+    quiet: bool = False
+    soak: bool = False
+    min_effect: float | None = None  # both are fractions
+    min_accuracy_effect: float | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    targets: list[str]
+    options: Options
+
+
+def _distinct(parse: Callable[[str], object]) -> Callable[[str], object]:
+    return lambda text: list(dict.fromkeys(values.several(text, parse)))
+
+
+_PATH_KEYS = ("source", "data", "classes", "labels")
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "normalize": partial(values.one_of, choices=get_args(Normalize)),
+    "mean": partial(values.channels, low=-65535),
+    "std": partial(values.channels, low=0.0001),
+    "resize": partial(values.one_of, choices=get_args(Resize)),
+    "size": partial(values.whole, low=1, high=4096),
+    "frame_size": values.frame_size,
+    "threads": _distinct(partial(values.whole, low=1, high=256)),
+    "fps": _distinct(partial(values.number, low=0.001, high=1000)),
+    "rounds": partial(values.whole, low=1, high=10_000),
+    "seconds": values.duration_s,
+    "max_seconds": values.duration_s,
+    "power": partial(values.one_of, choices=("auto", *get_args(SourceName))),
+    "name": values.name,
+    "min_effect": values.fraction,
+    "min_accuracy_effect": values.fraction,
+    **dict.fromkeys(("bgr", "check", "json", "quiet", "soak"), values.switch),
+}
+_SuiteFile = defstruct(
+    "Suite", [(key, list[str] | None, None) for key in ("targets", *Options.__struct_fields__)]
+)
+
+
+def load_suite(path: Path) -> Suite:
+    typed = structs.asdict(load_yaml(path, _SuiteFile))
+    targets = [target.strip() for target in typed.pop("targets") or []]
+    return Suite(path, targets, parse_options(typed, path))
+
+
+def parse_options(typed: Mapping[str, object], suite: Path | None = None) -> Options:
+    """Options from flags or, with paths relative to it, from a suite file."""
+    parsed: dict[str, Any] = {}
+    for key, value in typed.items():
+        if value is None or value in ((), []):
+            continue
+        text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        try:
+            is_path = key in _PATH_KEYS
+            parsed[key] = _place(key, text, suite) if is_path else _PARSERS[key](text.strip())
+        except ValueError as error:
+            where = f"{suite}: {key}" if suite else f"--{key.replace('_', '-')}"
+            raise InputError(f"{where} wants {error}, not '{text[:200]}'.") from None
+    options = Options(**parsed)
+    check_scaling(options.normalize, options.mean, options.std, f"{suite}: " if suite else "")
+    return options
+
+
+def check_scaling(
+    normalize: str | None, mean: Channels | None, std: Channels | None, where: str
+) -> None:
+    if normalize and (mean or std):
+        raise InputError(f"{where}normalize and mean/std say the same thing. Give only one.")
+    if (mean is None) != (std is None):
+        raise InputError(f"{where}mean and std go together. Give both, on 0–255 pixels.")
+    if mean and std and max(std) < 1 and 0 < max(mean) <= 1:
+        mean_255, std_255 = (",".join(f"{255 * v:g}" for v in given) for given in (mean, std))
+        raise InputError(
+            f"{where}mean and std are on 0–255 pixels, and these are on 0–1. "
+            f"Give mean {mean_255} and std {std_255}."
+        )
+
+
+def merge(suite: Options, flags: Options) -> Options:
+    """A flag wins over the suite's key."""
+    given = {k: v for k, v in structs.asdict(flags).items() if v is not None and v is not False}
+    if flags.normalize or flags.mean:
+        given = {"normalize": None, "mean": None, "std": None} | given
+    return structs.replace(suite, **given)
+
+
+def check_options(options: Options) -> None:
+    """What can be judged only once the flags and the suite are merged."""
+    for key in _PATH_KEYS:
+        place = getattr(options, key)
+        if place is not None and place not in NAMED_SOURCES and not os.path.exists(place):  # noqa: PTH110
+            others = ", or give camera or pattern" if key == "source" else ""
+            raise InputError(f"{key}: {place} does not exist. Check the path{others}.")
+    if options.classes and not options.data:
+        raise InputError("--classes merges the classes of a labelled set. Give --data too.")
+
+
+def located(text: str, folder: Path) -> Path:
+    """A path as it was typed, made absolute."""
+    return (folder / os.path.expanduser(text)).absolute()  # noqa: PTH111
+
+
+def _place(key: str, text: str, suite: Path | None) -> str | Path:
+    if not text or "\0" in text:
+        raise ValueError("a path")
+    if key == "source" and text.lower() in NAMED_SOURCES:
+        return text.lower()
+    path = located(text.replace("\\", "/"), suite.parent) if suite else located(text, Path())
+    return str(path) if key == "source" else path

@@ -1,0 +1,164 @@
+"""Turns what follows `edge run` into model files and options."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, structs
+
+from edge.config.bundle import BUNDLE_FILE
+from edge.config.model_files import ModelFile, models_under, name_files
+from edge.config.places import places, shipped_dir
+from edge.config.suite import Options, Suite, check_options, load_suite, located, merge
+from edge.config.user_file import did_you_mean
+from edge.errors import InputError
+
+__all__ = ["ModelFile", "Request", "resolve", "starter_dir"]
+
+DEFAULT_SUITE = "quick"
+MAX_VARIANTS = 1000
+
+_YAML_SUFFIXES = (".yaml", ".yml")
+_MAX_NAME_LENGTH = 60
+
+
+class Request(Struct, frozen=True):
+    name: str  # the series
+    files: list[ModelFile]
+    options: Options
+
+    def fingerprint(self) -> str:
+        """Changes with whatever would be measured differently, and not with how it is shown."""
+        options = structs.replace(self.options, name=None, check=False, json=False, quiet=False)
+        paths = [*(file.path for file in self.files), options.labels, options.classes]
+        state = (options, self.files, [_stamp(path) for path in paths if path])
+        return hashlib.sha256(ascii(msgspec.to_builtins(state, enc_hook=str)).encode()).hexdigest()[
+            :16
+        ]
+
+
+def starter_dir() -> Path:
+    return shipped_dir("profiles") / "starter"
+
+
+def resolve(targets: Sequence[str], flags: Options) -> Request:
+    found = [_find(str(target), None) for target in targets] or [_suites()[DEFAULT_SUITE]]
+    suites = [load_suite(path) for path in dict.fromkeys(found) if _is_suite(path)]
+    if len(suites) > 1:
+        raise InputError(
+            f"{suites[0].path} and {suites[1].path} are both suites, each with its own options. "
+            "Run them one after the other."
+        )
+    options = merge(suites[0].options, flags) if suites else flags
+    check_options(options)
+    sources = [
+        source for path in found for source in (_listed(suites[0]) if _is_suite(path) else [path])
+    ]
+    paths = _model_paths(sources, found[0])
+    _check_variant_count(len(paths), options)
+    return Request(options.name or _series_name(found), name_files(paths), options)
+
+
+def _find(target: str, suite: Suite | None) -> Path:
+    """A path that exists wins over a name."""
+    typed = target.replace("\\", "/") if suite else target
+    path = located(typed, suite.path.parent if suite else Path())
+    if target and os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long name)
+        path = path.parent.resolve() / path.name if path.is_file() else path.resolve()
+        return path.parent if path.name == BUNDLE_FILE else path
+    known = _model_names() | ({} if suite else _suites())
+    by_case = {name.lower(): place for name, place in known.items()}
+    bare = target.removesuffix(".yaml")
+    if place := known.get(bare) or by_case.get(bare.lower()):
+        return place
+    where = f"{suite.path}: " if suite else ""
+    zoo = [entry.stem for entry in (shipped_dir("profiles") / "models").glob("*.yaml")]
+    if target.lower() in zoo:
+        raise InputError(
+            f"{where}{target} is in the zoo but is not built here. Run `edge model build "
+            f"{target.lower()}`, or copy its bundle to {places().models_dir}."
+        )
+    if path.suffix or "/" in typed:
+        beside = [e.name for e in path.parent.glob("*")] if os.path.isdir(path.parent) else []  # noqa: PTH112
+        hint = did_you_mean(path.name, beside) or " Check the path."
+        raise InputError(f"{where}{path} does not exist.{hint}")
+    hint = did_you_mean(target, [*known, *zoo]) or f" The names here are {', '.join(known)}."
+    raise InputError(f"{where}'{target}' is not a file, a folder, a suite or a model.{hint}")
+
+
+def _model_names() -> dict[str, Path]:
+    folder = places().models_dir
+    bundles = {path.parent.name: path.parent for path in sorted(folder.glob(f"*/{BUNDLE_FILE}"))}
+    return bundles | {"starter": starter_dir(), "models": folder}
+
+
+def _suites() -> dict[str, Path]:
+    """By name. The user's own replace the shipped ones."""
+    folders = (shipped_dir("bench_configs"), places().suites_dir)
+    paths = (path for folder in folders for path in sorted(folder.glob("[!.]*")))
+    return {path.stem: path for path in paths if _is_suite(path)}
+
+
+def _is_suite(path: Path) -> bool:
+    return path.suffix.lower() in _YAML_SUFFIXES and not path.is_dir()
+
+
+def _listed(suite: Suite) -> list[Path]:
+    _check_variant_count(len(suite.targets), Options())
+    paths = [_find(target, suite) for target in suite.targets]
+    if inner := next(filter(_is_suite, paths), None):
+        raise InputError(f"{suite.path}: {inner.name} is a suite too. List its targets instead.")
+    return paths
+
+
+def _model_paths(sources: Sequence[Path], first_target: Path) -> list[Path]:
+    if not sources:
+        raise InputError(f"{first_target} has no targets. Add a line such as `targets: [starter]`.")
+    paths: dict[Path, None] = {}
+    for source in dict.fromkeys(sources):
+        if source.is_dir():
+            inside = list(islice(models_under(source), MAX_VARIANTS + 1))
+        else:
+            inside = [source] if source.exists() else []
+        if not inside and source != places().models_dir:
+            raise _no_models(source)
+        paths |= dict.fromkeys(inside)
+    if not paths:
+        raise _no_models(sources[0])
+    if odd := next((path for path in paths if not path.is_file()), None):
+        raise InputError(f"{odd} is a broken link or not a regular file. Replace or remove it.")
+    return list(paths)
+
+
+def _no_models(folder: Path) -> InputError:
+    return InputError(
+        f"{folder} holds no .tflite or .onnx file. Put a model there or name another; "
+        "a folder of photos goes after --data or --source."
+    )
+
+
+def _check_variant_count(file_count: int, options: Options) -> None:
+    if file_count * len(options.threads or [0]) * (1 + len(options.fps or [])) > MAX_VARIANTS:
+        raise InputError(
+            f"model files × thread counts × paces come to over {MAX_VARIANTS:,} variants, the "
+            "limit for one run. Split it into several."
+        )
+
+
+def _series_name(found: Sequence[Path]) -> str:
+    name = "+".join(sorted({path.stem if path.is_file() else path.name for path in found}))
+    name = "".join(character if character.isprintable() else "?" for character in name)
+    if len(name) <= _MAX_NAME_LENGTH:
+        return name
+    return f"{name[: _MAX_NAME_LENGTH - 7]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

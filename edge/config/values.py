@@ -1,0 +1,89 @@
+"""Option values as people type them, in a flag or a suite. A ValueError says what is wanted."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from edge.records.model import Channels
+
+T = TypeVar("T")
+
+_SECONDS = {"": 1, "s": 1, "sec": 1, "ms": 0.001, "m": 60, "min": 60, "h": 3600}
+_MAX_SECONDS = 7 * 24 * 3600
+_MAX_FRAME_SIDE = 8192
+
+
+def number(text: str, low: float, high: float) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not low <= value <= high:
+        raise ValueError(f"a number from {low:g} to {high:g}, with a point for decimals")
+    return value
+
+
+def whole(text: str, low: int, high: int) -> int:
+    if not re.fullmatch(r"\+?[0-9]{1,9}(\.0*)?", text) or not low <= float(text) <= high:
+        raise ValueError(f"a whole number from {low} to {high}")
+    return int(float(text))
+
+
+def several(text: str, parse: Callable[[str], T]) -> list[T]:
+    return [parse(part) for part in re.split(r"[,;\s]+", text.strip("[]() ,;"))]
+
+
+def switch(text: str) -> bool:
+    if text.lower() in ("true", "yes", "on", "1"):
+        return True
+    if text.lower() in ("false", "no", "off", "0"):
+        return False
+    raise ValueError("true or false")
+
+
+def one_of(text: str, choices: tuple[str, ...]) -> str:
+    if text.lower() not in choices:
+        raise ValueError(f"one of {', '.join(choices)}")
+    return text.lower()
+
+
+def duration_s(text: str) -> float:
+    match = re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)\s*([a-z]*)", text.lower())
+    seconds = float(match[1]) * _SECONDS.get(match[2], 0) if match else 0
+    if not 0.001 <= seconds <= _MAX_SECONDS:
+        raise ValueError("a time of up to a week, such as 2.5, 30s or 10m")
+    return seconds
+
+
+def fraction(text: str) -> float:
+    """A bare 5 could be 5% or 500%, so it is refused."""
+    try:
+        if text.endswith("%"):
+            return number(text[:-1], 0, 100) / 100
+        return number(text, 0, 0.999)
+    except ValueError:
+        raise ValueError("a percentage such as 5%, or a fraction such as 0.05") from None
+
+
+def frame_size(text: str) -> tuple[int, int]:
+    sides = [int(side) for side in re.findall(r"[0-9]{1,9}", text)]
+    if not re.fullmatch(r"[0-9]+\s*[x×*, ]\s*[0-9]+", text.lower()) or not all(
+        16 <= side <= _MAX_FRAME_SIDE for side in sides
+    ):
+        raise ValueError(f"a width and a height from 16 to {_MAX_FRAME_SIDE}, such as 640x480")
+    return sides[0], sides[1]
+
+
+def channels(text: str, low: float) -> Channels:
+    values = several(text, lambda part: number(part, low, 65535))
+    if len(values) not in (1, 3):
+        raise ValueError("one number, or three with commas between them")
+    first, second, third = values * 3 if len(values) == 1 else values
+    return first, second, third
+
+
+def name(text: str) -> str:
+    if not 0 < len(text) <= 200 or not text.isprintable():
+        raise ValueError("a name of 1 to 200 printable characters")
+    return text

@@ -1,0 +1,177 @@
+"""YAML in, checked values out."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+from msgspec import inspect as types
+
+from edge.config.user_file import did_you_mean, read_bounded
+from edge.errors import InputError
+
+MAX_MB = 4
+MAX_DEPTH = 32
+MAX_VALUES = 200_000  # with every alias written out
+
+T = TypeVar("T")
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_NULL = "tag:yaml.org,2002:null"
+_MERGE = "tag:yaml.org,2002:merge"
+_ANY = types.AnyType()
+
+
+def read_yaml(path: Path, as_text: bool = False) -> object:
+    """The file's plain values. With `as_text`, `no` and `007` stay the words that were typed."""
+    return _Reader(Path(path), as_text).read(_ANY)
+
+
+def load_yaml(path: Path, record: type[T]) -> T:
+    """The file as a `record`. Where a field wants text, it gets the text as it was typed."""
+    values = _Reader(Path(path), as_text=False).read(types.type_info(record))
+    try:
+        return msgspec.convert({} if values is None else values, record, strict=False)
+    except msgspec.ValidationError as error:
+        reason = str(error).replace("`$.", "`").replace("`object", "`keys with values")
+        raise InputError(f"{path}: {reason}") from None
+
+
+def key_name(key: str) -> str:
+    """A key as the records spell it: `--Frame-size` is `frame_size`."""
+    return "_".join(key.lower().replace("-", " ").split())
+
+
+class _Reader:
+    def __init__(self, path: Path, as_text: bool):
+        self._path = path
+        self._as_text = as_text
+        self._constructor = yaml.constructor.SafeConstructor()
+
+    def read(self, wanted: types.Type) -> object:
+        content = read_bounded(self._path, MAX_MB)
+        try:
+            self._check_limits(content)
+            root = yaml.compose(content, _Loader)
+            return None if root is None else self._value(root, wanted)
+        except yaml.MarkedYAMLError as error:
+            reason = " ".join(filter(None, [error.context, error.problem]))
+            raise self._error(
+                error.problem_mark,
+                f"not valid YAML ({reason}). Indent with spaces, put a space after each colon, "
+                "and put 'single quotes' around text with special characters.",
+            ) from None
+        except yaml.YAMLError:
+            raise InputError(f"{self._path} is not UTF-8 text. Save it as UTF-8.") from None
+
+    def _check_limits(self, content: bytes) -> None:
+        """Runs on the parser's events, since building a deep or much-aliased tree is the harm."""
+        count = 0
+        anchors: dict[str | None, tuple[int, int]] = {}  # values and levels below each
+        parents: list[tuple[str | None, int]] = []  # anchor, and the count at its start
+        deepest = [0]  # level reached within each parent
+        for event in yaml.parse(content, _Loader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                parents.append((event.anchor, count))
+                deepest.append(len(parents))
+                anchors[event.anchor] = (MAX_VALUES, 0)  # used inside itself, it never ends
+                count += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                (anchor, start), level = parents.pop(), deepest.pop()
+                anchors[anchor] = (count - start, level - len(parents))
+                deepest[-1] = max(deepest[-1], level)
+            elif isinstance(event, yaml.AliasEvent):
+                values, levels = anchors.get(event.anchor, (1, 0))
+                deepest[-1] = max(deepest[-1], len(parents) + levels)
+                count += values
+            elif isinstance(event, yaml.ScalarEvent):
+                anchors[event.anchor] = (1 + len(event.value) // 100, 0)
+                count += anchors[event.anchor][0]
+            if deepest[-1] > MAX_DEPTH:
+                reason = f"nested deeper than the limit of {MAX_DEPTH} levels. Flatten it."
+                raise self._error(event.start_mark, reason)
+            if count > MAX_VALUES:
+                reason = f"over the limit of {MAX_VALUES:,} values, with its aliases written out."
+                raise self._error(event.start_mark, reason + " Shorten it.")
+
+    def _value(self, node: yaml.Node, wanted: types.Type) -> object:
+        if node.tag == _NULL and not (isinstance(wanted, types.StrType) and node.value):
+            return None
+        wanted = _member_for(node, wanted)
+        if isinstance(node, yaml.MappingNode):
+            if isinstance(wanted, types.StructType):
+                return self._fields(node, wanted)
+            key_type, value_type = (getattr(wanted, a, _ANY) for a in ("key_type", "value_type"))
+            return {
+                self._value(k, key_type): self._value(v, value_type) for k, v in self._pairs(node)
+            }
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, getattr(wanted, "item_type", _ANY)) for item in node.value]
+        if isinstance(wanted, types.ListType):
+            return [self._value(node, wanted.item_type)]
+        return self._scalar(node, wanted)
+
+    def _scalar(self, node: yaml.Node, wanted: types.Type) -> object:
+        if self._as_text or isinstance(wanted, types.StrType):
+            return node.value
+        if isinstance(wanted, types.LiteralType):
+            choices = {str(choice).lower(): choice for choice in wanted.values}
+            if node.value.lower() not in choices:
+                reason = f"'{node.value[:60]}' is not one of {', '.join(choices)}."
+                raise self._error(node.start_mark, reason)
+            return choices[node.value.lower()]
+        try:
+            return self._constructor.construct_object(node)
+        except (ValueError, LookupError, AttributeError):  # it only looks like a date or a number
+            return node.value
+
+    def _fields(self, node: yaml.MappingNode, record: types.StructType) -> dict[str, object]:
+        fields = {key_name(field.encode_name): field for field in record.fields}
+        values = {}
+        for key, value_node in self._pairs(node):
+            field = fields.get(key_name(key.value))
+            if field is None:
+                hint = did_you_mean(key_name(key.value), fields)
+                hint = hint or f" The keys here are {', '.join(fields)}."
+                raise self._error(key.start_mark, f"unknown key '{key.value[:60]}'.{hint}")
+            if (value := self._value(value_node, field.type)) is not None:
+                values[field.encode_name] = value
+        return values
+
+    def _pairs(self, node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
+                if key.value in seen:
+                    raise self._error(key.start_mark, f"'{key.value}' is there twice. Keep one.")
+                seen.add(key.value)
+        merged = yaml.MappingNode(node.tag, list(node.value))
+        self._constructor.flatten_mapping(merged)
+        for key, _ in merged.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key.start_mark, "a key must be a plain word. Put it in quotes.")
+        return list(merged.value)
+
+    def _error(self, mark: Any, reason: str) -> InputError:
+        line = f", line {mark.line + 1}" if mark else ""
+        return InputError(f"{self._path}{line}: {reason}")
+
+
+def _member_for(node: yaml.Node, wanted: types.Type) -> types.Type:
+    """The one member of a union that this node can be."""
+    if isinstance(wanted, types.Metadata):
+        return _member_for(node, wanted.type)
+    if not isinstance(wanted, types.UnionType):
+        return wanted
+    members = [_member_for(node, m) for m in wanted.types if not isinstance(m, types.NoneType)]
+    if len(members) > 1:
+        members = [member for member in members if isinstance(node, _node_kind(member))]
+    return members[0] if len(members) == 1 else _ANY
+
+
+def _node_kind(member: types.Type) -> type[yaml.Node]:
+    if isinstance(member, types.StructType | types.DictType):
+        return yaml.MappingNode
+    if isinstance(member, types.CollectionType | types.TupleType):
+        return yaml.SequenceNode
+    return yaml.ScalarNode
