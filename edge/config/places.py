@@ -13,6 +13,7 @@ class Places:
     config_dir: Path
     data_dir: Path
     runtime_dir: Path
+    live_file: Path
     is_service: bool = False
 
     @property
@@ -43,22 +44,20 @@ class Places:
     def metrics_dir(self) -> Path:
         return self.data_dir / "metrics"
 
-    @property
-    def live_file(self) -> Path:
-        return self.runtime_dir / "live.json"
-
 
 def places() -> Places:
     if home := os.environ.get("EDGE_HOME"):
         root = Path(home).absolute()
-        return Places(root, root, root / "run")
+        return Places(root, root, root / "run", root / "run/live.json")
     if SERVICE_DATA_DIR.is_dir():
-        return Places(Path("/etc/edge"), SERVICE_DATA_DIR, Path("/run/edge"), is_service=True)
+        run = Path("/run/edge")
+        return Places(Path("/etc/edge"), SERVICE_DATA_DIR, run, run / "live.json", is_service=True)
     # Cron has no XDG_RUNTIME_DIR, and its runs must meet the same lock as a login's.
     return Places(
         _xdg_dir("XDG_CONFIG_HOME", ".config"),
         _xdg_dir("XDG_DATA_HOME", ".local/share"),
         _xdg_dir("XDG_STATE_HOME", ".local/state"),
+        Path(f"/dev/shm/edge-{os.getuid()}-live.json"),  # rewritten every second: not the SD card
     )
 
 

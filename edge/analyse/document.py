@@ -1,0 +1,87 @@
+"""A raw run in, its document out."""
+
+from msgspec.structs import replace
+
+from edge.analyse.accuracy import int8_verdict, score
+from edge.analyse.idle import idle_of
+from edge.analyse.rounds import all_rounds
+from edge.analyse.row import row_of
+from edge.models.family import reference_of
+from edge.records.raw import Plan, RawRun
+from edge.records.results import Document, Int8Verdict, Power, Row, Summary
+
+
+def analyse(raw: RawRun) -> Document:
+    plan = raw.plan
+    idle = idle_of(raw)
+    accuracies = {evaluation.model: score(evaluation) for evaluation in raw.evaluations}
+    problems = {each.model: [each.problem] for each in raw.evaluations if each.problem}
+    verdicts = _int8_verdicts(raw)
+    rows = []
+    for variant, rounds in zip(plan.variants, all_rounds(raw), strict=True):
+        row = row_of(variant, rounds, plan, idle)
+        rows.append(
+            replace(
+                row,
+                accuracy=accuracies.get(variant.model),
+                int8=verdicts.get(variant.model),
+                problems=row.problems + problems.get(variant.model, []),
+            )
+        )
+    return Document(
+        id=plan.id,
+        name=plan.name,
+        started=plan.started,
+        status=raw.status,
+        machine=plan.machine,
+        power=_power(plan, idle.power_w),
+        frames=plan.frames,
+        idle_cpu_percent=idle.cpu_percent,
+        results=rows,
+        raw=raw,
+    )
+
+
+def summarise(document: Document) -> Summary:
+    return Summary(
+        id=document.id,
+        name=document.name,
+        started=document.started,
+        status=document.status,
+        origin=document.raw.plan.origin,
+        machine=document.machine,
+        power=document.power,
+        results=[_without_classes(row) for row in document.results],
+    )
+
+
+def _without_classes(row: Row) -> Row:
+    if row.accuracy is None:
+        return row
+    return replace(row, accuracy=replace(row.accuracy, per_class=[], confusion=None, unreadable=[]))
+
+
+def _int8_verdicts(raw: RawRun) -> dict[int, Int8Verdict | None]:
+    models = raw.plan.models
+    evaluations = {evaluation.model: evaluation for evaluation in raw.evaluations}
+    return {
+        index: int8_verdict(evaluation, evaluations[reference], models[reference].file)
+        for index, evaluation in evaluations.items()
+        if models[index].precision == "int8"
+        and (reference := reference_of(models, index)) is not None
+        and reference in evaluations
+    }
+
+
+def _power(plan: Plan, idle_w: float | None) -> Power:
+    meter, profile = plan.meter, plan.profile
+    model = {"estimated": profile.estimate, "derived": profile.pmic}.get(meter.basis)
+    error = getattr(model, "error", None)
+    return Power(
+        source=meter.source,
+        basis=meter.basis,
+        covers=meter.covers,
+        idle_w=idle_w,
+        model_error=error,
+        ranks_only=meter.basis == "estimated" and error is None,
+    )

@@ -1,0 +1,93 @@
+"""Which variant is cheapest, by what factor, and whether INT8 paid off."""
+
+from dataclasses import dataclass
+
+from edge.analyse.rounds import Rounds, all_rounds
+from edge.analyse.statistics import ratio_between
+from edge.analyse.stopping import widening
+from edge.records.results import Document, Interval, Row
+
+
+@dataclass(frozen=True)
+class Factor:
+    """`row`'s figure divided by `other`'s."""
+
+    row: Row
+    other: Row
+    times: Interval
+
+    @property
+    def is_tie(self) -> bool:
+        return (
+            self.times.low is None
+            or self.times.high is None
+            or self.times.low <= 1 <= self.times.high
+        )
+
+
+@dataclass(frozen=True)
+class Ranking:
+    fps: float | None
+    cheapest: Row
+    others: list[Factor]  # each one's J/img over the cheapest's, nearest first
+
+
+def can_win(row: Row) -> bool:
+    broken = row.int8 is not None and row.int8.verdict == "fail"
+    return row.status == "ok" and row.energy_j_per_image is not None and not broken
+
+
+def keeps_up(row: Row) -> bool:
+    """Whether a stream handled at least 95% of its frames."""
+    dropped = row.dropped_frames or 0
+    return dropped <= 0.05 * (row.images + dropped)
+
+
+def rank(document: Document) -> list[Ranking]:
+    """One ranking for each pace: a stream's joules include idle time, and peak's do not."""
+    by_pace: dict[float | None, list[tuple[float, Row, Rounds]]] = {}
+    for row, rounds in zip(document.results, all_rounds(document.raw), strict=True):
+        if can_win(row) and keeps_up(row) and row.energy_j_per_image:
+            by_pace.setdefault(row.fps, []).append((row.energy_j_per_image.value, row, rounds))
+    rankings = []
+    for fps, entries in by_pace.items():
+        (least_j, cheapest, best), *rest = sorted(entries, key=lambda entry: entry[0])
+        others = [
+            Factor(
+                row,
+                cheapest,
+                _factor(document, j / least_j, rounds.values("energy"), best.values("energy")),
+            )
+            for j, row, rounds in rest
+        ]
+        rankings.append(Ranking(fps, cheapest, others))
+    return rankings
+
+
+def int8_slowdowns(document: Document) -> list[Factor]:
+    """FP32's throughput over INT8's, wherever INT8 is surely the slower."""
+    at_peak = {
+        (row.family, row.runtime, row.threads, row.precision): (row, row.throughput_ips, rounds)
+        for row, rounds in zip(document.results, all_rounds(document.raw), strict=True)
+        if row.status == "ok" and row.fps is None and row.throughput_ips
+    }
+    factors = []
+    for (family, runtime, threads, precision), (int8, int8_ips, int8_rounds) in at_peak.items():
+        if precision == "int8" and (sibling := at_peak.get((family, runtime, threads, "fp32"))):
+            fp32, fp32_ips, fp32_rounds = sibling
+            times = _factor(
+                document,
+                fp32_ips.value / int8_ips.value,
+                fp32_rounds.values("throughput"),
+                int8_rounds.values("throughput"),
+            )
+            factors.append(Factor(fp32, int8, times))
+    return [factor for factor in factors if factor.times.value > 1 and not factor.is_tie]
+
+
+def _factor(document: Document, pooled: float, a: list[float], b: list[float]) -> Interval:
+    """The rounds' interval, centred on the ratio of the figures that the table shows."""
+    ratio = ratio_between(a, b, widening(document.raw.plan))
+    if ratio.low is None or ratio.high is None:
+        return Interval(pooled)
+    return Interval(pooled, pooled * ratio.low / ratio.value, pooled * ratio.high / ratio.value)

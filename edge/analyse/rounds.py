@@ -1,0 +1,110 @@
+"""Sorts a run's windows into clean, spoiled and failed, and reads each one's figures."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from edge.analyse.energy import window_energy_j
+from edge.analyse.spoilage import spoilers
+from edge.records.raw import Plan, RawRun, Window, Work
+
+Metric = Literal["energy", "throughput", "cpu", "memory"]
+
+ENOUGH_CLEAN_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Taken:
+    """A window in which the worker did its work."""
+
+    window: Window
+    work: Work
+    energy_j: float | None
+
+    @property
+    def duration_s(self) -> float:
+        return self.window.end_s - self.window.start_s
+
+    def figure(self, metric: Metric) -> float | None:
+        images = self.work.images
+        return {
+            "energy": None if self.energy_j is None else self.energy_j / images,
+            "throughput": images / self.duration_s,
+            "cpu": 1000 * self.work.cpu_s / images,
+            "memory": self.work.peak_rss_mb,
+        }[metric]
+
+
+@dataclass
+class Rounds:
+    """All that one variant's windows showed."""
+
+    needed: int
+    clean: list[Taken] = field(default_factory=list)
+    spoiled: list[Taken] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)
+    failure: str | None = None
+
+    def add(self, window: Window, plan: Plan, idle: Window | None) -> bool:
+        """File a window, and say whether it was clean."""
+        if window.work is None:
+            self.failure = window.failure
+            return False
+        causes = spoilers(window, plan, idle)
+        self.causes += [cause for cause in causes if cause not in self.causes]
+        taken = Taken(window, window.work, window_energy_j(window, plan))
+        (self.spoiled if causes else self.clean).append(taken)
+        return not causes
+
+    @property
+    def is_valid(self) -> bool:
+        # An interrupted run has few windows, but none of them is in doubt.
+        return len(self.clean) >= self.needed or (bool(self.clean) and not self.spoiled)
+
+    @property
+    def usable(self) -> list[Taken]:
+        """The clean windows. With none, the spoiled ones still show what was seen."""
+        return self.clean or self.spoiled
+
+    def values(self, metric: Metric) -> list[float]:
+        figures = (taken.figure(metric) for taken in self.usable)
+        return [figure for figure in figures if figure is not None]
+
+
+def new_rounds(plan: Plan, variant: int) -> Rounds:
+    failure = plan.models[plan.variants[variant].model].failure
+    return Rounds(min(plan.rounds or ENOUGH_CLEAN_ROUNDS, ENOUGH_CLEAN_ROUNDS), failure=failure)
+
+
+def all_rounds(raw: RawRun) -> list[Rounds]:
+    rounds = [new_rounds(raw.plan, index) for index in range(len(raw.plan.variants))]
+    for variant, window, idle in _loaded_windows(raw):
+        rounds[variant].add(window, raw.plan, idle)
+    return rounds
+
+
+def rounds_of(raw: RawRun, variant_index: int) -> Rounds:
+    rounds = new_rounds(raw.plan, variant_index)
+    for variant, window, idle in _loaded_windows(raw):
+        if variant == variant_index:
+            rounds.add(window, raw.plan, idle)
+    return rounds
+
+
+def usable_windows(raw: RawRun, variant_index: int) -> list[Window]:
+    return [taken.window for taken in rounds_of(raw, variant_index).usable]
+
+
+def per_round(raw: RawRun, variant_index: int, metric: Metric) -> list[float]:
+    """J/img, img/s, CPU ms per image or peak MB, once for each usable window."""
+    return rounds_of(raw, variant_index).values(metric)
+
+
+def _loaded_windows(raw: RawRun) -> Iterator[tuple[int, Window, Window | None]]:
+    """Each variant's window, with the last idle window before it."""
+    idle = None
+    for window in raw.windows:
+        if window.variant is None:
+            idle = window
+        else:
+            yield window.variant, window, idle

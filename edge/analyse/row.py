@@ -1,0 +1,128 @@
+"""One variant's windows, pooled into its row."""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean, median
+
+from msgspec.structs import astuple, replace
+
+from edge.analyse.energy import setup_energy_j
+from edge.analyse.idle import Idle
+from edge.analyse.rounds import Rounds, Taken
+from edge.analyse.soak import soak_of
+from edge.analyse.statistics import pooled_ratio, weighted_quantiles
+from edge.analyse.stopping import widening
+from edge.records.raw import Plan, Stages, Variant, Work
+from edge.records.results import Latency, Row
+
+
+def row_of(variant: Variant, rounds: Rounds, plan: Plan, idle: Idle) -> Row:
+    model = plan.models[variant.model]
+    row = Row(
+        model=model.name,
+        family=model.family,
+        file=model.file,
+        sha256=model.sha256,
+        runtime=model.runtime,
+        precision=model.precision,
+        threads=variant.threads,
+        fps=variant.fps,
+        spinning=variant.spinning,
+        status="failed" if rounds.failure else "ok" if rounds.is_valid else "invalid",
+        problems=_problems(rounds),
+        notes=[*model.notes, *_notes(variant, rounds, plan)],
+        basis=plan.meter.basis,
+        size_mb=model.size_bytes / 1e6,
+        parameters=model.parameters,
+        macs=model.macs,
+        rounds=len(rounds.usable),
+        spoiled_windows=len(rounds.spoiled),
+        dropped_samples=sum(len(t.window.trace.faults) for t in rounds.clean + rounds.spoiled),
+    )
+    if not rounds.usable:
+        return row
+    row = _with_conditions(_with_speed(row, rounds.usable, plan), rounds.usable, plan)
+    return _with_energy(row, rounds.usable, plan, idle)
+
+
+def _problems(rounds: Rounds) -> list[str]:
+    if rounds.failure:
+        return [rounds.failure]
+    if rounds.is_valid:
+        return []
+    return rounds.causes or ["the run ended before this variant was measured"]
+
+
+def _notes(variant: Variant, rounds: Rounds, plan: Plan) -> Iterable[str]:
+    if variant.threads > plan.machine.cores:
+        yield f"{variant.threads} threads share {plan.machine.cores} cores"
+    if rounds.is_valid:
+        yield from (f"left out a spoiled window ({cause})" for cause in rounds.causes)
+
+
+def _with_speed(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
+    works = [taken.work for taken in usable]
+    images = [work.images for work in works]
+    durations_s = [taken.duration_s for taken in usable]
+    cpu_ms = [1000 * work.cpu_s for work in works]
+    stages_ms = zip(*(astuple(work.stages_ms) for work in works), strict=True)
+    return replace(
+        row,
+        images=sum(images),
+        dropped_frames=None if row.fps is None else sum(work.dropped for work in works),
+        throughput_ips=pooled_ratio(images, durations_s, widening(plan)),
+        cpu_ms_per_image=pooled_ratio(cpu_ms, images, widening(plan)),
+        cpu_percent=sum(cpu_ms) / sum(durations_s) / 10,
+        latency_ms=_latency(works),
+        stages_ms=Stages(*map(median, stages_ms)),
+        load_ms=1000 * median(work.load_end_s - work.load_start_s for work in works),
+        warmup_ms=1000 * median(t.window.start_s - t.work.load_end_s for t in usable),
+        peak_rss_mb=max(work.peak_rss_mb for work in works),
+    )
+
+
+def _latency(works: Sequence[Work]) -> Latency:
+    groups = [(work.latency_quantiles_ms, work.images) for work in works]
+    mean_ms = fmean([work.latency_mean_ms for work in works], [work.images for work in works])
+    return Latency(mean_ms, *weighted_quantiles(groups, (0.5, 0.9, 0.99)))
+
+
+def _with_conditions(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
+    health = [
+        sample
+        for taken in usable
+        for sample in taken.window.trace.health
+        if sample.time_s >= taken.window.start_s
+    ]
+    temperatures_c = [sample.temperature_c for sample in health if sample.temperature_c is not None]
+    clocks_mhz = [sample.clock_mhz for sample in health if sample.clock_mhz is not None]
+    return replace(
+        row,
+        temperature_c=max(temperatures_c, default=None),
+        clock_mhz=median(clocks_mhz) if clocks_mhz else None,
+        soak=soak_of(usable[0]) if plan.soak else None,
+    )
+
+
+def _with_energy(row: Row, usable: Sequence[Taken], plan: Plan, idle: Idle) -> Row:
+    metered = [(taken, taken.energy_j) for taken in usable if taken.energy_j is not None]
+    if not metered:
+        return row
+    energies_j = [energy_j for _, energy_j in metered]
+    images = [taken.work.images for taken, _ in metered]
+    # Not clamped: when noise puts idle above load, the interval must show it.
+    net_energies_j = [
+        energy_j - idle_w * taken.duration_s
+        for taken, energy_j in metered
+        if (idle_w := idle.power_w_in(taken.window.round)) is not None
+    ]
+    setups_j = [j for t, _ in metered if (j := setup_energy_j(t.window, plan)) is not None]
+    factor = widening(plan)
+    return replace(
+        row,
+        power_w=pooled_ratio(energies_j, [taken.duration_s for taken, _ in metered], factor),
+        energy_j_per_image=pooled_ratio(energies_j, images, factor),
+        net_energy_j_per_image=(
+            pooled_ratio(net_energies_j, images, factor) if net_energies_j else None
+        ),
+        setup_energy_j=median(setups_j) if setups_j else None,
+    )

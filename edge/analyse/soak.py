@@ -1,0 +1,34 @@
+"""Cold against sustained throughput over one long window."""
+
+from edge.analyse.rounds import Taken
+from edge.records.results import Soak
+
+# Frequency capped, throttled, or at the soft temperature limit. Undervoltage is not heat.
+_HEAT_BITS = 0b1110
+_COLD_S = 10.0
+_SUSTAINED_SHARE = 0.25
+
+
+def soak_of(taken: Taken) -> Soak | None:
+    window = taken.window
+    marks = [(window.start_s, 0), *taken.work.progress]
+    if len(marks) < 3:
+        return None
+    cold_end_s = window.start_s + min(_COLD_S, taken.duration_s * _SUSTAINED_SHARE)
+    sustained_start_s = window.end_s - taken.duration_s * _SUSTAINED_SHARE
+    cold_end = next(mark for mark in marks[1:] if mark[0] >= cold_end_s)
+    sustained_start = next(mark for mark in reversed(marks[:-1]) if mark[0] <= sustained_start_s)
+    throttled_s = (
+        max(0.0, health.time_s - window.start_s)
+        for health in window.trace.health
+        if (health.throttle_bits or 0) & _HEAT_BITS
+    )
+    return Soak(
+        cold_ips=_rate_ips(marks[0], cold_end),
+        sustained_ips=_rate_ips(sustained_start, marks[-1]),
+        throttled_after_s=next(throttled_s, None),
+    )
+
+
+def _rate_ips(first: tuple[float, int], last: tuple[float, int]) -> float:
+    return (last[1] - first[1]) / (last[0] - first[0])

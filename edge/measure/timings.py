@@ -1,0 +1,48 @@
+"""A window's per-frame timings, in memory that stays bounded however long the window is."""
+
+from array import array
+
+import numpy as np
+
+from edge.records.raw import Stages
+
+STAMPS_PER_FRAME = 5  # taken, in hand, preprocessed, inferred, labelled
+
+_MAX_KEPT_FRAMES = 8192
+_MAX_QUANTILES = 250
+
+
+class Timings:
+    def __init__(self) -> None:
+        self.stamps_s = array("d")  # the loop appends here; `fold` empties it
+        self.images = 0
+        self.busy_s = 0.0
+        self._latency_total_s = 0.0
+        self._kept_ms = np.empty((0, STAMPS_PER_FRAME - 1), np.float32)
+        self._stride = 1
+
+    def fold(self) -> None:
+        """Add up the new stamps, and keep an even sample of all frames so far."""
+        stamps_s = np.array(self.stamps_s).reshape(-1, STAMPS_PER_FRAME)
+        del self.stamps_s[:]
+        stages_s = np.diff(stamps_s)
+        sample_ms = (1000 * stages_s[-self.images % self._stride :: self._stride]).astype("f4")
+        self._kept_ms = np.concatenate([self._kept_ms, sample_ms])
+        while len(self._kept_ms) > _MAX_KEPT_FRAMES:
+            self._kept_ms = self._kept_ms[::2]
+            self._stride *= 2
+        self.images += len(stages_s)
+        self._latency_total_s += float(stages_s.sum())
+        self.busy_s += float(stages_s[:, 1:].sum())
+
+    def latency_mean_ms(self) -> float:
+        return 1000 * self._latency_total_s / self.images
+
+    def latency_quantiles_ms(self) -> list[float]:
+        ordered_ms = np.sort(self._kept_ms.sum(axis=1))
+        count = min(len(ordered_ms), _MAX_QUANTILES)
+        picks = ((np.arange(count) + 0.5) * len(ordered_ms) / count).astype(int)
+        return [round(float(latency_ms), 5) for latency_ms in ordered_ms[picks]]
+
+    def stages_ms(self) -> Stages:
+        return Stages(*(round(float(ms), 6) for ms in np.median(self._kept_ms, axis=0)))

@@ -1,0 +1,114 @@
+"""Runs in and out of the store. Each write is one transaction."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec.msgpack import encode
+
+from edge.config.places import places
+from edge.errors import InputError
+from edge.records.raw import Evaluation, Plan, RawRun, Window
+from edge.records.results import Summary
+from edge.store.database import connect, decode
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+
+    def insert(self, raw: RawRun, summary: Summary) -> bool:
+        """Add a run with all that it has so far. False if it is here already."""
+        plan = raw.plan
+        with self.connection:
+            added = self.connection.execute(
+                "INSERT OR IGNORE INTO runs (id, name, hostname, started, origin, scheduled,"
+                " fingerprint, status, summary, plan) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    plan.id,
+                    plan.name,
+                    plan.machine.hostname,
+                    plan.started,
+                    plan.origin,
+                    plan.scheduled,
+                    plan.fingerprint,
+                    raw.status,
+                    encode(summary),
+                    encode(plan),
+                ),
+            ).rowcount
+            if added:
+                for table, items in (("windows", raw.windows), ("evaluations", raw.evaluations)):
+                    bodies = ((plan.id, encode(item)) for item in items)
+                    self.connection.executemany(f"INSERT INTO {table} VALUES (?, ?)", bodies)
+        return bool(added)
+
+    def add_window(self, run_id: str, window: Window) -> None:
+        with self.connection:
+            self.connection.execute("INSERT INTO windows VALUES (?, ?)", (run_id, encode(window)))
+
+    def save_summary(self, summary: Summary) -> None:
+        with self.connection:
+            self.connection.execute(
+                "UPDATE runs SET summary = ?, status = ? WHERE id = ?",
+                (encode(summary), summary.status, summary.id),
+            )
+
+    def load(self, run_id: str) -> RawRun:
+        query = "SELECT plan, status FROM runs WHERE id = ?"
+        if not (found := self.connection.execute(query, (run_id,)).fetchone()):
+            raise InputError(f"no run is called {run_id!r}. `edge history` lists the runs.")
+        return RawRun(
+            plan=decode(found[0], Plan),
+            status=found[1],
+            windows=[decode(body, Window) for body in self._bodies("windows", run_id)],
+            evaluations=[decode(body, Evaluation) for body in self._bodies("evaluations", run_id)],
+        )
+
+    def find(self, reference: str | None) -> str:
+        """The run with this id or unique id prefix, or this series' latest, or the latest."""
+        if reference is None:
+            latest = self._ids("ORDER BY origin = 'user' DESC, origin = 'daemon' DESC, seq DESC")
+            if not latest:
+                raise InputError("no run is stored yet. Start one with `edge run`.")
+            return latest[0]
+        if named := self._ids("WHERE id = ?", reference) or self._ids(
+            "WHERE name = ? ORDER BY origin = 'import', seq DESC", reference
+        ):
+            return named[0]
+        matches = self._ids("WHERE instr(id, ?) = 1", reference)
+        if len(matches) != 1:
+            cause = "more than one run starts with" if matches else "no run is called"
+            raise InputError(f"{cause} {reference!r}. `edge history` lists the runs.")
+        return matches[0]
+
+    def summaries(self, name: str | None = None, limit: int | None = None) -> list[Summary]:
+        """Newest first."""
+        where = "" if name is None else "WHERE name = :name"
+        found = self.connection.execute(
+            f"SELECT summary FROM runs {where} ORDER BY seq DESC LIMIT :limit",
+            {"name": name, "limit": -1 if limit is None else limit},
+        )
+        return [decode(blob, Summary) for (blob,) in found]
+
+    def latest_fingerprint(self, name: str) -> str | None:
+        found = self.connection.execute(
+            "SELECT fingerprint FROM runs WHERE name = ? AND status = 'complete'"
+            " AND origin != 'import' ORDER BY seq DESC LIMIT 1",
+            (name,),
+        ).fetchone()
+        return str(found[0]) if found else None
+
+    def _ids(self, clause: str, *values: str) -> list[str]:
+        found = self.connection.execute(f"SELECT id FROM runs {clause} LIMIT 2", values)
+        return [run_id for (run_id,) in found]
+
+    def _bodies(self, table: str, run_id: str) -> list[bytes]:
+        query = f"SELECT body FROM {table} WHERE run = ? ORDER BY rowid"
+        return [body for (body,) in self.connection.execute(query, (run_id,))]
+
+
+@contextmanager
+def open_store(write: bool = True) -> Iterator[Store]:
+    with connect(places(), write) as connection:
+        yield Store(connection)
