@@ -16,7 +16,7 @@ from edge.config.suite import Options, Suite, check_options, load_suite, located
 from edge.config.user_file import did_you_mean
 from edge.errors import InputError
 
-__all__ = ["ModelFile", "Request", "resolve", "starter_dir"]
+__all__ = ["ModelFile", "Request", "file_stamp", "resolve", "starter_dir"]
 
 DEFAULT_SUITE = "quick"
 MAX_VARIANTS = 1000
@@ -34,7 +34,7 @@ class Request(Struct, frozen=True):
         """Changes with whatever would be measured differently, and not with how it is shown."""
         options = structs.replace(self.options, name=None, check=False, json=False, quiet=False)
         paths = [*(file.path for file in self.files), options.labels, options.classes]
-        state = (options, self.files, [_stamp(path) for path in paths if path])
+        state = (options, self.files, [file_stamp(path) for path in paths if path])
         return hashlib.sha256(ascii(msgspec.to_builtins(state, enc_hook=str)).encode()).hexdigest()[
             :16
         ]
@@ -156,7 +156,7 @@ def _series_name(found: Sequence[Path]) -> str:
     return f"{name[: _MAX_NAME_LENGTH - 7]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def file_stamp(path: Path) -> tuple[int, int] | None:
     try:
         status = path.stat()
     except OSError:

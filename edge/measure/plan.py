@@ -1,0 +1,60 @@
+"""Turns a request's options into the variants to measure and the length of their windows."""
+
+import os
+import secrets
+from datetime import UTC, datetime
+
+from edge.config.suite import Options
+from edge.records.board import Meter
+from edge.records.model import Model
+from edge.records.raw import Variant
+
+# Many short windows beat a few long ones: most of the spread is between processes.
+_ESTIMATE_WINDOW_S = 0.5
+_SENSOR_WINDOW_S = 1.5
+_SAMPLES_PER_WINDOW = 20
+_STREAM_WINDOW_S = 2.0
+_FRAMES_PER_STREAM_WINDOW = 3
+_SOAK_WINDOW_S = 600.0
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def new_identity() -> tuple[str, str]:
+    """A run's id, unique across boards, and its start time."""
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}", f"{now:%Y-%m-%dT%H:%M:%SZ}"
+
+
+def variants_of(models: list[Model], options: Options) -> list[Variant]:
+    return [
+        Variant(
+            model=index,
+            threads=threads,
+            fps=fps,
+            # Spinning speeds up a flat-out loop, and only burns power between paced frames.
+            spinning=fps is None and model.runtime == "onnxruntime",
+        )
+        for fps in [None, *(options.fps or [])]
+        for index, model in enumerate(models)
+        for threads in options.threads or [usable_cores()]
+    ]
+
+
+def sensor_window_s(meter: Meter) -> float:
+    """The shortest window that this power source serves well."""
+    if meter.basis == "estimated":
+        return _ESTIMATE_WINDOW_S
+    return max(_SENSOR_WINDOW_S, _SAMPLES_PER_WINDOW * meter.period_s)
+
+
+def window_s(options: Options, meter: Meter, fps: float | None = None) -> float:
+    if options.seconds:
+        return options.seconds
+    if options.soak:
+        return _SOAK_WINDOW_S
+    if fps is None:
+        return sensor_window_s(meter)
+    return max(sensor_window_s(meter), _STREAM_WINDOW_S, _FRAMES_PER_STREAM_WINDOW / fps)

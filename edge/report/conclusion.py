@@ -1,0 +1,89 @@
+"""What a run showed, in sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from edge.analyse.ranking import Factor, Ranking, int8_slowdowns, keeps_up, rank
+from edge.records.results import Document, Row
+from edge.report.text import energy, figure, pace, variant_name
+
+_MOST_COMPARISONS = 5
+
+
+def conclusions(document: Document) -> list[str]:
+    """Each ranking's headline comes first. Its comparisons follow, indented by two spaces."""
+    rows = document.results
+    sentences = [line for ranking in rank(document) for line in _ranking(ranking, rows)]
+    sentences += [
+        f"INT8 is slower: {variant_name(factor.other, rows)} takes {_times(factor)} times as long "
+        "as FP32."
+        for factor in int8_slowdowns(document)
+    ]
+    one_row_per_file = {row.file: row for row in rows}
+    sentences += [line for row in one_row_per_file.values() for line in _int8_verdict(row)]
+    return sentences + [line for row in rows for line in _sustained(row, rows)]
+
+
+def _ranking(ranking: Ranking, rows: Sequence[Row]) -> Iterator[str]:
+    best = ranking.cheapest
+    assert best.energy_j_per_image
+    peers = [row for row in rows if row.fps == ranking.fps]
+    verb = "is cheapest" if ranking.others else "runs"
+    cost = f"{energy(best.energy_j_per_image.value, best.basis)} J/img"
+    yield f"{variant_name(best, peers)} {verb} at {pace(ranking.fps)}: {cost}{_accuracy(best)}"
+    for factor in ranking.others[:_MOST_COMPARISONS]:
+        rival = variant_name(factor.row, peers) + _accuracy(factor.row, brief=True)
+        if factor.times.low is None:
+            yield f"  {_times(factor)} times less than {rival}, from one round"
+        elif factor.is_tie:
+            yield f"  tied with {rival} ({_times(factor)})"
+        else:
+            yield f"  {_times(factor)} times less than {rival}"
+    if (rest := len(ranking.others) - _MOST_COMPARISONS) > 0:
+        yield f"  and {rest} more in the table"
+
+
+def _times(factor: Factor) -> str:
+    times = factor.times
+    if times.low is None or times.high is None:
+        return f"{times.value:.2f}"
+    return f"{times.value:.2f} ± {(times.high - times.low) / 2:.2f}"
+
+
+def _accuracy(row: Row, brief: bool = False) -> str:
+    if (accuracy := row.accuracy) is None:
+        return "" if brief else ", accuracy not measured"
+    if brief:
+        return f" ({accuracy.top1:.1%})"
+    return f", top-1 {accuracy.top1:.1%} ({100 * accuracy.top1_low:.1f}–{accuracy.top1_high:.1%})"
+
+
+def _int8_verdict(row: Row) -> Iterator[str]:
+    if (int8 := row.int8) is None:
+        return
+    name = variant_name(row, [row])
+    agreement = f"agrees with FP32 on {int8.agreement:.1%} of {int8.images} images"
+    kept = f"keeps {int8.kept:.1%} of FP32's accuracy and " if int8.kept is not None else ""
+    if int8.verdict == "fail":
+        yield f"INT8 is broken: {name} {kept}{agreement}. It fails the 99% bar: do not ship it."
+    elif int8.verdict == "pass":
+        yield f"{name} {kept}{agreement}: it passes the 99% bar."
+    elif int8.kept is None:
+        yield f"{name} {agreement}. Labelled images (--data) would give a verdict."
+    else:
+        yield f"{name} {kept}{agreement}: too few to judge the 99% bar."
+
+
+def _sustained(row: Row, rows: Sequence[Row]) -> Iterator[str]:
+    name = variant_name(row, rows)
+    if row.throughput_ips and not keeps_up(row):
+        yield (
+            f"{name} cannot keep up: it labelled {figure(row.throughput_ips.value)} frames a "
+            f"second and dropped {row.dropped_frames}."
+        )
+    if soak := row.soak:
+        after_s = soak.throttled_after_s
+        throttling = "no throttling seen" if after_s is None else f"throttled after {after_s:.0f} s"
+        yield (
+            f"{name}: {figure(soak.cold_ips)} img/s cold, {figure(soak.sustained_ips)} sustained "
+            f"({soak.sustained_ips / soak.cold_ips:.0%}); {throttling}."
+        )

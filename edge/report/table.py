@@ -1,0 +1,115 @@
+"""The terminal report: one table that fits 80 columns, then what it means."""
+
+from collections.abc import Callable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from edge.analyse.ranking import rank
+from edge.records.results import Document, Interval, Row
+from edge.report import remarks
+from edge.report.conclusion import conclusions
+from edge.report.text import MISSING, basis_sentence, energy, figure, margin, pace, printable
+
+_SHORT_RUNTIMES = {"litert": "LiteRT", "onnxruntime": "ORT"}
+_STATUS_STYLES = {"ok": "green", "invalid": "yellow", "failed": "red"}
+_NARROW_COLUMNS = 100
+
+Cell = Callable[[Row], str | Text]
+
+
+def print_table(document: Document, console: Console) -> None:
+    console.print(_heading(document))
+    console.print()
+    console.print(_table(document, is_wide=console.width >= _NARROW_COLUMNS))
+    console.print(Text(_legend(document), "dim"))
+    for lines, style in (
+        (conclusions(document), ""),
+        (remarks.problems(document), "yellow"),
+        (remarks.notes(document), "dim"),
+    ):
+        if lines:
+            console.print()
+        for line in lines:
+            text = line.lstrip()
+            console.print(
+                Padding(Text(text, style), (0, 0, 0, len(line) - len(text)), expand=False)
+            )
+
+
+def _heading(document: Document) -> Text:
+    plan = document.raw.plan
+    width, height = plan.frame_size
+    threads = {row.threads for row in document.results}
+    facts = [document.machine.board, f"frames: {document.frames} at {width}x{height}"]
+    if len(threads) == 1:
+        facts.insert(1, f"{(count := threads.pop())} thread{'s' * (count != 1)}")
+    return Text.assemble(
+        (printable(document.name), "bold"),
+        printable(f"  run {document.id}\n{', '.join(facts)}"),
+    )
+
+
+def _legend(document: Document) -> str:
+    power = document.power
+    rounds = sorted({row.rounds for row in document.results if row.rounds})
+    idle = f" Idle: {energy(power.idle_w, power.basis)} W." if power.idle_w is not None else ""
+    legend = f"Energy is {basis_sentence(power)}.{idle}"
+    if rounds and rounds[-1] > 1:
+        count = f"{rounds[0]}–{rounds[-1]}" if len(rounds) > 1 else rounds[0]
+        legend += f" ± is a 95% interval across {count} rounds."
+    return printable(legend)
+
+
+def _table(document: Document, is_wide: bool) -> Table:
+    rows = document.results
+    cells = _cells(rows, is_wide)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, int(is_wide), 0, 0))
+    table.add_column("Model", overflow="fold")
+    table.add_column("Variant", no_wrap=True)
+    for heading in cells:
+        table.add_column(heading, justify="right", no_wrap=True)
+    cheapest = [ranking.cheapest for ranking in rank(document) if ranking.others]
+    paces = list(dict.fromkeys(row.fps for row in rows))
+    for fps in paces:
+        if len(paces) > 1 or fps is not None:
+            table.add_row(Text(f"at {pace(fps)}", "italic"))
+        for row in (row for row in rows if row.fps == fps):
+            table.add_row(
+                Text(printable(row.model)),
+                f"{row.precision} {_SHORT_RUNTIMES[row.runtime]}",
+                *(cell(row) for cell in cells.values()),
+                style="bold" if any(row is best for best in cheapest) else None,
+            )
+    return table
+
+
+def _cells(rows: Sequence[Row], is_wide: bool) -> dict[str, Cell]:
+    has_threads = len({row.threads for row in rows}) > 1
+    has_accuracy = any(row.accuracy for row in rows)
+    has_room = is_wide or not (has_threads and has_accuracy)
+    columns: list[tuple[str, bool, Cell]] = [
+        ("Thr", has_threads, lambda row: str(row.threads)),
+        ("J/img", True, lambda row: _interval(row.energy_j_per_image, row.basis)),
+        ("over idle", is_wide, lambda row: _interval(row.net_energy_j_per_image, row.basis)),
+        ("img/s", True, lambda row: _interval(row.throughput_ips)),
+        ("p99 ms", has_room, lambda row: figure(row.latency_ms and row.latency_ms.p99)),
+        ("MB", True, lambda row: figure(row.peak_rss_mb, digits=2)),
+        (
+            "Top-1",
+            has_accuracy,
+            lambda row: f"{row.accuracy.top1:.1%}" if row.accuracy else MISSING,
+        ),
+        ("", True, lambda row: Text(row.status, _STATUS_STYLES[row.status])),
+    ]
+    return {heading: cell for heading, is_shown, cell in columns if is_shown}
+
+
+def _interval(interval: Interval | None, basis: str = "") -> str | Text:
+    if interval is None:
+        return MISSING
+    spread = margin(interval)
+    return Text.assemble(" " + energy(interval.value, basis), (spread and f" {spread:<5}", "dim"))
