@@ -6,6 +6,7 @@ from edge.analyse.accuracy import int8_verdict, score
 from edge.analyse.idle import idle_of
 from edge.analyse.rounds import all_rounds
 from edge.analyse.row import row_of
+from edge.analyse.studies import study_figures
 from edge.models.family import reference_of
 from edge.records.raw import Plan, RawRun
 from edge.records.results import Document, Int8Verdict, Power, Row, Summary
@@ -37,7 +38,7 @@ def analyse(raw: RawRun) -> Document:
         power=_power(plan, idle.power_w),
         frames=plan.frames,
         idle_cpu_percent=idle.cpu_percent,
-        results=rows,
+        results=[replace(row, studies=study_figures(row, plan)) for row in rows],
         raw=raw,
     )
 
@@ -51,7 +52,7 @@ def summarise(document: Document) -> Summary:
         origin=document.raw.plan.origin,
         machine=document.machine,
         power=document.power,
-        results=[_without_classes(row) for row in document.results],
+        results=[replace(_without_classes(row), studies=None) for row in document.results],
     )
 
 

@@ -64,6 +64,19 @@ class Soak(Struct, frozen=True):
     throttled_after_s: float | None
 
 
+class StudyFigures(Struct, frozen=True, kw_only=True):
+    """A row in the terms of the published studies. See edge.analyse.studies."""
+
+    gflops: float | None  # two for each multiply-add
+    seconds_per_image: float
+    assumed_energy_j: float  # 5 W times the latency
+    board_cpu_percent: float  # 100 = every core
+    normalised_cpu: float
+    expected_cpu_percent: float | None
+    mean_confidence_percent: float | None
+    eff_score: float | None
+
+
 class Row(Struct, frozen=True, kw_only=True):
     """One variant's figures. Rows are in the order of Plan.variants."""
 
@@ -105,6 +118,7 @@ class Row(Struct, frozen=True, kw_only=True):
     accuracy: Accuracy | None = None
     int8: Int8Verdict | None = None
     soak: Soak | None = None
+    studies: StudyFigures | None = None
 
 
 class Power(Struct, frozen=True, kw_only=True):
