@@ -1,0 +1,92 @@
+"""edge report: render a stored run, or the fleet's latest runs."""
+
+import os
+from pathlib import Path
+
+import click
+
+from edge.cli.output import console, json_option
+from edge.errors import InputError
+from edge.report import formats
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option(
+    "-f",
+    "--format",
+    type=click.Choice(list(formats.FORMATS), case_sensitive=False),
+    help="Default: the one that --output's suffix names, else table.",
+)
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write to this file.")
+@json_option
+def command(run: str | None, format: str | None, output: Path | None, as_json: bool) -> None:
+    """Render a stored run.
+
+    RUN is an id, the start of one, or a series' name. The default is the latest run.
+
+    \b
+      edge report nightly --output nightly.html
+      edge report --format csv
+    """
+    if output == Path("-"):
+        output = None
+    if output:
+        _check_writable(output)
+    format = _choose_format(format, as_json, output)
+    _report_run(run, format, output)
+
+
+def _choose_format(format: str | None, as_json: bool, output: Path | None) -> str:
+    if as_json and format not in (None, "json"):
+        raise InputError(f"--json and --format {format} disagree: give one of them")
+    if as_json:
+        return "json"
+    return format or (formats.format_of(output) if output else "table")
+
+
+def _check_writable(output: Path) -> None:
+    folder = output.resolve().parent
+    if output.is_dir():
+        raise InputError(f"--output {output} is a folder: name a file, such as {output}/run.html")
+    if not folder.is_dir():
+        raise InputError(f"cannot write {output}: there is no folder {folder}. Create it first.")
+    needed = [output] if output.exists() else []
+    if not all(os.access(path, os.W_OK) for path in needed + [folder] * _is_replaced(output)):
+        raise InputError(f"cannot write {output}: no permission. Choose another place.")
+
+
+def _is_replaced(output: Path) -> bool:
+    """A file is swapped in whole, as node_exporter may be reading it. A pipe is written to."""
+    return output.is_file() or not output.exists()
+
+
+def _report_run(reference: str | None, format: str, output: Path | None) -> None:
+    from edge.store.series import leading_up_to
+    from edge.store.store import open_store
+
+    with open_store(write=False) as store:
+        raw = store.load(store.find(reference))
+        history = leading_up_to(store, raw.plan, formats.HISTORY_RUNS)
+
+    from edge.analyse.document import analyse
+
+    document = analyse(raw)
+    if format == "table" and not output:
+        from edge.report.table import print_table
+
+        print_table(document, console())
+    else:
+        _deliver(formats.render(document, format, history), output)
+
+
+def _deliver(text: str, output: Path | None) -> None:
+    from edge.store.files import replace_file
+
+    data = text.encode()
+    if output is None:
+        click.echo(data, nl=False)
+    elif _is_replaced(output):
+        replace_file(output.resolve(), data)
+    else:
+        output.write_bytes(data)

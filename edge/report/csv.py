@@ -1,0 +1,86 @@
+"""One line for each variant, at full precision, for spreadsheets and data frames."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+
+from edge.records.results import Document, Row, Summary
+from edge.report.text import printable
+
+_INTERVALS = (
+    "energy_j_per_image",
+    "net_energy_j_per_image",
+    "throughput_ips",
+    "power_w",
+    "cpu_ms_per_image",
+)
+
+
+def _parts(prefix: str, field: str, names: str) -> dict[str, str]:
+    return {prefix.format(name): f"{field}.{name}" for name in names.split()}
+
+
+def _whole(names: str) -> dict[str, str]:
+    return {name: name for name in names.split()}
+
+
+# Header -> the path to its value in a Row.
+COLUMNS = {
+    **_whole("model runtime precision threads fps status basis"),
+    **{
+        name + suffix: f"{name}.{end}"
+        for name in _INTERVALS
+        for suffix, end in (("", "value"), ("_low", "low"), ("_high", "high"))
+    },
+    **_parts("latency_{}_ms", "latency_ms", "mean p50 p90 p99"),
+    **_parts("{}_ms", "stages_ms", "capture preprocess inference decode"),
+    **_whole("load_ms warmup_ms setup_energy_j peak_rss_mb cpu_percent temperature_c clock_mhz"),
+    **_whole("size_mb parameters macs rounds spoiled_windows images dropped_frames"),
+    **_parts("{}", "accuracy", "top1 top1_low top1_high top5 correct total macro_f1 map"),
+    **_parts("int8_{}", "int8", "verdict agreement kept"),
+    **_parts("soak_{}", "soak", "cold_ips sustained_ips throttled_after_s"),
+    **_parts("{}", "studies", "gflops seconds_per_image assumed_energy_j board_cpu_percent"),
+    **_parts("{}", "studies", "normalised_cpu expected_cpu_percent"),
+    **_parts("{}", "studies", "mean_confidence_percent eff_score"),
+    **_whole("file sha256 problems"),
+}
+
+
+def render(document: Document, history: Sequence[Summary] = ()) -> str:
+    run = {
+        "run": document.id,
+        "series": document.name,
+        "started": document.started,
+        "hostname": document.machine.hostname,
+        "power_source": document.power.source,
+        "idle_w": document.power.idle_w,
+        "idle_cpu_percent": document.idle_cpu_percent,
+    }
+    records = [
+        {header: _value_at(row, path) for header, path in COLUMNS.items()} | run
+        for row in document.results
+    ]
+    return as_csv([*COLUMNS, *run], records)
+
+
+def as_csv(headers: Sequence[str], records: Sequence[Mapping[str, object]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(headers)
+    writer.writerows([_cell(record[header]) for header in headers] for record in records)
+    return text.getvalue()
+
+
+def _value_at(row: Row, path: str) -> object:
+    value: object = row
+    for name in path.split("."):
+        value = None if value is None else getattr(value, name)
+    return "; ".join(value) if isinstance(value, list) else value
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    # A spreadsheet would run these as formulas.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

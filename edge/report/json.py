@@ -1,0 +1,11 @@
+"""The run document."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from edge.records.results import Document, Summary
+
+
+def render(document: Document, history: Sequence[Summary] = ()) -> str:
+    return msgspec.json.encode(document).decode() + "\n"

@@ -1,0 +1,177 @@
+"""Runs and the board's state as Prometheus metrics. The daemon imports this: keep it light.
+
+node_exporter rejects a series that two files hold, and a file that has sample timestamps. So the
+board's metrics and the runs' share no name, and times are values.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from pathlib import PurePath
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from edge.errors import ExitCode
+from edge.records.live import LiveState
+from edge.records.results import Document, Interval, Row, Summary
+from edge.report.text import pace, printable
+
+METRICS = {
+    "edge_run_timestamp_seconds": "When the series' latest complete run started.",
+    "edge_run_variants": "Variants in that run, by status.",
+    "edge_run_idle_power_watts": "Board power with no model loaded.",
+    "edge_check_timestamp_seconds": "When the series' latest checked run started.",
+    "edge_check_exit_code": "That check: 0 fine, 1 a variant failed, 3 regression, 4 no verdict.",
+    "edge_check_regression": "1 if the latest check that reached a verdict found a regression.",
+    "edge_variant_ok": "1 if the variant was measured cleanly; else its costs are left out.",
+    "edge_variant_image_energy_joules": "Energy per image, idle power included.",
+    "edge_variant_image_net_energy_joules": "Energy per image above idle.",
+    "edge_variant_power_watts": "Board power while the variant ran.",
+    "edge_variant_throughput_images_per_second": "Images classified each second.",
+    "edge_variant_latency_seconds": "Time from frame to label.",
+    "edge_variant_peak_memory_bytes": "Peak resident memory of the variant's process.",
+    "edge_variant_cpu_cores": "Cores that the variant kept busy.",
+    "edge_variant_accuracy_ratio": "Top-1 accuracy on the labelled set.",
+    "edge_board_timestamp_seconds": "When the board's metrics were written.",
+    "edge_board_power_watts": "Board input power.",
+    "edge_board_temperature_celsius": "Temperature of the SoC.",
+    "edge_board_clock_hertz": "CPU clock.",
+    "edge_board_throttled": "1 while the firmware limits the board for this cause.",
+    "edge_board_throttled_since_boot": "1 if the firmware has done so since the board started.",
+    "edge_board_sensor_up": "1 while the power sensor gives readings. Absent with the estimate.",
+}
+
+# In the order of the firmware's bits. The same four stand 16 bits higher for "since boot".
+THROTTLE_CAUSES = ("undervoltage", "frequency_cap", "throttling", "soft_temperature_limit")
+SINCE_BOOT_SHIFT = 16
+BYTES_PER_MB = 1e6
+
+Labels = dict[str, str]
+Sample = tuple[str, Labels, float | None]
+
+
+def render(document: Document, history: Sequence[Summary] = ()) -> str:
+    """One run, with its verdict if it was checked."""
+    own = [summary for summary in history if summary.id == document.id]
+    return _exposition([*_run_samples(document), *_check_samples(own)])
+
+
+def series_metrics(series: Iterable[Sequence[Summary]]) -> str:
+    """The latest figures and verdict of each series, given as its runs, newest first."""
+    samples: list[Sample] = []
+    for runs in series:
+        if latest := next((run for run in runs if run.status == "complete"), None):
+            samples += _run_samples(latest)
+        samples += _check_samples(runs)
+    return _exposition(samples)
+
+
+def board_metrics(state: LiveState) -> str:
+    """The board as it is now."""
+    return _exposition(
+        [
+            ("edge_board_timestamp_seconds", {}, round(time.time())),
+            *_power_samples(state),
+            *_health_samples(state),
+        ]
+    )
+
+
+def _run_samples(run: Document | Summary) -> Iterator[Sample]:
+    series = {"series": run.name}
+    yield "edge_run_timestamp_seconds", series, _unix_time_s(run.started)
+    yield "edge_run_idle_power_watts", series | {"basis": run.power.basis}, run.power.idle_w
+    for status in ("ok", "invalid", "failed"):
+        count = sum(row.status == status for row in run.results)
+        yield "edge_run_variants", series | {"status": status}, count
+    for row in run.results:
+        labels = series | _variant_labels(row)
+        yield "edge_variant_ok", labels, row.status == "ok"
+        yield "edge_variant_accuracy_ratio", labels, row.accuracy.top1 if row.accuracy else None
+        if row.status == "ok":
+            yield from _cost_samples(row, labels)
+
+
+def _variant_labels(row: Row) -> Labels:
+    return {
+        "model": row.model,
+        "file": PurePath(row.file).name,  # a bundle may hold two files of one precision
+        "runtime": row.runtime,
+        "precision": row.precision,
+        "threads": str(row.threads),
+        "pace": pace(row.fps),
+    }
+
+
+def _cost_samples(row: Row, labels: Labels) -> Iterator[Sample]:
+    on_basis = labels | {"basis": row.basis}
+    yield "edge_variant_image_energy_joules", on_basis, _value(row.energy_j_per_image)
+    yield "edge_variant_image_net_energy_joules", on_basis, _value(row.net_energy_j_per_image)
+    yield "edge_variant_power_watts", on_basis, _value(row.power_w)
+    yield "edge_variant_throughput_images_per_second", labels, _value(row.throughput_ips)
+    yield "edge_variant_peak_memory_bytes", labels, _scaled(row.peak_rss_mb, BYTES_PER_MB)
+    yield "edge_variant_cpu_cores", labels, _scaled(row.cpu_percent, 0.01)
+    if row.latency_ms:
+        for statistic in ("mean", "p50", "p90", "p99"):
+            seconds = getattr(row.latency_ms, statistic) / 1000
+            yield "edge_variant_latency_seconds", labels | {"statistic": statistic}, seconds
+
+
+def _check_samples(runs: Sequence[Summary]) -> Iterator[Sample]:
+    checked = [(run, run.check.exit_code) for run in runs if run.check]
+    if not checked:
+        return
+    latest, exit_code = checked[0]
+    series = {"series": latest.name}
+    yield "edge_check_timestamp_seconds", series, _unix_time_s(latest.started)
+    yield "edge_check_exit_code", series, exit_code
+    # A hot night says nothing about a regression, so it must not resolve the alert.
+    verdicts = (code for _, code in checked if code in (ExitCode.OK, ExitCode.REGRESSION))
+    yield "edge_check_regression", series, next(verdicts, None) == ExitCode.REGRESSION
+
+
+def _power_samples(state: LiveState) -> Iterator[Sample]:
+    if meter := state.meter:
+        labels = {"source": meter.source, "basis": meter.basis}
+        yield "edge_board_power_watts", labels, state.power_w
+    # The estimate always opens, so a daemon with no meter has failed to open a sensor.
+    expects_readings = meter.basis != "estimated" if meter else state.writer == "daemon"
+    if expects_readings:
+        yield "edge_board_sensor_up", {}, state.power_w is not None
+
+
+def _health_samples(state: LiveState) -> Iterator[Sample]:
+    if not (health := state.health):
+        return
+    yield "edge_board_temperature_celsius", {}, health.temperature_c
+    yield "edge_board_clock_hertz", {}, _scaled(health.clock_mhz, 1e6)
+    if health.throttle_bits is not None:
+        for bit, cause in enumerate(THROTTLE_CAUSES):
+            bits = health.throttle_bits >> bit
+            yield "edge_board_throttled", {"cause": cause}, bits & 1
+            yield "edge_board_throttled_since_boot", {"cause": cause}, bits >> SINCE_BOOT_SHIFT & 1
+
+
+def _exposition(samples: Iterable[Sample]) -> str:
+    registry = CollectorRegistry()
+    gauges: dict[str, Gauge] = {}
+    for name, labels, value in samples:
+        if value is None:
+            continue
+        if name not in gauges:
+            gauges[name] = Gauge(name, METRICS[name], list(labels), registry=registry)
+        texts = {label: printable(text) for label, text in labels.items()}
+        (gauges[name].labels(**texts) if labels else gauges[name]).set(value)
+    return generate_latest(registry).decode()
+
+
+def _value(interval: Interval | None) -> float | None:
+    return interval.value if interval else None
+
+
+def _scaled(value: float | None, factor: float) -> float | None:
+    return None if value is None else value * factor
+
+
+def _unix_time_s(started: str) -> float:
+    return datetime.fromisoformat(started).timestamp()
