@@ -1,0 +1,51 @@
+"""The --classes file: a YAML map from each new class to the classes that it merges."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from edge.config.yaml_file import load_yaml
+from edge.errors import InputError
+
+
+def class_key(name: str) -> str:
+    """A class name without what people vary: case, separators and the spelling of a number."""
+    text = unicodedata.normalize("NFKC", name).casefold().strip()
+    if number := re.fullmatch(r"0*([0-9]+?)(\.0+)?", text):
+        return number[1]
+    return text[:1] + re.sub(r"[\s_-]+", "", text[1:])
+
+
+def load_class_map(path: Path, data_classes: Sequence[str]) -> dict[str, list[str]]:
+    """Each new class with its sources. A class is its own source unless another lists it."""
+    try:
+        listed = load_yaml(path, dict[str, list[str] | None])
+    except InputError as error:
+        raise InputError(f"{error} (A class map has lines like `tops: [shirt, dress]`.)") from None
+    if not listed or None in listed:
+        raise InputError(f"{path} needs a name for each class, such as `tops: [shirt, dress]`.")
+    known = set(map(class_key, data_classes))
+    sources = {
+        name.strip(): [part for source in given or [] for part in _split(source, known)]
+        for name, given in listed.items()
+    }
+    owners: dict[str, str] = {}
+    for name, members in sources.items():
+        for source in members:
+            if owners.setdefault(source, name) != name:
+                raise InputError(
+                    f"{path}: '{source}' is under both '{owners[source]}' and '{name}'. Keep one."
+                )
+    taken = set(map(class_key, owners))
+    return {
+        name: members if class_key(name) in taken else [*members, name]
+        for name, members in sources.items()
+    }
+
+
+def _split(source: str, known: set[str]) -> list[str]:
+    """`tops: shirt, dress` is one string to YAML, but so is the label `tabby, tabby cat`."""
+    if class_key(source) in known:
+        return [source.strip()]
+    return [part.strip() for part in re.split("[,;]", source) if part.strip()]

@@ -1,0 +1,69 @@
+"""Finds the image files in a folder."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from edge.config.user_file import is_hidden
+from edge.errors import InputError
+
+T = TypeVar("T")
+
+MAX_IMAGES = 2_000_000
+# HEIC cannot be decoded. It is listed so that a phone's photos are named, not passed over.
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif"),
+    *(".ppm", ".pgm", ".pbm", ".avif", ".heic", ".heif"),
+)
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The images in a folder and below it, in sorted order."""
+    return [Path(folder, name) for name in image_names(Path(folder))]
+
+
+def image_names(folder: Path) -> list[str]:
+    """As `list_images`, relative to the folder. Strings take a fifth of a Path's memory."""
+    names = list(islice(_walk(folder), MAX_IMAGES + 1))
+    if len(names) > MAX_IMAGES:
+        raise InputError(f"{folder} holds over {MAX_IMAGES:,} images, the limit. Use a subset.")
+    return names
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """At most `count` items, evenly spaced."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def _walk(root: Path) -> Iterator[str]:
+    """Follows links, but enters no folder twice and none that holds the root."""
+    seen = {str(parent) for parent in root.resolve().parents}
+    pending, linked = [""], list[str]()
+    while pending or linked:
+        prefix = pending.pop() if pending else linked.pop(0)  # a folder's own name comes first
+        folder = root / prefix
+        if (real := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(real)
+        inner = []
+        for entry in _entries(folder):
+            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+                (linked if entry.is_symlink() else inner).append(f"{prefix}{entry.name}/")
+            elif is_image_name(entry.name):
+                yield prefix + entry.name
+        pending += reversed(inner)
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted((e for e in entries if not is_hidden(e.name)), key=lambda e: e.name)
+    except OSError as error:
+        raise InputError(f"cannot list {folder}: {error.strerror}. Check the path.") from None

@@ -1,0 +1,68 @@
+"""Chooses where the frames come from, and opens it."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge.config.suite import DEFAULT_FRAME_SIZE, Options
+from edge.errors import DeviceError
+from edge.frames.camera import CameraStream
+from edge.frames.pattern import PatternStream
+from edge.frames.stream import Frame, Size, Stream
+
+
+def choose_source(options: Options) -> str:
+    """Returns "camera", "pattern" or a path. A source that the user named must give a frame."""
+    size = options.frame_size or DEFAULT_FRAME_SIZE
+    if named := options.source or options.data:
+        _read_one(str(named), size)
+        return str(named)
+    return "pattern" if camera_problem(size) else "camera"
+
+
+def camera_problem(size: Size = DEFAULT_FRAME_SIZE) -> str | None:
+    """Why the camera gives no frame just now, with the fix."""
+    try:
+        _read_one("camera", size)
+    except DeviceError as error:
+        return str(error)
+    return None
+
+
+def open_stream(
+    source: str,
+    size: Size,
+    fps: float | None = None,
+    model_size: Size | None = None,
+    stretch: bool = True,
+) -> Stream:
+    """An endless stream. The camera's ISP scales to `model_size`, which spares the CPU."""
+    if source == "camera":
+        return CameraStream(model_size or size, fps, stretch)
+    return _open_offline(source, size)
+
+
+def take_frames(source: str, size: Size, count: int) -> Frame:
+    """The pool for peak pace: (count, height, width, 3), whatever size the source has."""
+    pool = np.empty((count, size[1], size[0], 3), np.uint8)
+    with CameraStream(size) if source == "camera" else _open_offline(source, size, count) as stream:
+        if isinstance(stream, CameraStream):
+            stream.settle()
+        for slot in pool:
+            slot[:] = cv2.resize(stream.read()[0], size, interpolation=cv2.INTER_AREA)
+    return pool
+
+
+def _open_offline(source: str, size: Size, count: int | None = None) -> Stream:
+    if source == "pattern":
+        return PatternStream(size)
+    # Imported late so that Pillow's memory is not counted against a camera's stream.
+    from edge.frames.files import open_files
+
+    return open_files(Path(source), size, count)
+
+
+def _read_one(source: str, size: Size) -> None:
+    with open_stream(source, size) as stream:
+        stream.read()

@@ -1,0 +1,27 @@
+"""What every source of frames offers."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Frame = NDArray[np.uint8]
+Size = tuple[int, int]  # width, height
+
+
+class Stream(ABC):
+    paces_itself = False  # True: read() blocks until the next frame at the asked rate
+
+    @abstractmethod
+    def read(self) -> tuple[Frame, float | None]:
+        """The next frame and, from a camera, when it was taken on the monotonic clock."""
+
+    def close(self) -> None:  # noqa: B027 (most sources hold nothing open)
+        pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
