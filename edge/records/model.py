@@ -57,7 +57,10 @@ class Model(Struct, frozen=True, kw_only=True):
     input: InputSpec
     output_index: int = 0
     output_kind: Literal["logits", "probabilities"]
-    class_count: int
+    output_scale: float | None = None
+    output_zero_point: int = 0
+    stateful: bool = False  # it carries values from one run to the next, unless reset
+    class_count: int  # 0 until it is probed, if the graph leaves it open
     labels: list[str] | None = None
     class_sources: dict[str, list[str]] = {}  # label -> the data set classes it was trained on
     normalization: Normalization | None = None  # None: unknown, so it is timed but not trusted

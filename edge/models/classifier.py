@@ -1,0 +1,100 @@
+"""Frame to label: the one path that timing, accuracy and `edge classify` all take."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from msgspec.structs import replace
+
+from edge.errors import InputError
+from edge.models.conventions import CONVENTIONS
+from edge.models.label_choice import require_fit
+from edge.models.preprocess import make_preprocessor
+from edge.models.resize import source_size
+from edge.models.scores import Scores
+from edge.models.session import Array, open_session, refusal
+from edge.records.model import Model, Normalization
+
+
+class Classifier:
+    """Call `preprocess(frame)`, `infer()`, then `decode()` or `probabilities()`.
+
+    The stages are attributes bound to the code that does the work, with no wrapper to be timed.
+    """
+
+    preprocess: Callable[[Array], None]
+
+    def __init__(
+        self, model: Model, threads: int, spinning: bool = False, source_bgr: bool = False
+    ) -> None:
+        # OpenCV's own pool would fight the runtime's for the cores.
+        cv2.setNumThreads(1)
+        self.model = model
+        self._source_bgr = source_bgr
+        self._session = open_session(model, threads, spinning)
+        self._scores = Scores(model, self._session)
+        self.infer = self._session.invoke
+        self.decode = self._scores.best
+        self.probabilities = self._scores.probabilities
+        self.use_normalization(model.normalization or _stand_in(model))
+
+    def use_normalization(self, normalization: Normalization) -> None:
+        """Rebinds `preprocess`."""
+        self.preprocess = make_preprocessor(
+            self.model, normalization, self._session.input, self._source_bgr
+        )
+
+    def label(self, index: int) -> str:
+        return self.model.labels[index] if self.model.labels else f"class {index}"
+
+    def decode_size(self) -> tuple[int, int]:
+        """The width and height below which an image file must not be reduced as it is decoded."""
+        return source_size(self.model)
+
+    def camera_size(self) -> tuple[int, int]:
+        """The width and height at which the camera's frames need the least work."""
+        return source_size(self.model)
+
+    def raw_scores(self) -> Array:
+        """The output in real units, before any softmax."""
+        return self._scores.values()
+
+
+def probe(model: Model) -> Model:
+    """Loads the model and runs it once, to settle what its graph leaves open."""
+    classifier = Classifier(model, threads=1)
+    width, height = classifier.decode_size()
+    classifier.preprocess(np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8))
+    try:
+        classifier.infer()
+    except RuntimeError as error:
+        raise refusal(model, "The runtime", error) from None
+    scores = classifier.raw_scores()
+    if _sum_to_one(scores, model.output_scale):
+        model = replace(model, output_kind="probabilities")
+    return _with_class_count(model, max(2, scores.size))
+
+
+def _stand_in(model: Model) -> Normalization:
+    """For timing a model whose normalisation is unknown. Small values cannot overflow FP16."""
+    return CONVENTIONS["raw" if "int" in model.input.dtype else "unit"]
+
+
+def _sum_to_one(scores: Array, step: float | None) -> bool:
+    """True of a softmax that the exporter spelt out in other operators."""
+    in_range = scores.size > 1 and scores.min() >= 0 and scores.max() <= 1
+    return bool(in_range and abs(scores.sum() - 1) < (0.05 if step else 0.005))
+
+
+def _with_class_count(model: Model, count: int) -> Model:
+    if model.class_count == count:
+        return model
+    if model.class_count:
+        raise InputError(
+            f"{model.file} declares {model.class_count} classes but gives {count} scores. "
+            "Export it again."
+        )
+    source = model.origins.get("labels", "")
+    labels = model.labels and require_fit(model.labels, source, Path(model.file), count)
+    return replace(model, class_count=count, labels=labels)

@@ -1,0 +1,43 @@
+"""The usual ways to scale pixels for a network, and telling them from a quantisation range."""
+
+from edge.records.model import Normalization
+
+CONVENTIONS = {
+    "raw": Normalization((0.0, 0.0, 0.0), (1.0, 1.0, 1.0)),
+    "unit": Normalization((0.0, 0.0, 0.0), (255.0, 255.0, 255.0)),
+    "signed": Normalization((127.5, 127.5, 127.5), (127.5, 127.5, 127.5)),
+    "imagenet": Normalization((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
+    "caffe": Normalization((103.939, 116.779, 123.68), (1.0, 1.0, 1.0), bgr=True),
+}
+# Calibration photos nearly always hold a black and a white pixel, so the ends are close.
+_RANGE_TOLERANCE = 0.03
+
+
+def in_bgr(normalization: Normalization) -> Normalization:
+    """The same scaling of each colour, for a model that takes blue first."""
+    if normalization.bgr:
+        return normalization
+    return Normalization(normalization.mean[::-1], normalization.std[::-1], bgr=True)
+
+
+def convention_of_range(dtype: str, scale: float, zero_point: int) -> Normalization | None:
+    """The convention whose black and white are the ends of this 8-bit range."""
+    low = ((-128 if dtype == "int8" else 0) - zero_point) * scale
+    high = low + 255 * scale
+    for convention in CONVENTIONS.values():
+        channels = list(zip(convention.mean, convention.std, strict=True))
+        black = min(-mean / std for mean, std in channels)
+        white = max((255 - mean) / std for mean, std in channels)
+        if max(abs(low - black), abs(high - white)) <= _RANGE_TOLERANCE * (white - black):
+            return convention
+    return None
+
+
+def describe_normalization(normalization: Normalization) -> str:
+    """Its name for --normalize if it has one, else its figures."""
+    order = "BGR" if normalization.bgr else "RGB"
+    for name, convention in CONVENTIONS.items():
+        if normalization in (convention, in_bgr(convention)):
+            return f"{name}, {order}"
+    mean, std = (",".join(f"{v:g}" for v in row) for row in (normalization.mean, normalization.std))
+    return f"mean {mean}, std {std}, {order}"

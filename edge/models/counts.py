@@ -1,0 +1,77 @@
+"""What a graph computes with, and how much: precision, parameters and multiply-accumulates."""
+
+import re
+from collections import Counter
+
+from edge.models.graph import Graph, Node, Tensor
+
+_FLOAT_NAMES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16", "float64": "fp64"}
+
+
+def precision(graph: Graph) -> str:
+    """That of most of the weights, since quantisers often leave a few layers in float."""
+    weights: Counter[str] = Counter()
+    for node in _layers(graph):
+        if node.inputs[1].origin().constant:
+            weights[layer_precision(node)] += node.inputs[1].origin().size or 0
+    if not weights:
+        return _FLOAT_NAMES.get(graph.inputs[0].dtype, "int8")
+    most = weights.most_common(1)[0][0]
+    return "mixed" if most == "fp32" and len(weights) > 1 else most
+
+
+def layer_precision(node: Node) -> str:
+    """`int8` only where the activations are 8-bit too. Otherwise such as w8a32, or w8dyn."""
+    weights, activations = _stored_dtype(node.inputs[1]), _stored_dtype(node.inputs[0])
+    if "int" not in weights:
+        return _FLOAT_NAMES.get(node.inputs[1].origin().dtype, "fp32")
+    if node.quantizes_on_the_fly:
+        return f"w{_bits(weights)}dyn"
+    name = f"w{_bits(weights)}a{_bits(activations)}"
+    return "int8" if name == "w8a8" else name
+
+
+def parameters(graph: Graph) -> int:
+    """Weights and biases. Shapes, indices, scales and lone constants are not learnt."""
+    learnt = {
+        origin
+        for node in graph.nodes
+        if node.kind not in ("move", "quantize", "dequantize")
+        for origin in (tensor.origin() for tensor in node.inputs)
+        if origin.constant and (node.kind in ("conv", "dense") or _is_learnt(origin))
+    }
+    return sum(tensor.size or 0 for tensor in learnt)
+
+
+def macs(graph: Graph) -> int | None:
+    """Of convolutions and matrix products for one image, as papers count them."""
+    counts = [layer_macs(node) for node in _layers(graph)]
+    return None if None in counts or not counts else sum(count or 0 for count in counts)
+
+
+def layer_macs(node: Node) -> int | None:
+    size = node.outputs[0].size
+    return size * node.fan_in if size and node.fan_in else None
+
+
+def _layers(graph: Graph) -> list[Node]:
+    return [node for node in graph.nodes if node.kind in ("conv", "dense")]
+
+
+def _stored_dtype(tensor: Tensor) -> str:
+    """A runtime fuses a layer with the dequantisers before it, and reads their integers."""
+    source = tensor
+    while source.producer and source.producer.kind == "move":
+        source = source.producer.inputs[0]
+    if source.producer and source.producer.operator == "DequantizeLinear":
+        return source.producer.inputs[0].dtype
+    return tensor.origin().dtype if tensor.origin().constant else tensor.dtype
+
+
+def _is_learnt(tensor: Tensor) -> bool:
+    is_index = tensor.dtype in ("int32", "int64", "bool") and tensor.scale is None
+    return not is_index and (tensor.size or 0) > 1
+
+
+def _bits(dtype: str) -> str:
+    return (re.findall(r"\d+", dtype) or ["32"])[0]

@@ -1,0 +1,56 @@
+"""Opens a model file: tells its format from its content, and names what else it may be."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from edge.errors import InputError
+from edge.models.graph import Graph
+
+MAX_MODEL_BYTES = 2**31  # neither format can address more
+_EXPORT = "Export the model to .onnx or .tflite."
+_OTHER_FILES = {
+    b"version https://git-lfs": "a Git LFS pointer, not the model itself. Run `git lfs pull`.",
+    b"PK\x03\x04": f"a zip archive, such as a PyTorch or Keras checkpoint. {_EXPORT}",
+    b"\x89HDF": f"a Keras HDF5 file. {_EXPORT}",
+    b"\x1f\x8b": "a gzip archive. Unpack it.",
+    b"<": "a web page, not the model itself. Download the raw file.",
+}
+
+
+def read_graph(path: Path, size: int | None = None) -> Graph:
+    start = _first_bytes(path)
+    if start[4:8] == b"TFL3":
+        from edge.models.tflite_graph import read_tflite
+
+        return read_tflite(path)
+    for magic, what in _OTHER_FILES.items():
+        if start.lstrip().startswith(magic):
+            raise InputError(f"{path} is {what}")
+    from edge.models.onnx_graph import read_onnx
+
+    return read_onnx(path, size)
+
+
+def checksum(paths: Sequence[Path]) -> str:
+    """SHA-256 of the files, end to end."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
+def _first_bytes(path: Path) -> bytes:
+    try:
+        size_bytes = path.stat().st_size
+        if not path.is_file():
+            raise InputError(f"{path} is not a file. Give a .tflite or .onnx model.")
+        if not size_bytes:
+            raise InputError(f"{path} is empty. Copy or export the model again.")
+        if size_bytes > MAX_MODEL_BYTES:
+            raise InputError(f"{path} is over 2 GB, the limit for a model file.")
+        with path.open("rb") as file:
+            return file.read(64)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,0 +1,81 @@
+"""A model file's graph, in terms that hold for every format."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+from edge.records.model import Normalization, Resize, Runtime
+
+# "move" hands its first input's values on: a reshape, a transpose, a cast.
+Kind = Literal[
+    "conv", "dense", "quantize", "dequantize", "move", "pool", "softmax", "sigmoid", "other"
+]
+EIGHT_BIT = ("int8", "uint8")
+
+
+@dataclass(eq=False)
+class Tensor:
+    name: str
+    dtype: str
+    shape: tuple[int | None, ...] | None  # None for an axis, or a rank, that the file leaves open
+    scale: float | None = None
+    zero_point: int = 0
+    constant: bool = False
+    producer: "Node | None" = field(default=None, repr=False)
+
+    @property
+    def size(self) -> int | None:
+        if self.shape is None or None in self.shape:
+            return None
+        return math.prod(axis or 0 for axis in self.shape)
+
+    def describe(self) -> str:
+        axes = "x".join("N" if axis is None else str(axis) for axis in self.shape or ())
+        return f"{axes} {self.dtype}".strip()
+
+    def origin(self) -> "Tensor":
+        """The tensor whose values this one holds, before any reshaping or change of type."""
+        tensor = self
+        while (node := tensor.producer) and node.kind in ("move", "quantize", "dequantize"):
+            tensor = node.inputs[0]
+        return tensor
+
+
+@dataclass(eq=False)
+class Node:
+    """An operator. A conv's or dense layer's inputs are the activation, then the weights."""
+
+    operator: str
+    kind: Kind
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    fan_in: int | None = None  # a conv's or dense layer's multiplications per output value
+    quantizes_on_the_fly: bool = False
+
+    def __post_init__(self) -> None:
+        # A damaged file must not make origin() go round in circles.
+        for tensor in self.outputs:
+            if self.inputs and all(source.origin() is not tensor for source in self.inputs):
+                tensor.producer = tensor.producer or self
+
+
+@dataclass
+class Metadata:
+    """What the file says about its own use."""
+
+    labels: list[str] | None = None
+    normalization: Normalization | None = None
+    resize: Resize | None = None
+    size: int | None = None
+    task: str | None = None
+
+
+@dataclass
+class Graph:
+    runtime: Runtime
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    nodes: list[Node]
+    metadata: Metadata
+    stateful: bool = False
+    weight_files: list[str] = field(default_factory=list)  # beside the model file

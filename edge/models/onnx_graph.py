@@ -1,0 +1,187 @@
+"""Reads an .onnx file, without its weights."""
+
+import contextlib
+import math
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import numpy_helper
+
+from edge.errors import InputError
+from edge.models.graph import Graph, Kind, Node, Tensor
+from edge.models.metadata import onnx_metadata
+from edge.models.signature import DEFAULT_SIZE, image_input
+
+_KINDS: dict[Kind, str] = {
+    "conv": "Conv FusedConv QLinearConv ConvInteger",
+    "dense": "Gemm FusedGemm QGemm MatMul FusedMatMul QLinearMatMul MatMulInteger",
+    "quantize": "QuantizeLinear",
+    "dequantize": "DequantizeLinear",
+    "move": "Reshape Flatten Squeeze Unsqueeze Transpose Identity Cast Dropout",
+    "pool": "GlobalAveragePool AveragePool GlobalMaxPool ReduceMean LpNormalization",
+    "softmax": "Softmax QLinearSoftmax",
+    "sigmoid": "Sigmoid QLinearSigmoid",
+}
+_KIND_OF = {operator: kind for kind, names in _KINDS.items() for operator in names.split()}
+# The inputs that are data or weights, where the others are scales, zero points or statistics.
+_OPERANDS = {
+    "QuantizeLinear": (0,),
+    "DequantizeLinear": (0,),
+    "QLinearConv": (0, 3, 8),
+    "QLinearMatMul": (0, 3),
+    "QGemm": (0, 3, 6),
+    "ConvInteger": (0, 1),
+    "MatMulInteger": (0, 1),
+    "BatchNormalization": (0, 1, 2),
+}
+_DTYPE_NAMES = {"float": "float32", "double": "float64"}
+_LARGEST_SHAPE_CONSTANT = 64
+
+
+def read_onnx(path: Path, size: int | None) -> Graph:
+    """`size` fills a dynamic height and width, so that the shapes inside can be worked out."""
+    model = _load(path)
+    metadata = onnx_metadata(path, {entry.key: entry.value for entry in model.metadata_props})
+    constants = _constants(model.graph)
+    weight_files = _weight_files(path, constants)
+    # Older exporters list the weights as inputs too.
+    fed = [value for value in model.graph.input if value.name not in constants]
+    inputs = [_value(value) for value in fed]
+    if len(inputs) == 1:
+        shape = image_input(path, inputs[0], size or metadata.size or DEFAULT_SIZE).shape
+        for axis, length in zip(fed[0].type.tensor_type.shape.dim, shape, strict=True):
+            axis.dim_value = length
+    graph = _with_shapes(model, constants)
+    tensors = {value.name: _value(value) for value in (*graph.value_info, *graph.output)}
+    tensors |= {tensor.name: tensor for tensor in inputs}
+    tensors |= {
+        name: Tensor(name, _dtype(constant.data_type), tuple(constant.dims), constant=True)
+        for name, constant in constants.items()
+    }
+    nodes = [_node(node, tensors, constants) for node in graph.node if node.op_type != "Constant"]
+    outputs = [tensors[value.name] for value in graph.output]
+    return Graph("onnxruntime", inputs, outputs, nodes, metadata, weight_files=weight_files)
+
+
+def _load(path: Path) -> onnx.ModelProto:
+    with contextlib.suppress(DecodeError):
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+        # The operator sets come after the graph, so a file cut between them still parses.
+        if model.graph.output and model.opset_import:
+            return model
+    raise InputError(
+        f"{path} is not an ONNX or LiteRT model, or it is cut short or damaged. "
+        "Copy or export it again."
+    )
+
+
+def _constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+    return {tensor.name: tensor for tensor in graph.initializer} | {
+        node.output[0]: attribute.t
+        for node in graph.node
+        if node.op_type == "Constant" and node.output
+        for attribute in node.attribute
+        if attribute.name == "value"
+    }
+
+
+def _weight_files(path: Path, constants: dict[str, onnx.TensorProto]) -> list[str]:
+    ends: dict[str, int] = {}
+    for constant in constants.values():
+        place = {entry.key: entry.value for entry in constant.external_data}
+        if name := place.get("location"):
+            end = sum(int(place[k]) for k in ("offset", "length") if place.get(k, "").isdecimal())
+            ends[name] = max(ends.get(name, 0), end)
+    for name, end in ends.items():
+        file = path.parent / name
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise InputError(
+                f"{path} keeps its weights outside its own folder, in {name}. "
+                "Export it again with the weights beside it."
+            )
+        if not file.is_file() or file.stat().st_size < end:
+            raise InputError(
+                f"{path} keeps its weights in {name}, which is missing or cut short. "
+                "Copy that file beside the model."
+            )
+    return sorted(ends)
+
+
+def _with_shapes(model: onnx.ModelProto, constants: dict[str, onnx.TensorProto]) -> onnx.GraphProto:
+    # Inference copies the model twice, and needs no weight's values.
+    for constant in constants.values():
+        if math.prod(constant.dims) > _LARGEST_SHAPE_CONSTANT:
+            constant.ClearField("raw_data")
+            constant.ClearField("float_data")
+    # Stored shapes may be for another batch or size.
+    del model.graph.value_info[:]
+    for value in model.graph.output:
+        axes = value.type.tensor_type.shape.dim
+        if len(axes) > 1 and axes[0].dim_value <= 0:
+            axes[0].Clear()
+    try:
+        return onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
+        return model.graph
+
+
+def _dtype(element_type: int) -> str:
+    known = element_type in onnx.TensorProto.DataType.values()
+    name = onnx.TensorProto.DataType.Name(element_type).lower() if known else "undefined"
+    return _DTYPE_NAMES.get(name, name)
+
+
+def _value(value: onnx.ValueInfoProto) -> Tensor:
+    kind = value.type.tensor_type
+    shape = tuple(axis.dim_value if axis.dim_value > 0 else None for axis in kind.shape.dim)
+    return Tensor(value.name, _dtype(kind.elem_type), shape if kind.HasField("shape") else None)
+
+
+def _node(
+    proto: onnx.NodeProto, tensors: dict[str, Tensor], constants: dict[str, onnx.TensorProto]
+) -> Node:
+    def find(name: str) -> Tensor:
+        return tensors.setdefault(name, Tensor(name, "undefined", None))
+
+    kept = _OPERANDS.get(proto.op_type, range(len(proto.input)))
+    inputs = [find(name) for index, name in enumerate(proto.input) if name and index in kept]
+    outputs = [find(name) for name in proto.output if name]
+    kind = _KIND_OF.get(proto.op_type, "other") if inputs and outputs else "other"
+    if kind in ("conv", "dense") and len(inputs) < 2:
+        kind = "other"
+    node = Node(proto.op_type, kind, inputs, outputs)
+    if kind in ("conv", "dense"):
+        node.fan_in = _fan_in(proto, node)
+        node.quantizes_on_the_fly = proto.op_type.endswith("Integer")
+    if kind == "quantize":
+        _note_quantization(outputs[0], proto, constants)
+    elif kind == "dequantize" or proto.op_type.startswith(("QLinear", "QGemm")):
+        _note_quantization(inputs[0], proto, constants)
+    return node
+
+
+def _fan_in(proto: onnx.NodeProto, node: Node) -> int | None:
+    shape = node.inputs[1].shape
+    if not shape:
+        return None
+    if node.kind == "conv":
+        return math.prod(axis or 0 for axis in shape[1:]) or None
+    transposed = any(attribute.name == "transB" and attribute.i for attribute in proto.attribute)
+    return shape[-1] if transposed or len(shape) == 1 else shape[-2]
+
+
+def _note_quantization(
+    tensor: Tensor, proto: onnx.NodeProto, constants: dict[str, onnx.TensorProto]
+) -> None:
+    """Inputs 1 and 2 are the scale and zero point. Per-channel ones are of no use here."""
+    given = [constants.get(name) for name in proto.input[1:3] if name]
+    scalars = [c for c in given if c and math.prod(c.dims) == 1 and not c.external_data]
+    if not scalars or len(scalars) < len(given):
+        return
+    with contextlib.suppress(ValueError, TypeError, KeyError):
+        scale, *zero_point = (numpy_helper.to_array(scalar).item() for scalar in scalars)
+        if 0 < scale < math.inf:
+            tensor.scale, tensor.zero_point = float(scale), int(sum(zero_point))
+        if tensor.dtype == "undefined":
+            tensor.dtype = _dtype(scalars[1].data_type) if zero_point else "uint8"

@@ -1,0 +1,61 @@
+"""Runs an .onnx model on ONNX Runtime's CPU provider."""
+
+import os
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from edge.errors import DeviceError
+from edge.models.session import Session, refusal
+from edge.records.model import Model
+
+_LOG_FATAL_ONLY = 4  # errors reach us as exceptions
+
+
+def import_onnxruntime() -> Any:
+    # The variable is read at import; the API's switch comes too late.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise DeviceError(
+            f"ONNX Runtime cannot be imported: {error}. Run `pip install onnxruntime`."
+        ) from None
+    return onnxruntime
+
+
+def session_options(threads: int, spinning: bool) -> Any:
+    options = import_onnxruntime().SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = _LOG_FATAL_ONLY
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spinning)))
+    return options
+
+
+def load(model: Model, threads: int, spinning: bool) -> Session:
+    return bind(model, open_inference(model, session_options(threads, spinning)))
+
+
+def open_inference(model: Model, options: Any) -> Any:
+    onnxruntime = import_onnxruntime()
+    try:
+        return onnxruntime.InferenceSession(model.file, options, ["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no narrower base
+        raise refusal(model, "ONNX Runtime", error) from None
+
+
+def bind(model: Model, inference: Any) -> Session:
+    """Gives the runtime one input and one output array for good, so a run allocates neither."""
+    wrap = import_onnxruntime().OrtValue.ortvalue_from_numpy
+    input_name = inference.get_inputs()[0].name
+    output_name = inference.get_outputs()[model.output_index].name
+    image = np.zeros(model.input.shape, model.input.dtype)
+    try:
+        scores = inference.run([output_name], {input_name: image})[0].copy()
+    except Exception as error:
+        raise refusal(model, "ONNX Runtime", error) from None
+    binding = inference.io_binding()
+    binding.bind_ortvalue_input(input_name, wrap(image))
+    binding.bind_ortvalue_output(output_name, wrap(scores))
+    return Session(lambda: image, partial(inference.run_with_iobinding, binding), lambda: scores)
