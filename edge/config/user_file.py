@@ -36,3 +36,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def some_of(names: Sequence[str], shown: int = 6) -> str:
     more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(name[:60] for name in names[:shown]) + more
+
+
+def storable(name: str) -> str:
+    """A file's name as text that JSON can hold, whatever bytes the file system has for it."""
+    return name.encode(errors="replace").decode()

@@ -52,7 +52,7 @@ def _walk(root: Path) -> Iterator[str]:
         if (real := os.path.realpath(folder)) in seen:
             continue
         seen.add(real)
-        inner = []
+        inner: list[str] = []
         for entry in _entries(folder):
             if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
                 (linked if entry.is_symlink() else inner).append(f"{prefix}{entry.name}/")

@@ -65,6 +65,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     classes: list[str] = []  # the data's classes, in the model's order; empty without labels
     truth: list[int] = []  # index into classes
     predicted: list[int] = []  # index into classes, -1 for any other; unlabelled: the output
+    outputs: list[int] = []  # the best output, whichever class it belongs to
     confidence: list[float] = []
     truth_rank: list[int] = []  # 0 when the true class scored best
     class_rank: list[int] = []  # images that score at least as high in this image's true class

@@ -1,0 +1,83 @@
+"""What the accuracy pass will do, settled and checked before anything is measured."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from edge.config.suite import NAMED_SOURCES, Options
+from edge.frames.labelled import images_of, load_labelled_set
+from edge.measure.class_match import ClassMatch, NoMatchError, match_classes
+from edge.models.family import reference_of
+from edge.records.model import Model
+
+AGREEMENT_IMAGES = 300
+
+
+class AccuracyPlan(Struct, frozen=True, kw_only=True):
+    root: Path
+    files: list[str]  # relative to the root
+    truth: list[int] = []  # index into the data's classes; empty without labels
+    matches: dict[int, ClassMatch | None]  # by model; None without labels
+    problems: dict[int, str] = {}  # by model: why it cannot be scored
+    bgr: bool = False  # the user named the channel order
+    notes: list[str] = []
+
+    @property
+    def image_count(self) -> int:
+        return len(self.files)
+
+    def wanted(self, index: int) -> bool:
+        return index in self.matches or index in self.problems
+
+
+def plan_accuracy(models: Sequence[Model], options: Options) -> AccuracyPlan | None:
+    if options.data:
+        return _labelled_plan(models, options.data, options)
+    if options.source and options.source not in NAMED_SOURCES:
+        return _agreement_plan(models, Path(options.source))
+    return None
+
+
+def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> AccuracyPlan:
+    data = load_labelled_set(path, options.classes)
+    notes = list(data.notes)
+    matches: dict[int, ClassMatch | None] = {}
+    problems = {}
+    for index, model in enumerate(models):
+        if model.untrained:
+            notes.append(f"{model.name} is untrained, so it has no accuracy.")
+        elif not model.failure:
+            try:
+                matches[index] = match = match_classes(model, data)
+                notes += match.notes
+            except NoMatchError as error:
+                problems[index] = str(error)
+    if problems and not matches:
+        raise NoMatchError(next(iter(problems.values())))
+    return AccuracyPlan(
+        root=data.root,
+        files=data.files,
+        truth=data.truth,
+        matches=matches,
+        problems={index: f"No accuracy: {problem}" for index, problem in problems.items()},
+        bgr=options.bgr,
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def _agreement_plan(models: Sequence[Model], source: Path) -> AccuracyPlan | None:
+    """Unlabelled photos still show whether an INT8 file answers like its FP32 sibling."""
+    paired = set()
+    for index, model in enumerate(models):
+        reference = reference_of(models, index) if model.precision == "int8" else None
+        if reference is not None and all(_gives_answers(models[i]) for i in (index, reference)):
+            paired |= {index, reference}
+    paths = images_of(source, AGREEMENT_IMAGES) if paired else None
+    if not paths:
+        return None
+    return AccuracyPlan(root=Path(), files=list(map(str, paths)), matches=dict.fromkeys(paired))
+
+
+def _gives_answers(model: Model) -> bool:
+    return model.normalization is not None and not (model.untrained or model.failure)
