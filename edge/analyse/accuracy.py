@@ -2,6 +2,7 @@
 
 import math
 from statistics import NormalDist
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +53,8 @@ def int8_verdict(
     if not images or len(quantised.predicted) != images or not same_images:
         return None
     agreed = int((_answers(quantised) == _answers(reference)).sum())
-    verdict, kept = "undecided", None
+    verdict: Literal["pass", "fail", "undecided"] = "undecided"
+    kept = None
     right = [
         np.array(each.predicted) == each.truth for each in (quantised, reference) if each.truth
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from edge.config.user_file import is_hidden, some_of
+from edge.config.user_file import is_hidden, some_of, storable
 from edge.errors import InputError
 from edge.frames.class_map import class_key, load_class_map
 from edge.frames.label_table import TABLE_SUFFIXES, read_label_table
@@ -54,7 +54,7 @@ def _images_in(folder: Path) -> list[str]:
 
 def _from_folders(root: Path) -> LabelledSet:
     names = _images_in(root)
-    labels = {name: name.partition("/")[0] for name in names if "/" in name}
+    labels = {name: storable(name.partition("/")[0]) for name in names if "/" in name}
     if not labels:
         table = next(root.glob("*.csv"), "labels.csv")
         raise InputError(
@@ -68,9 +68,10 @@ def _from_folders(root: Path) -> LabelledSet:
             f"{root} holds the splits {some_of(splits)}, not classes. "
             f"Name one, such as --data {root / splits[-1]}."
         )
-    loose = [name for name in names if name not in labels]
+    loose = [storable(name) for name in names if name not in labels]
     notes = [f"Left out, as they are in no class folder: {some_of(loose, 3)}."] if loose else []
-    folders = sorted(e.name for e in root.iterdir() if not is_hidden(e.name) and os.path.isdir(e))  # noqa: PTH112
+    entries = (entry for entry in root.iterdir() if not is_hidden(entry.name))
+    folders = sorted(storable(entry.name) for entry in entries if entry.is_dir())
     return structs.replace(_labelled(root, labels, notes), folders=folders)
 
 

@@ -14,8 +14,8 @@ _CHUNK_SCORES = 2**16
 
 def score_spool() -> IO[bytes]:
     """Images × classes can outgrow a board's memory, and so can /tmp, which is often a tmpfs."""
-    folder = places().data_dir
-    return tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=folder if folder.is_dir() else None)
+    folder = str(places().data_dir) if places().data_dir.is_dir() else None
+    return tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=folder)
 
 
 def class_ranks(
@@ -43,4 +43,4 @@ def class_ranks(
 
 def _keys(classes: NDArray[np.int64], scores: NDArray[np.float32]) -> NDArray[np.int64]:
     """Sort by class, then by score: floats that are not negative order like their bits."""
-    return classes.astype(np.int64) << 32 | np.abs(scores).view(np.int32)
+    return np.asarray(classes.astype(np.int64) << 32 | np.abs(scores).view(np.int32))

@@ -1,7 +1,7 @@
 """Finds a model's pixel scaling by trying the usual ones on a sample of labelled images."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -41,11 +41,11 @@ class Trial:
 
 def stratified_sample(truth: Sequence[int]) -> list[int]:
     """Positions in `truth`, taken from each class in turn."""
-    by_class = defaultdict(list)
+    taken: Counter[int] = Counter()
     turns = {}
     for position in np.random.default_rng(0).permutation(len(truth)).tolist():
-        turns[position] = len(by_class[truth[position]])
-        by_class[truth[position]].append(position)
+        turns[position] = taken[truth[position]]
+        taken[truth[position]] += 1
     return sorted(sorted(turns, key=turns.__getitem__)[:SAMPLE_IMAGES])
 
 
