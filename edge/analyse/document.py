@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from edge.analyse.accuracy import int8_verdict, score
+from edge.analyse.conditions import conditions_of
 from edge.analyse.idle import idle_of
 from edge.analyse.rounds import all_rounds
 from edge.analyse.row import row_of
@@ -53,6 +54,7 @@ def summarise(document: Document) -> Summary:
         machine=document.machine,
         power=document.power,
         results=[replace(_without_classes(row), studies=None) for row in document.results],
+        conditions=conditions_of(document.raw),
     )
 
 

@@ -77,6 +77,16 @@ class StudyFigures(Struct, frozen=True, kw_only=True):
     eff_score: float | None
 
 
+class VariantId(Struct, frozen=True, kw_only=True):
+    """What makes a row the same variant in another run."""
+
+    model: str
+    runtime: Runtime
+    precision: str
+    threads: int
+    fps: float | None
+
+
 class Row(Struct, frozen=True, kw_only=True):
     """One variant's figures. Rows are in the order of Plan.variants."""
 
@@ -152,6 +162,16 @@ class Check(Struct, frozen=True, kw_only=True):
     details: list[str] = []
 
 
+class Conditions(Struct, frozen=True, kw_only=True):
+    """What can move a run's figures, beside the machine and the model files."""
+
+    frames: str = "pattern"
+    frame_size: tuple[int, int] = (0, 0)
+    data: str | None = None
+    calibration: str | None = None  # a hash of the estimate's or the PMIC fit's coefficients
+    other_cores: float = 0.0  # kept busy by other processes
+
+
 class Summary(Struct, frozen=True, kw_only=True):
     """A run without its raw windows and per-class figures: enough for history, trends and top."""
 
@@ -163,4 +183,5 @@ class Summary(Struct, frozen=True, kw_only=True):
     machine: Machine
     power: Power
     results: list[Row]
+    conditions: Conditions = Conditions()
     check: Check | None = None

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from edge.records.results import Interval, Power, Row
+from edge.records.results import Interval, Power, Row, VariantId
 
 RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime"}
 MISSING = "-"
@@ -51,7 +51,7 @@ def pace(fps: float | None) -> str:
     return "peak" if fps is None else f"{fps:g} fps"
 
 
-def variant_name(row: Row, among: Sequence[Row] = ()) -> str:
+def variant_name(row: Row | VariantId, among: Sequence[Row | VariantId] = ()) -> str:
     """A row's name. Threads and pace are left out where all of `among` share them."""
     name = f"{printable(row.model)} {row.precision.upper()} on {RUNTIME_NAMES[row.runtime]}"
     if len({other.threads for other in among}) != 1:

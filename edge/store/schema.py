@@ -28,4 +28,5 @@ CREATE TABLE IF NOT EXISTS evaluations (
     body BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS evaluations_by_run ON evaluations (run);
+CREATE TABLE IF NOT EXISTS baselines (run TEXT PRIMARY KEY REFERENCES runs (id));
 """

@@ -1,0 +1,55 @@
+"""Which earlier rows a variant is judged against."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from edge.records.results import Row, Summary, VariantId
+
+BASELINE_RUNS = 5
+
+R = TypeVar("R", bound=Row | VariantId)
+Key = tuple[str, str, str, int, float | None, int]
+
+
+class Sighting(NamedTuple):
+    run: Summary
+    row: Row
+
+
+def by_variant(rows: Iterable[R]) -> dict[Key, R]:
+    """Rows under the key that matches them from run to run. Twins are told apart by order."""
+    seen: Counter[object] = Counter()
+    keyed = {}
+    for row in rows:
+        identity = (row.model, row.runtime, row.precision, row.threads, row.fps)
+        keyed[*identity, seen[identity]] = row
+        seen[identity] += 1
+    return keyed
+
+
+def references(baseline: Sequence[Summary]) -> dict[Key, list[Sighting]]:
+    """Each variant's first sightings, so that a model added later gets a baseline of its own."""
+    found: dict[Key, list[Sighting]] = {}
+    for run in baseline:
+        for key, row in by_variant(run.results).items():
+            if _is_wanted(row, found.setdefault(key, [])):
+                found[key].append(Sighting(run, row))
+    return found
+
+
+def adds_to(baseline: Sequence[Summary], run: Summary) -> bool:
+    known = references(baseline)
+    return any(_is_wanted(row, known.get(key, [])) for key, row in by_variant(run.results).items())
+
+
+def is_sound(run: Summary) -> bool:
+    return run.status == "complete" and all(row.status == "ok" for row in run.results)
+
+
+def _is_wanted(row: Row, sightings: Sequence[Sighting]) -> bool:
+    if not sightings:
+        return True
+    is_first_accuracy = row.accuracy is not None and not any(s.row.accuracy for s in sightings)
+    has_room = len(sightings) < BASELINE_RUNS and row.sha256 == sightings[0].row.sha256
+    return has_room or is_first_accuracy

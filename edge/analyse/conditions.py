@@ -1,0 +1,118 @@
+"""What surrounded a run, how that differs between runs, and how much of a change it explains."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from statistics import median
+
+import msgspec
+
+from edge.analyse.baseline import Sighting
+from edge.records.comparison import Metric
+from edge.records.raw import RawRun
+from edge.records.results import Conditions, Summary
+
+# Generous on purpose: what they cover is reported as no verdict, never as a pass.
+_COST_PER_OTHER_CORE = 1.0
+_ENERGY_PER_DEGREE = 0.004
+_NOTABLE_DEGREES = 3
+_NOTABLE_CORES = 0.05
+
+BUSIER = "other processes were busier than before: stop them while measuring (`top` lists them)"
+WARMER = "the board was warmer than before, which costs power: check the fan and the room"
+
+
+def conditions_of(raw: RawRun) -> Conditions:
+    plan = raw.plan
+    fit = {"estimated": plan.profile.estimate, "derived": plan.profile.pmic}.get(plan.meter.basis)
+    worked = [window for window in raw.windows if window.work]
+    worked_s = sum(window.end_s - window.start_s for window in worked)
+    return Conditions(
+        frames=plan.frames,
+        frame_size=plan.frame_size,
+        data=plan.data,
+        calibration=hashlib.sha256(msgspec.json.encode(fit)).hexdigest()[:8] if fit else None,
+        other_cores=sum(window.other_cpu_s for window in worked) / worked_s if worked_s else 0.0,
+    )
+
+
+def power_mismatch(before: Summary, after: Summary) -> str | None:
+    """Why the two runs' joules are not of one kind."""
+    old, new = before.power, after.power
+    boards = {(run.machine.hostname, run.machine.board) for run in (before, after)}
+    if old.basis != new.basis or (len(boards) == 1 and old.source != new.source):
+        return (
+            f"the power basis changed from {old.basis} ({old.source}) to {new.basis} "
+            f"({new.source}), and runs on different bases are never compared"
+        )
+    if len(boards) == 1 and before.conditions.calibration != after.conditions.calibration:
+        return "the power basis changed: the board profile has other coefficients"
+    if before.machine.board != after.machine.board and (old.ranks_only or new.ranks_only):
+        return "an estimate with no board profile only ranks the variants of one board"
+    return None
+
+
+def allowances(before: Sequence[Sighting], after: Sighting, metric: Metric) -> dict[str, float]:
+    """The relative worsening that load and warmth could explain, by cause."""
+    if metric not in ("energy_j_per_image", "throughput_ips"):
+        return {}
+    usual_cores = median(run.conditions.other_cores for run, _ in before)
+    extra_cores = after.run.conditions.other_cores - usual_cores
+    found = {BUSIER: _COST_PER_OTHER_CORE * extra_cores} if extra_cores > 0.02 else {}
+    usual_c = [row.temperature_c for _, row in before if row.temperature_c is not None]
+    is_sensed = metric == "energy_j_per_image" and after.row.basis != "estimated"
+    if is_sensed and usual_c and after.row.temperature_c is not None:
+        extra_c = after.row.temperature_c - median(usual_c)
+        found |= {WARMER: _ENERGY_PER_DEGREE * extra_c} if extra_c >= _NOTABLE_DEGREES else {}
+    return found
+
+
+def differences(
+    before: Summary, after: Summary, pairs: Sequence[tuple[Sighting, Sighting]]
+) -> list[str]:
+    """All that is known to differ, one line each. `pairs` are the variants that both have."""
+    files = [
+        f"model {PurePath(new.file).name}: hash {old.sha256[:8]} -> {new.sha256[:8]}"
+        for (_, old), (_, new) in pairs
+        if old.sha256 != new.sha256
+    ]
+    old_facts, new_facts = _facts(before), _facts(after)
+    facts = [
+        f"{name}: {old_facts.get(name) or 'none'} -> {new_facts.get(name) or 'none'}"
+        for name in old_facts | new_facts
+        if old_facts.get(name) != new_facts.get(name)
+    ]
+    return [*dict.fromkeys(files), *facts, *_surroundings(before, after)]
+
+
+def _facts(run: Summary) -> dict[str, object]:
+    machine, conditions = run.machine, run.conditions
+    return {
+        **machine.packages,
+        "board": machine.board,
+        "host": machine.hostname,
+        "OS": machine.os,
+        "kernel": machine.kernel,
+        "firmware": machine.firmware,
+        "governor": machine.governor,
+        "power source": run.power.source,
+        "calibration": conditions.calibration,
+        "frames": conditions.frames,
+        "frame size": "{}x{}".format(*conditions.frame_size),
+        "labelled set": conditions.data,
+        "labelled images": max(
+            (row.accuracy.total for row in run.results if row.accuracy), default=0
+        ),
+    }
+
+
+def _surroundings(before: Summary, after: Summary) -> Iterator[str]:
+    old_c, new_c = (
+        max((row.temperature_c for row in run.results if row.temperature_c), default=None)
+        for run in (before, after)
+    )
+    if old_c and new_c and abs(new_c - old_c) >= _NOTABLE_DEGREES:
+        yield f"temperature: {old_c:.0f} -> {new_c:.0f} C"
+    old_cores, new_cores = before.conditions.other_cores, after.conditions.other_cores
+    if abs(new_cores - old_cores) >= _NOTABLE_CORES:
+        yield f"other processes: {old_cores:.0%} -> {new_cores:.0%} of a core"

@@ -1,0 +1,52 @@
+"""A series from night to night: its verdicts, and how its baseline grows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from edge.analyse.baseline import BASELINE_RUNS, adds_to, by_variant, is_sound
+from edge.analyse.compare import EXIT_CODES, Judge
+from edge.analyse.conditions import power_mismatch
+from edge.analyse.noise import NightNoise
+from edge.errors import ExitCode
+from edge.records.comparison import Comparison
+from edge.records.results import Summary
+
+
+@dataclass(frozen=True)
+class Night:
+    comparison: Comparison
+    baseline: list[Summary]  # as the night leaves it
+
+
+def judge_night(
+    judge: Judge, baseline: Sequence[Summary], recent: Sequence[Summary], run: Summary
+) -> Night:
+    """`recent` is the series' latest runs before this one. All lists are oldest first."""
+    nights = NightNoise(_eras(baseline, recent))
+    comparison = replace(judge, nights=nights).compare(baseline, run)
+    joins = EXIT_CODES[comparison.verdict] == ExitCode.OK and adds_to(baseline, run)
+    return Night(comparison, [*baseline, run] if joins else list(baseline))
+
+
+def first_baseline(judge: Judge, unchecked: Sequence[Summary], run: Summary) -> list[Summary]:
+    """What the series' earlier runs would have left, had they been checked.
+
+    Trials with other variants or another sensor are passed over: they would fail every night.
+    """
+    variants = by_variant(run.results).keys()
+    baseline: list[Summary] = []
+    for earlier in unchecked:
+        is_alike = by_variant(earlier.results).keys() == variants
+        if is_alike and is_sound(earlier) and not power_mismatch(earlier, run):
+            baseline = judge_night(judge, baseline, baseline, earlier).baseline
+        if len(baseline) == BASELINE_RUNS:
+            break
+    return baseline
+
+
+def _eras(baseline: Sequence[Summary], recent: Sequence[Summary]) -> list[list[Summary]]:
+    """The judged runs before the baseline was moved, and those since."""
+    members = {run.id for run in baseline}
+    judged = [run for run in recent if run.check or run.id in members]
+    start = next((at for at, run in enumerate(judged) if baseline and run.id == baseline[0].id), 0)
+    return [judged[:start], judged[start:]]

@@ -1,0 +1,42 @@
+"""`edge run --check`: judge a stored run, and send the verdict wherever someone may look."""
+
+import syslog
+
+from msgspec.structs import replace
+
+from edge.analyse.compare import Judge
+from edge.analyse.document import summarise
+from edge.analyse.nightly import first_baseline, judge_night
+from edge.analyse.noise import NIGHTS_OF_NOISE
+from edge.config.suite import Options
+from edge.errors import ExitCode
+from edge.records.results import Check, Document
+from edge.report.comparison import check_of
+from edge.report.publish import publish
+from edge.store.baselines import baseline_of, runs_before, save_verdict
+from edge.store.store import open_store
+
+_FIRST_RUNS_SEARCHED = 200
+
+
+def check_run(document: Document, options: Options) -> Check:
+    run = summarise(document)
+    with open_store() as store:
+        judge = Judge(store.load, options.min_effect, options.min_accuracy_effect)
+        baseline = baseline_of(store, run) or first_baseline(
+            judge, runs_before(store, run, _FIRST_RUNS_SEARCHED, latest=False), run
+        )
+        night = judge_night(judge, baseline, runs_before(store, run, NIGHTS_OF_NOISE), run)
+        check = check_of(night.comparison, run)
+        save_verdict(store, replace(run, check=check), night.baseline)
+    to_journal(check)
+    publish(document)
+    return check
+
+
+def to_journal(check: Check) -> None:
+    """`journalctl -t edge-profiler` shows it, and with `-p warning` only the bad nights."""
+    priorities = {ExitCode.OK: syslog.LOG_INFO, ExitCode.NO_VERDICT: syslog.LOG_WARNING}
+    syslog.openlog("edge-profiler", syslog.LOG_PID)
+    for line in (check.headline, *check.details):
+        syslog.syslog(priorities.get(ExitCode(check.exit_code), syslog.LOG_ERR), line)
