@@ -60,7 +60,7 @@ def int8_verdict(
     ]
     if right and right[1].any():
         kept = float(right[0].sum() / right[1].sum())
-        low, high = _difference_bounds(right[0], right[1])
+        low, high = difference_bounds(right[0], right[1])
         allowed = (INT8_BAR - 1) * right[1].mean()
         verdict = "pass" if low >= allowed else "fail" if high < allowed else "undecided"
     elif not right and wilson_interval(agreed, images, _Z_ONE_SIDED)[1] < _BROKEN_AGREEMENT:
@@ -80,7 +80,7 @@ def wilson_interval(successes: int, total: int, z: float = _Z_TWO_SIDED) -> tupl
     return (centre - half if successes else 0.0), (centre + half if successes < total else 1.0)
 
 
-def _difference_bounds(right: NDArray[np.bool_], other: NDArray[np.bool_]) -> tuple[float, float]:
+def difference_bounds(right: NDArray[np.bool_], other: NDArray[np.bool_]) -> tuple[float, float]:
     """One-sided 95% bounds on a difference of paired proportions (Bonett and Price, 2012)."""
     count = len(right) + 2
     gained, lost = ((right & ~other).sum() + 1) / count, ((other & ~right).sum() + 1) / count

@@ -34,6 +34,7 @@ class Bundle(Struct, frozen=True, kw_only=True, omit_defaults=True):
     origin: str | None = None
     command: str | None = None
     untrained: bool = False
+    cautions: dict[str, str] = {}  # file name -> what to know before shipping it
     training: Training | None = None
 
 

@@ -32,6 +32,7 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
         macs=model.macs or bundle.macs,
         untrained=bundle.untrained,
         training=bundle.training,
+        notes=[*model.notes, *filter(None, [bundle.cautions.get(file.path.name)])],
     )
     model = _with_size(model, graph, options, bundle.preprocessing)
     model = _with_resize(model, graph, options, bundle.preprocessing)
