@@ -10,7 +10,7 @@ TARGET_MARGIN = 0.02
 
 # Stopping at the first tight interval favours rounds that agree by luck, which would leave a 95%
 # interval right about 91% of the time. benchmarks/intervals.py checks this correction.
-ADAPTIVE_WIDENING = 1.2
+ADAPTIVE_WIDENING = 1.15
 
 
 def widening(plan: Plan) -> float:
