@@ -109,7 +109,8 @@ class WindowJob:
         from edge.frames.source import open_stream
 
         send(None, _CAMERA_START_PATIENCE_S)
+        stretch = self.model.resize == "stretch"
         stream = stack.enter_context(
-            open_stream(self.source, self.frame_size, fps, classifier.camera_size())
+            open_stream(self.source, self.frame_size, fps, classifier.camera_size(), stretch)
         )
         return Stream(classifier, stream.read, fps, stream.paces_itself)
