@@ -1,5 +1,6 @@
 """What is known about the board and its power source."""
 
+from enum import IntFlag
 from typing import Literal
 
 from msgspec import Struct
@@ -33,6 +34,8 @@ class BoardProfile(Struct, frozen=True, forbid_unknown_fields=True):
     matches: list[str] = []  # beginnings of the device tree's model string
     pmic: PmicFit | None = None
     peak_gflops: float | None = None
+    possible_w: tuple[float, float] = (0.05, 500.0)  # a reading outside this is a fault
+    throttle_c: float | None = None  # where the firmware starts to slow the cores
     origin: str = ""
 
 
@@ -70,6 +73,18 @@ class PowerFault(Struct, frozen=True, array_like=True):
     time_s: float
     message: str
     clipped: bool = False
+
+
+class Throttle(IntFlag):
+    """The firmware's flags. Each is repeated EARLIER_SHIFT bits up, where it stays until reboot."""
+
+    UNDERVOLTAGE = 1
+    CAPPED = 2
+    THROTTLED = 4
+    SOFT_LIMIT = 8
+
+
+EARLIER_SHIFT = 16
 
 
 class Health(Struct, frozen=True, array_like=True):

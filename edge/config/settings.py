@@ -1,0 +1,72 @@
+"""settings.yaml: the board's sensor and the service's schedule."""
+
+import re
+from pathlib import Path
+from typing import Annotated, get_args
+
+from msgspec import Meta, Struct, field
+from msgspec.structs import force_setattr
+
+from edge.config.places import places
+from edge.config.yaml_file import load_yaml
+from edge.records.board import SourceName
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) *(s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?)")
+
+
+class Sensor(Struct, frozen=True, forbid_unknown_fields=True):
+    source: str
+    bus: Annotated[int, Meta(ge=0)] = 1
+    address: int = 0x40
+    shunt_ohms: float | None = None
+    reversed: bool = False  # the board's current reads as negative, as on some UPS HATs
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "source", self.source.strip().lower())
+        if self.source not in get_args(SourceName):
+            raise ValueError(f"source must be one of {', '.join(get_args(SourceName))}")
+        if not 0x40 <= self.address <= 0x4F:
+            raise ValueError("address must be 0x40 to 0x4F: write i2cdetect's 40 as 0x40")
+        if self.shunt_ohms is not None and not 0.0001 <= self.shunt_ohms <= 1:
+            raise ValueError("shunt_ohms must be 0.0001 to 1: a shunt marked R010 is 0.01")
+
+
+class Daemon(Struct, frozen=True, forbid_unknown_fields=True):
+    suite: str = "quick"
+    every: str | None = None
+    keep_runs: Annotated[int, Meta(ge=1)] = 500  # of the scheduled ones
+
+    def __post_init__(self) -> None:
+        _interval_s(self.every)
+
+    @property
+    def every_s(self) -> float | None:
+        """Seconds between scheduled runs: 0 for continuous, None for no schedule."""
+        return _interval_s(self.every)
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    sensor: Sensor | None = None
+    daemon: Daemon = field(default_factory=Daemon)
+    board: str | None = None  # a profile's name, in place of the one that matches the board
+    lock_wait_s: Annotated[float, Meta(ge=0, le=86400)] = 600.0
+
+
+def load_settings(path: Path | None = None) -> Settings:
+    """The settings in `path`, or in the usual place, where having none is fine."""
+    if path is None and not places().settings_file.exists():
+        return Settings()
+    return load_yaml(path or places().settings_file, Settings)
+
+
+def _interval_s(every: str | None) -> float | None:
+    text = (every or "never").strip().lower()
+    if text == "never":
+        return None
+    if text == "continuous":
+        return 0.0
+    match = _DURATION.fullmatch(text)
+    if not match or not float(match[1]):
+        raise ValueError("every must be a time above zero, such as 30m or 1h, or continuous")
+    return float(match[1]) * _UNIT_SECONDS[match[2][0]]
