@@ -27,6 +27,11 @@ def read_yaml(path: Path, as_text: bool = False) -> object:
     return _Reader(Path(path), as_text).read(_ANY)
 
 
+def parse_yaml(text: str, source: str) -> object:
+    """As `read_yaml` with `as_text`, for YAML that is not a file of its own."""
+    return _Reader(Path(source), as_text=True).parse(text.encode(errors="replace"), _ANY)
+
+
 def load_yaml(path: Path, record: type[T]) -> T:
     """The file as a `record`. Where a field wants text, it gets the text as it was typed."""
     values = _Reader(Path(path), as_text=False).read(types.type_info(record))
@@ -49,7 +54,9 @@ class _Reader:
         self._constructor = yaml.constructor.SafeConstructor()
 
     def read(self, wanted: types.Type) -> object:
-        content = read_bounded(self._path, MAX_MB)
+        return self.parse(read_bounded(self._path, MAX_MB), wanted)
+
+    def parse(self, content: bytes, wanted: types.Type) -> object:
         try:
             self._check_limits(content)
             root = yaml.compose(content, _Loader)

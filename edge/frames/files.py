@@ -46,6 +46,7 @@ class VideoStream(Stream):
     def read(self) -> tuple[Frame, None]:
         found, frame = self._capture.read()
         if not found:  # Not every container can seek, so it is opened again.
+            self.laps += 1
             self._capture.release()
             self._capture = self._open()
             found, frame = self._capture.read()

@@ -12,6 +12,7 @@ Size = tuple[int, int]  # width, height
 
 class Stream(ABC):
     paces_itself = False  # True: read() blocks until the next frame at the asked rate
+    laps = 0  # how often a video has run out and begun again
 
     @abstractmethod
     def read(self) -> tuple[Frame, float | None]:

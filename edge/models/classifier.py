@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from edge.errors import InputError
@@ -15,6 +16,12 @@ from edge.models.resize import source_size
 from edge.models.scores import Scores
 from edge.models.session import Array, open_session, refusal
 from edge.records.model import Model, Normalization
+
+
+class Prediction(Struct, frozen=True):
+    index: int
+    label: str
+    confidence: float
 
 
 class Classifier:
@@ -44,6 +51,20 @@ class Classifier:
         self.preprocess = make_preprocessor(
             self.model, normalization, self._session.input, self._source_bgr
         )
+
+    def classify(self, frame: Array, top: int) -> list[Prediction]:
+        """Best first. Of classes that tie the lower index leads, as it does in `decode`."""
+        self.preprocess(frame)
+        self.infer()
+        probabilities = self.probabilities()
+        if not np.isfinite(probabilities).all():
+            raise InputError(
+                "the model's scores are not numbers. Check --normalize, or export it in FP32."
+            )
+        best = (
+            np.argsort(-probabilities, kind="stable")[:top] if top > 1 else [probabilities.argmax()]
+        )
+        return [Prediction(int(i), self.label(int(i)), float(probabilities[i])) for i in best]
 
     def label(self, index: int) -> str:
         return self.model.labels[index] if self.model.labels else f"class {index}"

@@ -74,4 +74,4 @@ def _is_learnt(tensor: Tensor) -> bool:
 
 
 def _bits(dtype: str) -> str:
-    return (re.findall(r"\d+", dtype) or ["32"])[0]
+    return re.sub(r"\D", "", dtype) or "32"

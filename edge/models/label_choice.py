@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edge.errors import InputError
-from edge.models.labels import read_labels
+from edge.models.labels import HEADING, read_labels
 
 BACKGROUND = "background"
 _BACKGROUND_NAMES = re.compile(r"_*(background|dummy)_*|\?\?\?|", re.IGNORECASE)
@@ -24,14 +24,16 @@ def fit_labels(
     so it fits only where something shows that there is one, and where.
     """
     if len(names) == class_count + 1:
-        if _BACKGROUND_NAMES.fullmatch(names[0]):
+        if _BACKGROUND_NAMES.fullmatch(names[0]) or HEADING.fullmatch(names[0]):
             return names[1:]
         if _BACKGROUND_NAMES.fullmatch(names[-1]):
             return names[:-1]
     if len(names) == class_count - 1 and not any(map(_BACKGROUND_NAMES.fullmatch, names)):
         if own and _BACKGROUND_NAMES.fullmatch(own[-1]):
             return [*names, BACKGROUND]
-        if class_count == _IMAGENET_WITH_BACKGROUND or (own and _BACKGROUND_NAMES.fullmatch(own[0])):
+        if class_count == _IMAGENET_WITH_BACKGROUND or (
+            own and _BACKGROUND_NAMES.fullmatch(own[0])
+        ):
             return [BACKGROUND, *names]
     if len(names) == class_count and not names[0]:
         # Numbered from 1 and one short: the same doubt.

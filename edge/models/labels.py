@@ -3,33 +3,35 @@
 import csv
 import json
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
+from edge.config.user_file import MB, read_bounded, storable
+from edge.config.yaml_file import parse_yaml
 from edge.errors import InputError
 
-MAX_LABEL_BYTES = 8 * 2**20
-_LIST_KEYS = ("names", "labels", "classes", "class_names", "label_names", "id2label")
-_HEADINGS = re.compile(
-    r"(#|no\.?|num(ber)?|i[dn]d?e?x|id|(class|label|category|display)(e?s)?([ _]?(names?|id|index))?"
-    r"|names?)",
+MAX_LABELS_MB = 4
+MAX_LINES = 200_000
+MAX_LABEL_LENGTH = 1000
+HEADING = re.compile(
+    r"#|no\.?|num(ber)?|id|idx|index|names?"
+    r"|(class|label|category|display)(e?s)?([ _]?(names?|id|index))?",
     re.IGNORECASE,
 )
-_STRUCTURED = re.compile(rf"\A\s*(\[\s*[\"'\d{{\[\]]|{{|- |---)|^({'|'.join(_LIST_KEYS)}):", re.M)
-_NUMBER_FIRST = re.compile(
-    r"""["']?(?P<index>\d{1,9})["']?(\s*[,;:=|]\s*|[.)]?\s+)(?P<name>\S.*)"""
+
+_LIST_KEYS = ("names", "labels", "classes", "class_names", "label_names", "id2label")
+_YAML_KEY = re.compile(rf"({'|'.join(_LIST_KEYS)}):")
+_COMMENT = re.compile(r"#( |$)|sep=.?$")
+_INDEX = r"""["']?(?P<index>[0-9]{1,9})["']?"""
+_NUMBERED = (
+    re.compile(rf"{_INDEX}(\s*[,;:=|]\s*|[.)]?\s+)(?P<name>\S.*)"),
+    re.compile(rf"(?P<name>.*[^\s,;:=|])(\s*[,;:=|]\s*|\s+){_INDEX}"),
 )
-_NUMBER_LAST = re.compile(r"""(?P<name>.*\S)[,;:=|\t] ?["']?(?P<index>\d{1,9})["']?""")
+_TITLE_LINES = 5
 
 
 def read_labels(path: Path) -> list[str]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_LABEL_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read the labels in {path}: {error.strerror}.") from None
+        text = read_bounded(path, MAX_LABELS_MB).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save the labels as UTF-8.") from None
     return parse_labels(text, str(path))
@@ -37,28 +39,31 @@ def read_labels(path: Path) -> list[str]:
 
 def parse_labels(text: str, source: str) -> list[str]:
     """Names in class order. A list that is numbered from 1 starts with an empty name."""
-    if len(text) > MAX_LABEL_BYTES:
-        raise InputError(f"{source} is over 8 MB, too large for a list of labels.")
-    if _STRUCTURED.search(text):
-        return labels_in(parse_structure(text, source), source)
-    lines = [line.strip().rstrip(",;").strip() for line in re.split(r"[\r\n]", text)]
-    lines = _below_heading([line for line in lines if line and not line.startswith("# ")])
-    if len(lines) == 1:
-        lines = _cells(lines[0])
+    if len(text) > MAX_LABELS_MB * MB or text.count("\n") > MAX_LINES:
+        raise InputError(
+            f"{source} is over the limit of {MAX_LINES:,} lines or {MAX_LABELS_MB} MB."
+        )
+    # Spreadsheets leave separators around empty cells.
+    stripped = (line.strip().strip(",;\t ") for line in re.split(r"[\r\n]", text))
+    lines = [line for line in stripped if line and not _COMMENT.match(line)]
     if not lines:
         raise InputError(f"{source} holds no labels. Write one class name on each line.")
-    return _numbered(lines) or [_unquoted(line) for line in lines]
+    if _is_structured(lines):
+        return labels_in(parse_structure(text, source), source)
+    if len(lines) == 1:
+        lines = [cell.strip() for cell in lines[0].split(_separator(lines[0]))]
+    if "\0" in text or not 0 < max(map(len, lines)) <= MAX_LABEL_LENGTH:
+        raise InputError(f"{source} is not a list of labels. Write one class name on each line.")
+    lines = _below_heading([line for line in lines if line])
+    return _numbered(lines, source) or [_unquoted(line) for line in lines]
 
 
 def parse_structure(text: str, source: str) -> object:
     """JSON, YAML, or the Python dictionary that exporters print."""
     try:
-        try:
-            return json.loads(text)
-        except ValueError:
-            return yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{source} is not valid JSON or YAML: {error}") from None
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return parse_yaml(text, source)
 
 
 def labels_in(value: object, source: str) -> list[str]:
@@ -70,13 +75,18 @@ def labels_in(value: object, source: str) -> list[str]:
         return [_name(item, source) for item in value]
     if isinstance(value, dict) and value:
         for pairs in (list(value.items()), [(index, name) for name, index in value.items()]):
-            if all(isinstance(i, int | str) and re.fullmatch(r"\d{1,9}", str(i)) for i, _ in pairs):
-                if names := _in_order([(int(i), _name(name, source)) for i, name in pairs]):
-                    return names
-                raise InputError(f"{source} skips or repeats an index. Number the classes from 0.")
+            if all(
+                isinstance(i, int | str) and re.fullmatch("[0-9]{1,9}", str(i)) for i, _ in pairs
+            ):
+                return _in_order([(int(i), _name(name, source)) for i, name in pairs], source)
     raise InputError(
         f"{source} holds no labels. Give a list of names, or a map from index to name."
     )
+
+
+def _is_structured(lines: list[str]) -> bool:
+    is_list = lines[0].startswith("[") and lines[-1].endswith("]")
+    return is_list or lines[0].startswith(("{", "- ", "---")) or any(map(_YAML_KEY.match, lines))
 
 
 def _name(item: object, source: str) -> str:
@@ -84,44 +94,62 @@ def _name(item: object, source: str) -> str:
     parts = item if isinstance(item, list) and 0 < len(item) <= 2 else [item]
     if not all(isinstance(part, str | int | float) and str(part).strip() for part in parts):
         raise InputError(f"{source} has a label that is empty or is not text. Name every class.")
-    return " ".join(str(part).strip() for part in parts)
+    # JSON can spell half of a surrogate pair, which nothing could print or store.
+    return storable(" ".join(str(part).strip() for part in parts))
+
+
+def _separator(line: str) -> str:
+    return max(",;\t|", key=line.count)
 
 
 def _below_heading(lines: list[str]) -> list[str]:
-    """Drops a spreadsheet's row of headings, and a title above it."""
-    for index, line in enumerate(lines[:5]):
-        cells = _cells(line)
-        if len(cells) > 1 and all(_HEADINGS.fullmatch(cell) for cell in cells):
-            return lines[index + 1 :]
+    """Drops a spreadsheet's headings, any title above them, and the columns of other things."""
+    for number, line in enumerate(lines[:_TITLE_LINES][: len(lines) - 1]):
+        separator = _separator(line)
+        headings = [cell.strip(" \"'") for cell in line.split(separator)]
+        known = [column for column, cell in enumerate(headings) if HEADING.fullmatch(cell)]
+        if len(known) > 1:
+            below = lines[number + 1 :]
+            return _two_columns(below, separator, known) if len(headings) > 2 else below
     return lines
 
 
-def _cells(line: str) -> list[str]:
-    separator = max(",;\t|", key=line.count)
-    return [cell.strip().strip("\"'") for cell in line.split(separator)]
+def _two_columns(lines: list[str], separator: str, known: list[int]) -> list[str]:
+    """Each row's index and name, where it is plain which columns hold them."""
+    rows = [next(csv.reader([line], delimiter=separator)) for line in lines]
+    columns = [[row[c].strip() for row in rows] for c in known if all(c < len(row) for row in rows)]
+    indices = [column for column in columns if all(map(str.isdecimal, column))]
+    names = [column for column in columns if column not in indices and all(column)]
+    if not names:
+        return lines
+    return list(map(" ".join, zip(*indices[:1], names[-1], strict=True)))
 
 
-def _numbered(lines: Sequence[str]) -> list[str] | None:
-    """Numbers are indices only if they count the lines: "10 euro" and "20 euro" are names."""
-    for pattern in (_NUMBER_FIRST, _NUMBER_LAST):
-        matches = [match for line in lines if (match := pattern.fullmatch(line))]
+def _numbered(lines: list[str], source: str) -> list[str] | None:
+    """Numbers are indices only if they count the lines: "10 euro" and "2 stars" are names."""
+    for pattern in _NUMBERED:
+        if not (pattern.fullmatch(lines[0]) and pattern.fullmatch(lines[-1])):
+            continue
+        matches = filter(None, map(pattern.fullmatch, lines))
         pairs = [(int(match["index"]), _unquoted(match["name"])) for match in matches]
-        if len(pairs) == len(lines) and len({name for _, name in pairs}) > len(pairs) / 2:
-            if names := _in_order(pairs):
-                return names
+        indices, names = {index for index, _ in pairs}, {name for _, name in pairs}
+        counts = {0, 1} <= indices or indices == set(range(1, len(lines) + 1))
+        if counts and len(pairs) == len(lines) and len(names) > 0.9 * len(pairs):
+            return _in_order(pairs, source)
     return None
 
 
-def _in_order(pairs: list[tuple[int, str]]) -> list[str] | None:
-    indices, names = zip(*sorted(pairs), strict=True)
-    if indices[0] > 1 or indices != tuple(range(indices[0], indices[0] + len(indices))):
-        return None
-    return [""] * indices[0] + list(names)
+def _in_order(pairs: list[tuple[int, str]], source: str) -> list[str]:
+    pairs = sorted(pairs)
+    first = min(pairs[0][0], 1)
+    for wanted, (index, _) in enumerate(pairs, first):
+        if index != wanted:
+            fault = f"has index {index} twice" if index < wanted else f"skips index {wanted}"
+            raise InputError(f"{source} {fault}. Give each class one label, counting from 0.")
+    return [""] * first + [name for _, name in pairs]
 
 
 def _unquoted(name: str) -> str:
-    if len(name) > 2 and name[0] == name[-1] == "'":
-        return name[1:-1]
-    if re.fullmatch(r'"([^"]|"")+"', name) and len(name) < csv.field_size_limit():
-        return next(csv.reader([name]))[0].strip()
+    if quoted := re.fullmatch(r"""(["'])\s*(\S.*)\1""", name):
+        return quoted[2].replace('""', '"').strip()
     return name

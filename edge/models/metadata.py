@@ -7,11 +7,12 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
+from edge.config.user_file import MB
 from edge.errors import InputError
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.models.flatbuffer import BYTE, FLOAT32, Table
 from edge.models.graph import Metadata
-from edge.models.labels import MAX_LABEL_BYTES, labels_in, parse_labels, parse_structure
+from edge.models.labels import MAX_LABELS_MB, labels_in, parse_labels, parse_structure
 from edge.records.model import Normalization
 
 _NORMALIZATION_OPTIONS = 1
@@ -77,7 +78,7 @@ def _packed_files(path: Path) -> dict[str, str]:
     files = {}
     unreadable = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError)
     with contextlib.suppress(*unreadable), zipfile.ZipFile(path) as archive:
-        budget = MAX_LABEL_BYTES
+        budget = MAX_LABELS_MB * MB
         for member in archive.infolist():
             if member.file_size <= budget:
                 budget -= member.file_size

@@ -1,0 +1,155 @@
+"""`edge classify`: labels for image files, or for the camera's frames."""
+
+import contextlib
+import itertools
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edge.cli.options import model_options, options_from
+from edge.cli.output import json_option
+from edge.errors import ExitCode, InputError
+
+if TYPE_CHECKING:
+    from edge.cli.classify_output import Printer
+    from edge.config.suite import Options
+    from edge.frames.stream import Frame, Stream
+    from edge.models.classifier import Classifier
+
+
+@click.command()
+@click.argument("target", metavar="MODEL")
+@click.argument("images", nargs=-1, metavar="[IMAGE]...")
+@click.option("--source", metavar="camera|pattern|PATH", help="Label live frames, or a video's.")
+@click.option("--fps", metavar="N", help="Live frames a second. [default: all that come]")
+@click.option("--frames", type=click.IntRange(1), metavar="N", help="Stop after N live frames.")
+@click.option(
+    "--top", type=click.IntRange(1), default=1, metavar="K", help="The K best classes. [default: 1]"
+)
+@click.option(
+    "--threshold",
+    type=float,
+    default=0.3,
+    metavar="0-1",
+    help="The confidence below which a class is no answer. [default: 0.3]",
+)
+@model_options
+@json_option
+def command(
+    target: str,
+    images: tuple[str, ...],
+    frames: int | None,
+    top: int,
+    threshold: float,
+    **flags: Any,
+) -> None:
+    """Label image files, or the camera's frames.
+
+    MODEL is a .tflite or .onnx file, a bundle, or `starter`. An IMAGE may be a folder.
+    """
+    from edge.cli.classify_output import Printer
+
+    options = options_from(flags)
+    if not 0 <= threshold <= 1:
+        raise InputError(f"--threshold wants a confidence from 0 to 1, not {threshold:g}.")
+    paths = _image_paths(images, options.source)
+    if paths and (frames or options.fps):
+        raise InputError("--frames and --fps are for the camera or a video. Leave them out.")
+    classifier = _load(target, options)
+    printer = Printer(classifier, top, threshold, options.json, paths)
+    if paths:
+        with printer:
+            _label_files(classifier, paths, printer)
+    else:
+        _label_stream(classifier, options, frames, printer)
+    sys.exit(ExitCode.BAD_INPUT if printer.failures else ExitCode.OK)
+
+
+def _image_paths(images: tuple[str, ...], source: str | None) -> list[Path]:
+    """Empty where the frames come from a stream."""
+    from edge.config.suite import NAMED_SOURCES
+    from edge.frames.listing import is_image_name, list_images
+
+    if bool(images) == bool(source):
+        raise InputError("give either image files or --source, such as `--source camera`.")
+    if source and (source in NAMED_SOURCES or not (is_image_name(source) or Path(source).is_dir())):
+        return []
+    paths = []
+    for path in map(Path, images or [str(source)]):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+        found = list_images(path) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{path} holds no images. Give JPEG or PNG files, or their folder.")
+        paths += found
+    return paths
+
+
+def _load(target: str, options: "Options") -> "Classifier":
+    from edge.cli.model_target import one_model, remark
+    from edge.measure.plan import usable_cores
+    from edge.models.classifier import Classifier, probe
+
+    model = probe(one_model(target, options))
+    for note in model.notes:
+        remark(note)
+    if model.normalization is None:
+        raise InputError(
+            f"{model.file} does not say how its pixels are scaled, and a wrong guess gives wrong "
+            "labels. Give --normalize raw, unit, signed or imagenet, or --mean and --std. "
+            "`edge run MODEL --data FOLDER` finds which from labelled photos."
+        )
+    if model.untrained:
+        remark("this model is untrained, so its labels mean nothing.")
+    return Classifier(model, usable_cores())
+
+
+def _label_files(classifier: "Classifier", paths: list[Path], printer: "Printer") -> None:
+    from edge.frames.images import read_ahead
+
+    for path, frame in zip(paths, read_ahead(paths, classifier.decode_size()), strict=True):
+        if isinstance(frame, InputError):
+            printer.fail(str(path), str(frame))
+        else:
+            printer.show(str(path), frame)
+
+
+def _label_stream(
+    classifier: "Classifier", options: "Options", count: int | None, printer: "Printer"
+) -> None:
+    from edge.cli.model_target import remark
+    from edge.config.settings import load_settings
+    from edge.config.suite import DEFAULT_FRAME_SIZE
+    from edge.frames.source import open_stream
+    from edge.measure.lock import bench_lock
+
+    source, fps = str(options.source), options.fps[0] if options.fps else None
+    stretch = classifier.model.resize == "stretch"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.ExitStack() as stack:
+        if source == "camera":  # the daemon gives the camera up to whoever waits for the lock
+            wait_s = load_settings().lock_wait_s
+            stack.enter_context(bench_lock(wait_s, lambda who: remark(f"waiting for {who}.")))
+        stream = stack.enter_context(
+            open_stream(source, DEFAULT_FRAME_SIZE, fps, classifier.camera_size(), stretch)
+        )
+        # Ctrl-C is how a live view ends, so it is no failure.
+        with printer, contextlib.suppress(KeyboardInterrupt):
+            for number, frame in enumerate(itertools.islice(_frames(stream, fps), count), 1):
+                printer.show(f"frame {number}", frame)
+
+
+def _frames(stream: "Stream", fps: float | None) -> Iterator["Frame"]:
+    """Ends with a video, and otherwise never."""
+    while True:
+        next_s = time.monotonic() + (1 / fps if fps and not stream.paces_itself else 0)
+        frame, _ = stream.read()
+        if stream.laps:
+            return
+        yield frame
+        time.sleep(max(0, next_s - time.monotonic()))
