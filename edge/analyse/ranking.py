@@ -1,6 +1,7 @@
 """Which variant is cheapest, by what factor, and whether INT8 paid off."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from edge.analyse.rounds import Rounds, all_rounds
 from edge.analyse.statistics import ratio_between
@@ -66,23 +67,26 @@ def rank(document: Document) -> list[Ranking]:
 
 def int8_slowdowns(document: Document) -> list[Factor]:
     """FP32's throughput over INT8's, wherever INT8 is surely the slower."""
+    factors = fp32_over_int8(document, "throughput")
+    return [factor for factor in factors if factor.times.value > 1 and not factor.is_tie]
+
+
+def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) -> list[Factor]:
+    """For each network that was measured at peak in both precisions."""
     at_peak = {
-        (row.family, row.runtime, row.threads, row.precision): (row, row.throughput_ips, rounds)
+        (row.family, row.runtime, row.threads, row.precision): (row, pooled.value, rounds)
         for row, rounds in zip(document.results, all_rounds(document.raw), strict=True)
-        if row.status == "ok" and row.fps is None and row.throughput_ips
+        if row.status == "ok"
+        and row.fps is None
+        and (pooled := row.energy_j_per_image if metric == "energy" else row.throughput_ips)
     }
     factors = []
-    for (family, runtime, threads, precision), (int8, int8_ips, int8_rounds) in at_peak.items():
+    for (family, runtime, threads, precision), (int8, int8_value, int8_rounds) in at_peak.items():
         if precision == "int8" and (sibling := at_peak.get((family, runtime, threads, "fp32"))):
-            fp32, fp32_ips, fp32_rounds = sibling
-            times = _factor(
-                document,
-                fp32_ips.value / int8_ips.value,
-                fp32_rounds.values("throughput"),
-                int8_rounds.values("throughput"),
-            )
-            factors.append(Factor(fp32, int8, times))
-    return [factor for factor in factors if factor.times.value > 1 and not factor.is_tie]
+            fp32, fp32_value, fp32_rounds = sibling
+            samples = fp32_rounds.values(metric), int8_rounds.values(metric)
+            factors.append(Factor(fp32, int8, _factor(document, fp32_value / int8_value, *samples)))
+    return factors
 
 
 def _factor(document: Document, pooled: float, a: list[float], b: list[float]) -> Interval:
