@@ -1,5 +1,6 @@
 """settings.yaml: the board's sensor and the service's schedule."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, get_args
@@ -10,6 +11,9 @@ from msgspec.structs import force_setattr
 from edge.config.places import places
 from edge.config.yaml_file import load_yaml
 from edge.records.board import SourceName
+
+# Names a settings file. The daemon hands its runs the settings that it has accepted this way.
+SETTINGS_VARIABLE = "EDGE_SETTINGS"
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) *(s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?)")
@@ -35,7 +39,9 @@ class Sensor(Struct, frozen=True, forbid_unknown_fields=True):
 class Daemon(Struct, frozen=True, forbid_unknown_fields=True):
     suite: str = "quick"
     every: str | None = None
-    keep_runs: Annotated[int, Meta(ge=1)] = 500  # of the scheduled ones
+    keep_runs: Annotated[int, Meta(ge=1)] = 100  # the latest scheduled runs
+    keep_days: Annotated[int, Meta(ge=0)] = 365  # and the last one of each of so many days
+    keep_days: Annotated[int, Meta(ge=0)] = 365  # and one scheduled run a day
 
     def __post_init__(self) -> None:
         _interval_s(self.every)
@@ -55,6 +61,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
 def load_settings(path: Path | None = None) -> Settings:
     """The settings in `path`, or in the usual place, where having none is fine."""
+    if path is None and (named := os.environ.get(SETTINGS_VARIABLE)):
+        path = Path(named)
     if path is None and not places().settings_file.exists():
         return Settings()
     return load_yaml(path or places().settings_file, Settings)
