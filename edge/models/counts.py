@@ -9,15 +9,17 @@ _FLOAT_NAMES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16", "float
 
 
 def precision(graph: Graph) -> str:
-    """That of most of the weights, since quantisers often leave a few layers in float."""
-    weights: Counter[str] = Counter()
-    for node in _layers(graph):
-        if node.inputs[1].origin().constant:
-            weights[layer_precision(node)] += node.inputs[1].origin().size or 0
-    if not weights:
+    """That of most of the arithmetic, since quantisers often leave some layers in float."""
+    layers = [node for node in _layers(graph) if node.inputs[1].origin().constant]
+    is_counted = all(map(layer_macs, layers))
+    work: Counter[str] = Counter()
+    for node in layers:
+        amount = layer_macs(node) if is_counted else node.inputs[1].origin().size
+        work[layer_precision(node)] += amount or 0
+    if not work:
         return _FLOAT_NAMES.get(graph.inputs[0].dtype, "int8")
-    most = weights.most_common(1)[0][0]
-    return "mixed" if most == "fp32" and len(weights) > 1 else most
+    most = work.most_common(1)[0][0]
+    return "mixed" if most == "fp32" and len(work) > 1 else most
 
 
 def layer_precision(node: Node) -> str:

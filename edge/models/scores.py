@@ -38,7 +38,7 @@ class Scores:
             np.clip(values, 0, 1, values)
             return values
         with np.errstate(invalid="ignore"):  # an output that overflowed gives NaN
-            values = np.exp(values - values.max())
+            np.exp(values - values.max(), values)
         values /= values.sum()
         return values
 
