@@ -1,0 +1,1 @@
+"""`edge top`: reads the live state and the store, and draws them."""

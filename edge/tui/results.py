@@ -1,0 +1,158 @@
+"""The results table, with each quantised model beside its FP32 sibling."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+
+from rich.text import Text
+
+from edge.records.results import Interval, Row
+from edge.report.text import RUNTIME_NAMES, energy, figure, margin, pace, variant_name
+from edge.tui.drawing import ACCENT, BAD, GOOD, QUIET, WARNING, bar, text, wrapped
+from edge.tui.grid import Column, grid
+
+_LONGEST_BAR = 40
+_SHORTEST_BAR = 8
+_FIGURE_NEEDS = {"img/s": 8, "p99 ms": 2, "W": 1, "RSS MB": 3, "Top-1": 6}
+
+
+def _value(interval: Interval | None, otherwise: float) -> float:
+    return interval.value if interval else otherwise
+
+
+def _siblings(row: Row) -> tuple[object, ...]:
+    """Equal for rows that differ in precision alone."""
+    return row.family, row.runtime, row.fps or 0, row.threads, row.spinning
+
+
+ORDERS: dict[str, Callable[[Row], tuple[object, ...]]] = {
+    "model": lambda row: (*_siblings(row), row.precision != "fp32", row.precision),
+    "J/img": lambda row: (row.status != "ok", _value(row.energy_j_per_image, math.inf)),
+    "img/s": lambda row: (row.status != "ok", -_value(row.throughput_ips, 0)),
+    "memory": lambda row: (row.status != "ok", row.peak_rss_mb or math.inf),
+    "accuracy": lambda row: (-row.accuracy.top1 if row.accuracy else math.inf,),
+}
+
+
+def results_table(results: Sequence[Row], order: str, width: int) -> list[Text]:
+    rows = sorted(results, key=ORDERS[order])
+    lines = grid([*_name_columns(rows), *_energy_columns(rows), *_other_columns(rows)], width)
+    room = min(_LONGEST_BAR, width - lines[0].cell_len - 2)
+    if room < _SHORTEST_BAR:
+        return lines
+    bars = [text("J/img", QUIET), *_energy_bars(rows, room)]
+    return [Text.assemble(line, "  ", drawn) for line, drawn in zip(lines, bars, strict=True)]
+
+
+def problem_lines(results: Sequence[Row], width: int) -> list[Text]:
+    """Each problem once, with the variants that have it."""
+    affected: dict[str, list[str]] = {}
+    for row in results:
+        for problem in row.problems:
+            affected.setdefault(problem, []).append(variant_name(row, results))
+    lines = []
+    for problem, names in affected.items():
+        who = "All variants" if len(names) == len(results) > 1 else "; ".join(names)
+        lines += [Text(), *wrapped(who, width, "bold"), *wrapped(problem, width, WARNING)]
+    return lines
+
+
+def _name_columns(rows: Sequence[Row]) -> list[Column]:
+    columns = [
+        Column("Model", [text(_name(row, rows)) for row in rows], is_name=True),
+        Column("Type", [text(row.precision.upper(), _precision_style(row)) for row in rows]),
+    ]
+    for heading, cells in {
+        "Runtime": [RUNTIME_NAMES[row.runtime].split()[0] for row in rows],
+        "Thr": [str(row.threads) for row in rows],
+        "Pace": [pace(row.fps) for row in rows],
+    }.items():
+        need = 9 if len(set(cells)) > 1 else 0
+        columns.append(Column(heading, [text(cell) for cell in cells], need, heading == "Thr"))
+    return columns
+
+
+def _name(row: Row, rows: Sequence[Row]) -> str:
+    """The family, unless that would leave two files looking alike."""
+    alike = {
+        other.file
+        for other in rows
+        if (other.family, other.runtime, other.precision)
+        == (row.family, row.runtime, row.precision)
+    }
+    return row.family if len(alike) == 1 else PurePath(row.file).stem
+
+
+def _precision_style(row: Row) -> str:
+    return "" if row.precision == "fp32" else "magenta"
+
+
+def _energy_columns(rows: Sequence[Row]) -> list[Column]:
+    references = {_siblings(row): row for row in rows if row.precision == "fp32"}
+    joules = [
+        text(energy(_joules(row), row.basis), "bold" if row.status == "ok" else QUIET)
+        for row in rows
+    ]
+    ratios = [_against(row, references.get(_siblings(row))) for row in rows]
+    return [
+        Column("J/img", joules, numeric=True),
+        Column("95% CI", [text(margin(row.energy_j_per_image), QUIET) for row in rows], 4, True),
+        Column("vs FP32", ratios, 7, numeric=True),
+    ]
+
+
+def _joules(row: Row) -> float | None:
+    return row.energy_j_per_image.value if row.energy_j_per_image else None
+
+
+def _against(row: Row, reference: Row | None) -> Text:
+    if reference is None or row.precision == "fp32" or {row.status, reference.status} != {"ok"}:
+        return Text()
+    joules, reference_joules = _joules(row), _joules(reference)
+    if not joules or not reference_joules:
+        return Text()
+    ratio = joules / reference_joules
+    return text(f"{ratio:.2f}×", GOOD if ratio < 1 else WARNING)
+
+
+def _other_columns(rows: Sequence[Row]) -> list[Column]:
+    figures = [_figures(row) for row in rows]
+    columns = [
+        Column(heading, [text(each[heading]) for each in figures], need, numeric=True)
+        for heading, need in _FIGURE_NEEDS.items()
+    ]
+    return [*columns, Column("", [_warning(row) for row in rows])]
+
+
+def _figures(row: Row) -> dict[str, str]:
+    return {
+        "img/s": figure(row.throughput_ips.value) if row.throughput_ips else "",
+        "p99 ms": figure(row.latency_ms.p99) if row.latency_ms else "",
+        "W": energy(row.power_w.value, row.basis) if row.power_w else "",
+        "RSS MB": f"{row.peak_rss_mb:.0f}" if row.peak_rss_mb else "",
+        "Top-1": f"{row.accuracy.top1:.1%}" if row.accuracy else "",
+    }
+
+
+def _warning(row: Row) -> Text:
+    if row.status == "failed":
+        return text("failed", BAD)
+    if row.status == "invalid" and row.images:
+        return text("invalid", WARNING)
+    return text("degraded", BAD) if row.int8 and row.int8.verdict == "fail" else Text()
+
+
+def _energy_bars(rows: Sequence[Row], width: int) -> list[Text]:
+    """Each pace has its own scale, since a stream also pays for the time between frames."""
+    most: dict[float | None, float] = {}
+    for row in rows:
+        most[row.fps] = max(most.get(row.fps, 0.0), _joules(row) or 0.0)
+    return [
+        bar(
+            (_joules(row) or 0.0) / (most[row.fps] or 1.0),
+            width,
+            (_precision_style(row) or ACCENT) if row.status == "ok" else QUIET,
+            track=" ",
+        )
+        for row in rows
+    ]
