@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from edge.analyse.energy import window_energy_j
-from edge.analyse.spoilage import spoilers
+from edge.analyse.spoilage import STUCK, spoilers
 from edge.records.raw import Plan, RawRun, Window, Work
 
 Metric = Literal["energy", "throughput", "cpu", "memory"]
@@ -52,7 +52,9 @@ class Rounds:
             return False
         causes = spoilers(window, plan, idle)
         self.causes += [cause for cause in causes if cause not in self.causes]
-        taken = Taken(window, window.work, window_energy_j(window, plan))
+        taken = Taken(
+            window, window.work, None if STUCK in causes else window_energy_j(window, plan)
+        )
         (self.spoiled if causes else self.clean).append(taken)
         return not causes
 

@@ -10,8 +10,14 @@ from edge.errors import DeviceError
 from edge.records.board import BoardProfile, Meter
 
 # The driver does not average, so only frequent samples see short bursts.
-PERIOD_S = 0.02
-LAG_S = 0.001
+METER = Meter(
+    source="hwmon",
+    basis="measured",
+    covers="the board's input",
+    period_s=0.02,
+    lag_s=0.001,
+    instants=True,
+)
 
 _FULL_SCALE_MV = {"ina219": 320, "ina220": 320, "ina226": 82, "ina230": 82, "ina231": 82}
 
@@ -30,13 +36,7 @@ class Hwmon:
     def __init__(self, sensor: Sensor, profile: BoardProfile):
         self._sensor = sensor
         self._attach()
-        self.meter = Meter(
-            source="hwmon",
-            basis="measured",
-            covers="the board's input",
-            period_s=PERIOD_S,
-            lag_s=LAG_S,
-        )
+        self.meter = METER
 
     def read(self) -> float:
         power_uw = read_number(self._power_file)

@@ -15,10 +15,15 @@ from edge.records.board import BoardProfile, Meter
 # 16 V range, ±320 mV, one bus sample and the mean of 128 shunt samples, without a pause.
 CONFIG = 0x19FF
 CYCLE_S = 0.0686
-# The chip keeps only its last cycle, so every one must be read at least once.
-PERIOD_S = CYCLE_S / 2
-# A cycle's mean is centred half a cycle before its end, and is read half a cycle after it.
-LAG_S = CYCLE_S
+METER = Meter(
+    source="ina219",
+    basis="measured",
+    covers="the board's input",
+    # The chip keeps only its last cycle, so every one must be read at least once.
+    period_s=CYCLE_S / 2,
+    # A cycle's mean is centred half a cycle before its end, and is read half a cycle after it.
+    lag_s=CYCLE_S,
+)
 
 _CONFIG_REGISTER, _SHUNT_REGISTER, _BUS_REGISTER, _MAKER_REGISTER = 0, 1, 2, 0xFE
 _TEXAS_INSTRUMENTS = 0x5449
@@ -115,13 +120,7 @@ class Ina219:
                 "the INA219's shunt is unknown: put `sensor: {source: ina219, shunt_ohms: 0.1}` "
                 f"in {places().settings_file} (0.1 if it is marked R100, 0.01 if R010)"
             )
-        self.meter = Meter(
-            source="ina219",
-            basis="measured",
-            covers="the board's input",
-            period_s=PERIOD_S,
-            lag_s=LAG_S,
-        )
+        self.meter = METER
         self._chip = chip
         self._shunt_ohms = sensor.shunt_ohms
         self._sign = -1 if sensor.reversed else 1

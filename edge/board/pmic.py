@@ -2,14 +2,22 @@
 
 import re
 
+from msgspec.structs import replace
+
 from edge.board import firmware
 from edge.config.settings import Sensor
 from edge.errors import DeviceError
 from edge.records.board import BoardProfile, Meter
 
 READ_S = 0.025
-# Reading it without a pause slows the workload by several per cent.
-PERIOD_S = 0.1
+METER = Meter(
+    source="pmic",
+    basis="derived",
+    covers="its rails fitted to the board's input, without USB, fan and HATs",
+    period_s=0.1,  # reading it without a pause slows the workload by several per cent
+    lag_s=READ_S / 2,
+    instants=True,
+)
 
 _CHANNEL = re.compile(r"(\w+)_([AV]) (?:current|volt)\(\d+\)=(\d{1,3}\.\d+)\2", re.ASCII)
 _BAD_REPLY = (
@@ -32,15 +40,7 @@ def rail_watts(reply: str) -> dict[str, float]:
 
 class Pmic:
     def __init__(self, sensor: Sensor, profile: BoardProfile):
-        self.meter = Meter(
-            source="pmic",
-            basis="derived",
-            covers="its rails fitted to the board's input, without USB, fan and HATs"
-            if profile.pmic
-            else "its rails alone",
-            period_s=PERIOD_S,
-            lag_s=READ_S / 2,
-        )
+        self.meter = METER if profile.pmic else replace(METER, covers="its rails alone")
         self._rails: set[str] = set()
 
     def read(self) -> float:

@@ -40,7 +40,7 @@ class Daemon(Struct, frozen=True, forbid_unknown_fields=True):
     suite: str = "quick"
     every: str | None = None
     keep_runs: Annotated[int, Meta(ge=1)] = 100  # the latest scheduled runs
-    keep_days: Annotated[int, Meta(ge=0)] = 365  # and the last one of each of so many days
+    keep_days: Annotated[int, Meta(ge=0)] = 365  # and one scheduled run a day
 
     def __post_init__(self) -> None:
         _interval_s(self.every)

@@ -5,6 +5,8 @@ import secrets
 from datetime import UTC, datetime
 
 from edge.config.suite import Options
+from edge.errors import InputError
+from edge.measure.sampler import LONGEST_WINDOW_S
 from edge.records.board import Meter
 from edge.records.model import Model
 from edge.records.raw import Variant
@@ -12,7 +14,9 @@ from edge.records.raw import Variant
 # Many short windows beat a few long ones: most of the spread is between processes.
 _ESTIMATE_WINDOW_S = 0.5
 _SENSOR_WINDOW_S = 1.5
-_SAMPLES_PER_WINDOW = 20
+# A sensor that reads instants sees a burst or misses it, so it needs many more samples.
+_INSTANTS_WINDOW_S = 2.5
+_INSTANTS_PER_STREAM_WINDOW = 150
 _STREAM_WINDOW_S = 2.0
 _FRAMES_PER_STREAM_WINDOW = 3
 _SOAK_WINDOW_S = 600.0
@@ -47,14 +51,19 @@ def sensor_window_s(meter: Meter) -> float:
     """The shortest window that this power source serves well."""
     if meter.basis == "estimated":
         return _ESTIMATE_WINDOW_S
-    return max(_SENSOR_WINDOW_S, _SAMPLES_PER_WINDOW * meter.period_s)
+    return _INSTANTS_WINDOW_S if meter.instants else _SENSOR_WINDOW_S
 
 
 def window_s(options: Options, meter: Meter, fps: float | None = None) -> float:
+    if options.seconds and options.seconds > LONGEST_WINDOW_S:
+        raise InputError(
+            f"--seconds is over the limit of {LONGEST_WINDOW_S:g}: add --rounds instead"
+        )
     if options.seconds:
         return options.seconds
     if options.soak:
         return _SOAK_WINDOW_S
     if fps is None:
         return sensor_window_s(meter)
-    return max(sensor_window_s(meter), _STREAM_WINDOW_S, _FRAMES_PER_STREAM_WINDOW / fps)
+    sampling_s = _INSTANTS_PER_STREAM_WINDOW * meter.period_s if meter.instants else 0.0
+    return max(sampling_s, _STREAM_WINDOW_S, _FRAMES_PER_STREAM_WINDOW / fps)

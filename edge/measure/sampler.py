@@ -1,6 +1,7 @@
 """Samples power and health on the monotonic clock, on a thread each."""
 
 import math
+import random
 import threading
 import time
 from contextlib import closing
@@ -10,11 +11,12 @@ from edge.analyse.energy import longest_brief_gap_s, spanning
 from edge.board.health import read_health
 from edge.board.source import ClippedError, PowerSource
 from edge.errors import DeviceError
-from edge.records.board import Health, PowerFault, PowerSample, Trace
+from edge.records.board import Health, Meter, PowerFault, PowerSample, Trace
 
 Timed = TypeVar("Timed", PowerSample, PowerFault, Health)
 
 HEALTH_PERIOD_S = 1.0
+LONGEST_WINDOW_S = 7200.0
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _STOP_WAIT_S = 0.5
 
@@ -34,14 +36,19 @@ def sample_period_s(usual_s: float, fps: float | None) -> float:
     return min(periods, key=lambda period_s: abs(period_s - usual_s))
 
 
+def dither_s(meter: Meter, fps: float | None) -> float:
+    """The longest random delay of a read. Flat out, frames have a period that nobody chose."""
+    return 0.7 * meter.period_s if meter.instants and fps is None else 0.0
+
+
 class Sampler:
     """Keeps the last `history_s` of samples. It closes the source when it ends."""
 
-    def __init__(self, source: PowerSource, history_s: float = 7200.0):
+    def __init__(self, source: PowerSource, history_s: float = 1.1 * LONGEST_WINDOW_S):
         self.meter = source.meter
         self._source = source
         self._history_s = history_s
-        self._period_s = self.meter.period_s
+        self.pace(None)
         self._power: list[PowerSample] = []
         self._faults: list[PowerFault] = []
         self._health: list[Health] = []
@@ -67,6 +74,7 @@ class Sampler:
 
     def pace(self, fps: float | None) -> None:
         self._period_s = sample_period_s(self.meter.period_s, fps)
+        self._dither_s = dither_s(self.meter, fps)
 
     def trace(self, start_s: float, end_s: float) -> Trace:
         """All that was sampled between two times. It waits briefly for the samples after them."""
@@ -98,12 +106,13 @@ class Sampler:
 
     def _sample_power(self) -> None:
         with closing(self._source):
-            due_s = time.monotonic()
+            tick_s = due_s = time.monotonic()
             while self._period_s and not self._stopping.wait(due_s - time.monotonic()):
                 self._read_power()
                 # After a slow read, skip to the next tick: the phases stay evenly spread.
                 missed = (time.monotonic() - due_s) // self._period_s
-                due_s += (missed + 1) * self._period_s
+                tick_s += (missed + 1) * self._period_s
+                due_s = tick_s + random.uniform(0, self._dither_s)
 
     def _read_power(self) -> None:
         asked_s = time.monotonic()

@@ -47,6 +47,7 @@ class Meter(Struct, frozen=True, kw_only=True):
     covers: str
     period_s: float = 0.0  # between samples; 0 for the estimate
     lag_s: float = 0.0  # how long before its read ends a reading's averaging is centred
+    instants: bool = False  # a reading is of one moment, not the mean since the last
     note: str | None = None  # why `auto` passed over a better source
 
 
