@@ -31,6 +31,7 @@ def describe_machine() -> Machine:
     return Machine(
         board=board_model() or f"{platform.machine()} machine",
         hostname=platform.node(),
+        serial=_serial(),
         os=_os_name(),
         kernel=platform.release(),
         firmware=_firmware_version(),
@@ -39,6 +40,12 @@ def describe_machine() -> Machine:
         memory_mb=round(psutil.virtual_memory().total / 1e6),
         packages=_package_versions(),
     )
+
+
+def _serial() -> str | None:
+    """Its end is enough to find a board by, and run documents get passed around."""
+    serial = read_text(sysfs_root() / "firmware/devicetree/base/serial-number")
+    return serial[-6:] if serial else None
 
 
 def _os_name() -> str:

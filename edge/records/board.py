@@ -54,6 +54,7 @@ class Meter(Struct, frozen=True, kw_only=True):
 class Machine(Struct, frozen=True, kw_only=True):
     board: str
     hostname: str
+    serial: str | None = None  # tells apart boards that were flashed with one hostname
     os: str
     kernel: str
     firmware: str | None
