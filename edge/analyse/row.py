@@ -12,7 +12,7 @@ from edge.analyse.soak import soak_of
 from edge.analyse.statistics import pooled_ratio, weighted_quantiles
 from edge.analyse.stopping import widening
 from edge.records.raw import Plan, Stages, Variant, Work
-from edge.records.results import Latency, Row
+from edge.records.results import Interval, Latency, Row
 
 
 def row_of(variant: Variant, rounds: Rounds, plan: Plan, idle: Idle) -> Row:
@@ -69,8 +69,8 @@ def _with_speed(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
         row,
         images=sum(images),
         dropped_frames=None if row.fps is None else sum(work.dropped for work in works),
-        throughput_ips=pooled_ratio(images, durations_s, widening(plan)),
-        cpu_ms_per_image=pooled_ratio(cpu_ms, images, widening(plan)),
+        throughput_ips=_positive(images, durations_s, plan),
+        cpu_ms_per_image=_positive(cpu_ms, images, plan),
         cpu_percent=sum(cpu_ms) / sum(durations_s) / 10,
         latency_ms=_latency(works),
         stages_ms=Stages(*map(median, stages_ms)),
@@ -99,7 +99,7 @@ def _with_conditions(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
         row,
         temperature_c=max(temperatures_c, default=None),
         clock_mhz=median(clocks_mhz) if clocks_mhz else None,
-        soak=soak_of(usable[0]) if plan.soak else None,
+        soak=soak_of(usable[0], plan) if plan.soak else None,
     )
 
 
@@ -116,13 +116,18 @@ def _with_energy(row: Row, usable: Sequence[Taken], plan: Plan, idle: Idle) -> R
         if (idle_w := idle.power_w_in(taken.window.round)) is not None
     ]
     setups_j = [j for t, _ in metered if (j := setup_energy_j(t.window, plan)) is not None]
-    factor = widening(plan)
     return replace(
         row,
-        power_w=pooled_ratio(energies_j, [taken.duration_s for taken, _ in metered], factor),
-        energy_j_per_image=pooled_ratio(energies_j, images, factor),
+        power_w=_positive(energies_j, [taken.duration_s for taken, _ in metered], plan),
+        energy_j_per_image=_positive(energies_j, images, plan),
         net_energy_j_per_image=(
-            pooled_ratio(net_energies_j, images, factor) if net_energies_j else None
+            pooled_ratio(net_energies_j, images, widening(plan)) if net_energies_j else None
         ),
         setup_energy_j=median(setups_j) if setups_j else None,
     )
+
+
+def _positive(numerators: Sequence[float], denominators: Sequence[float], plan: Plan) -> Interval:
+    """For a figure that cannot be below zero, however wide its interval."""
+    interval = pooled_ratio(numerators, denominators, widening(plan))
+    return replace(interval, low=interval.low and max(0.0, interval.low))

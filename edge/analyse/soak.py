@@ -1,15 +1,15 @@
 """Cold against sustained throughput over one long window."""
 
 from edge.analyse.rounds import Taken
+from edge.analyse.spoilage import throttled_by_heat
+from edge.records.raw import Plan
 from edge.records.results import Soak
 
-# Frequency capped, throttled, or at the soft temperature limit. Undervoltage is not heat.
-_HEAT_BITS = 0b1110
 _COLD_S = 10.0
 _SUSTAINED_SHARE = 0.25
 
 
-def soak_of(taken: Taken) -> Soak | None:
+def soak_of(taken: Taken, plan: Plan) -> Soak | None:
     window = taken.window
     marks = [(window.start_s, 0), *taken.work.progress]
     if len(marks) < 3:
@@ -21,7 +21,7 @@ def soak_of(taken: Taken) -> Soak | None:
     throttled_s = (
         max(0.0, health.time_s - window.start_s)
         for health in window.trace.health
-        if (health.throttle_bits or 0) & _HEAT_BITS
+        if throttled_by_heat(health, plan)
     )
     return Soak(
         cold_ips=_rate_ips(marks[0], cold_end),

@@ -1,10 +1,10 @@
 """The terminal report: one table that fits 80 columns, then what it means."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -25,7 +25,7 @@ def print_table(document: Document, console: Console) -> None:
     console.print(_heading(document))
     console.print()
     console.print(_table(document, is_wide=console.width >= _NARROW_COLUMNS))
-    console.print(Text(_legend(document), "dim"))
+    _print_wrapped(_legend(document), "dim", console)
     for lines, style in (
         (conclusions(document), ""),
         (remarks.problems(document), "yellow"),
@@ -34,10 +34,12 @@ def print_table(document: Document, console: Console) -> None:
         if lines:
             console.print()
         for line in lines:
-            text = line.lstrip()
-            console.print(
-                Padding(Text(text, style), (0, 0, 0, len(line) - len(text)), expand=False)
-            )
+            _print_wrapped(line, style, console, indent="    ")
+
+
+def _print_wrapped(line: str, style: str, console: Console, indent: str = "") -> None:
+    wrapped = textwrap.fill(line, console.width, subsequent_indent=indent, break_on_hyphens=False)
+    console.print(Text(wrapped, style))
 
 
 def _heading(document: Document) -> Text:
