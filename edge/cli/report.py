@@ -19,22 +19,27 @@ from edge.report import formats
     help="Default: the one that --output's suffix names, else table.",
 )
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write to this file.")
+@click.option("--fleet", is_flag=True, help="Set every board's latest run side by side.")
 @json_option
-def command(run: str | None, format: str | None, output: Path | None, as_json: bool) -> None:
+def command(
+    run: str | None, format: str | None, output: Path | None, fleet: bool, as_json: bool
+) -> None:
     """Render a stored run.
 
-    RUN is an id, the start of one, or a series' name. The default is the latest run.
+    RUN is an id, the start of one, or a series' name. The default is the latest run. With
+    --fleet it is a series' name, and the default is the series that most boards ran.
 
     \b
       edge report nightly --output nightly.html
       edge report --format csv
+      edge report --fleet nightly
     """
     if output == Path("-"):
         output = None
     if output:
         _check_writable(output)
     format = _choose_format(format, as_json, output)
-    _report_run(run, format, output)
+    (_report_fleet if fleet else _report_run)(run, format, output)
 
 
 def _choose_format(format: str | None, as_json: bool, output: Path | None) -> str:
@@ -78,6 +83,28 @@ def _report_run(reference: str | None, format: str, output: Path | None) -> None
         print_table(document, console())
     else:
         _deliver(formats.render(document, format, history), output)
+
+
+def _report_fleet(series: str | None, format: str, output: Path | None) -> None:
+    from edge.analyse.fleet import survey
+    from edge.report import fleet
+    from edge.store.series import latest_by_board
+    from edge.store.store import open_store
+
+    if format not in fleet.RENDERERS:
+        raise InputError(f"a fleet has no {format} report: each board serves its own metrics")
+    with open_store(write=False) as store:
+        runs = latest_by_board(store, series)
+    if not runs:
+        which = "any series" if series is None else f"a series called {series!r}"
+        raise InputError(
+            f"no complete run of {which} is stored. `edge import` adds other boards' runs, and "
+            "`edge history` lists them."
+        )
+    if format == "table" and not output:
+        fleet.print_fleet(survey(runs), console())
+    else:
+        _deliver(fleet.RENDERERS[format](survey(runs)), output)
 
 
 def _deliver(text: str, output: Path | None) -> None:

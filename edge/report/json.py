@@ -8,4 +8,8 @@ from edge.records.results import Document, Summary
 
 
 def render(document: Document, history: Sequence[Summary] = ()) -> str:
-    return msgspec.json.encode(document).decode() + "\n"
+    return as_json(document)
+
+
+def as_json(record: object) -> str:
+    return msgspec.json.encode(record).decode() + "\n"

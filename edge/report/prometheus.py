@@ -12,6 +12,7 @@ from pathlib import PurePath
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from edge.errors import ExitCode
+from edge.records.board import EARLIER_SHIFT, Throttle
 from edge.records.live import LiveState
 from edge.records.results import Document, Interval, Row, Summary
 from edge.report.text import pace, printable
@@ -41,9 +42,12 @@ METRICS = {
     "edge_board_sensor_up": "1 while the power sensor gives readings. Absent with the estimate.",
 }
 
-# In the order of the firmware's bits. The same four stand 16 bits higher for "since boot".
-THROTTLE_CAUSES = ("undervoltage", "frequency_cap", "throttling", "soft_temperature_limit")
-SINCE_BOOT_SHIFT = 16
+THROTTLE_CAUSES = {
+    Throttle.UNDERVOLTAGE: "undervoltage",
+    Throttle.CAPPED: "frequency_cap",
+    Throttle.THROTTLED: "throttling",
+    Throttle.SOFT_LIMIT: "soft_temperature_limit",
+}
 BYTES_PER_MB = 1e6
 
 Labels = dict[str, str]
@@ -145,11 +149,11 @@ def _health_samples(state: LiveState) -> Iterator[Sample]:
         return
     yield "edge_board_temperature_celsius", {}, health.temperature_c
     yield "edge_board_clock_hertz", {}, _scaled(health.clock_mhz, 1e6)
-    if health.throttle_bits is not None:
-        for bit, cause in enumerate(THROTTLE_CAUSES):
-            bits = health.throttle_bits >> bit
-            yield "edge_board_throttled", {"cause": cause}, bits & 1
-            yield "edge_board_throttled_since_boot", {"cause": cause}, bits >> SINCE_BOOT_SHIFT & 1
+    if (bits := health.throttle_bits) is not None:
+        earlier = bits >> EARLIER_SHIFT
+        for flag, cause in THROTTLE_CAUSES.items():
+            yield "edge_board_throttled", {"cause": cause}, bool(bits & flag)
+            yield "edge_board_throttled_since_boot", {"cause": cause}, bool(earlier & flag)
 
 
 def _exposition(samples: Iterable[Sample]) -> str:

@@ -17,7 +17,7 @@ from edge.store.store import open_store
 
 RUNS_FILE = "edge_runs.prom"
 BOARD_FILE = "edge_board.prom"
-REPORT_FORMATS = ("json", "csv")
+REPORT_FORMATS = ("json", "csv", "md", "html")
 
 # A checked series is never dropped: its alerts would resolve with nothing fixed.
 UNCHECKED_SERIES_KEPT = 20

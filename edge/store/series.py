@@ -18,7 +18,24 @@ def own_series(store: Store, depth: int) -> list[list[Summary]]:
 def leading_up_to(store: Store, run: Plan, depth: int) -> list[Summary]:
     """A run and those before it in its series on its board, newest first."""
     clause = "name = ? AND hostname = ? AND started <= ? ORDER BY started DESC, seq DESC LIMIT ?"
-    return select_summaries(store, clause, run.name, run.machine.hostname, run.started, depth)
+    found = select_summaries(store, clause, run.name, run.machine.hostname, run.started, depth)
+    return [summary for summary in found if summary.machine.serial == run.machine.serial]
+
+
+def latest_by_board(store: Store, name: str | None) -> list[Summary]:
+    """Each board's latest complete run of a series. The default is the one that most boards ran."""
+    if name is None:
+        found = store.connection.execute(
+            "SELECT name FROM runs WHERE status = 'complete' GROUP BY name"
+            " ORDER BY count(DISTINCT hostname) DESC, max(origin = 'import') DESC, max(seq) DESC"
+        ).fetchone()
+        name = found[0] if found else ""
+    latest: dict[tuple[str, str | None], Summary] = {}
+    query = "SELECT summary FROM runs WHERE name = ? AND status = 'complete' ORDER BY started, seq"
+    for (blob,) in store.connection.execute(query, (name,)):
+        run = decode(blob, Summary)
+        latest[run.machine.hostname, run.machine.serial] = run
+    return list(latest.values())
 
 
 def select_summaries(store: Store, clause: str, *values: str | int) -> list[Summary]:

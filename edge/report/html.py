@@ -1,0 +1,29 @@
+"""A report as one page that needs no network and no script."""
+
+from collections.abc import Sequence
+
+import jinja2
+
+from edge import __version__
+from edge.records.results import Document, Summary
+from edge.report.page.entries import entries_of
+from edge.report.page.parts import Page
+from edge.report.page.run import run_page
+from edge.report.plots.run import run_plots
+from edge.report.text import printable
+
+
+def render(document: Document, history: Sequence[Summary] = ()) -> str:
+    entries = entries_of(document)
+    return as_html(run_page(document, entries, history, run_plots(document, entries, history)))
+
+
+def as_html(page: Page) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("edge.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return printable(environment.get_template("page.j2").render(page=page, version=__version__))

@@ -1,0 +1,60 @@
+"""A report as GitHub-flavoured Markdown: the page's text and tables, without its pictures."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from edge.records.results import Document, Summary
+from edge.report.page.entries import entries_of
+from edge.report.page.parts import Page, Statement, Table
+from edge.report.page.run import run_page
+from edge.report.text import printable
+
+# Markup anywhere in a line, and what would begin a list at the start of one.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= |$|[-+])")
+_NUMBERED = re.compile(r"^(\d+)([.)](?= |$))")
+
+
+def render(document: Document, history: Sequence[Summary] = ()) -> str:
+    return as_markdown(run_page(document, entries_of(document), history))
+
+
+def as_markdown(page: Page) -> str:
+    return "\n\n".join(filter(None, _blocks(page))) + "\n"
+
+
+def _blocks(page: Page) -> Iterator[str]:
+    yield f"# {_escape(page.title)}"
+    yield _escape(f"{page.subtitle}. {page.basis}")
+    yield _bullets([*page.conclusion, *page.problems])
+    for section in page.sections:
+        yield f"## {_escape(section.title)}"
+        yield "\n".join(f"- **{term}:** {_escape(text)}" for term, text in section.facts.items())
+        for table in section.tables:
+            yield f"### {_escape(table.title)}"
+            yield _table(table)
+            yield _escape(table.note)
+    if page.notes:
+        yield "## Notes"
+        yield _bullets(Statement(note) for note in page.notes)
+
+
+def _bullets(statements: Iterable[Statement]) -> str:
+    return "\n".join(
+        "\n  - ".join([f"- {_escape(statement.text)}", *map(_escape, statement.details)])
+        for statement in statements
+    )
+
+
+def _table(table: Table) -> str:
+    lines = [
+        [_escape(header) for header in table.headers],
+        ["---" if column < table.text_columns else "--:" for column in range(len(table.headers))],
+        *([_escape(f"{cell.text} {cell.aside}") for cell in row] for row in table.rows),
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _escape(text: str) -> str:
+    line = printable(text).replace("\n", " ").strip()
+    return html.escape(_NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line)), quote=False)

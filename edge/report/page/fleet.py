@@ -1,0 +1,141 @@
+"""The report of a fleet: the spread across boards, and the boards to look at."""
+
+from collections.abc import Iterator, Sequence
+
+from edge.analyse import fleet as analysis
+from edge.config.user_file import some_of
+from edge.records.fleet import Board, Fleet, FleetVariant, Outlier, Spread
+from edge.report.page.method import utc_time
+from edge.report.page.parts import Cell, Columns, Page, Plot, Section, Statement, Table, tabulate
+from edge.report.page.results import number
+from edge.report.text import energy, figure, variant_name
+
+_MOST_DETAILS = 4
+_RULE = (
+    "Boards are compared only with others of the same model and power basis. An outlier is over "
+    f"{analysis.LEAST_OUTLIER_CHANGE:.0%} and {analysis.OUTLIER_DEVIATIONS} robust standard "
+    "deviations from their median, and its own interval excludes the median."
+)
+
+
+def groups_of(fleet: Fleet) -> dict[str, list[FleetVariant]]:
+    """The variants of each set of comparable boards, under that set's title."""
+    groups: dict[str, list[FleetVariant]] = {}
+    for variant in fleet.variants:
+        groups.setdefault(f"{variant.board_model}, {variant.basis}", []).append(variant)
+    return groups
+
+
+def fleet_page(fleet: Fleet, plots: Sequence[Plot] = ()) -> Page:
+    tables = [
+        table
+        for title, variants in groups_of(fleet).items()
+        for table in _spread_table(title, variants)
+    ]
+    outliers = _outliers(fleet)
+    sections = [
+        Section("Spread across boards", tables, plots),
+        Section("Boards", _board_table(fleet, outliers)),
+    ]
+    starts = sorted({utc_time(board.started) for board in fleet.boards})
+    return Page(
+        title=f"{fleet.series} on {_boards(len(fleet.boards))}",
+        subtitle=f"Each board's latest run, {' to '.join(dict.fromkeys((starts[0], starts[-1])))}",
+        basis=_RULE,
+        conclusion=[Statement(_headline(fleet, outliers)), *_outlier_statements(outliers)],
+        problems=list(_problems(fleet)),
+        sections=[section for section in sections if section],
+    )
+
+
+def _boards(count: int) -> str:
+    return f"{count} board{'s' * (count != 1)}"
+
+
+def _outliers(fleet: Fleet) -> dict[str, list[str]]:
+    """Each outlying board's findings, the largest first."""
+    found: list[tuple[Outlier, str]] = []
+    for variant in fleet.variants:
+        name = variant_name(variant, fleet.variants)
+        for spread, unit, basis in (
+            (variant.energy_j_per_image, "J/img", variant.basis),
+            (variant.throughput_ips, "img/s", ""),
+        ):
+            centre = f"the median's {energy(spread.median, basis)}"
+            found += [
+                (it, f"{name}: {energy(it.value, basis)} {unit}, {it.change:+.0%} on {centre}")
+                for it in spread.outliers
+            ]
+    by_board: dict[str, list[str]] = {}
+    for outlier, text in sorted(found, key=lambda it: -abs(it[0].change)):
+        by_board.setdefault(outlier.board, []).append(text)
+    return by_board
+
+
+def _headline(fleet: Fleet, outliers: dict[str, list[str]]) -> str:
+    least = analysis.LEAST_BOARDS_FOR_OUTLIERS
+    compared = {
+        board
+        for variant in fleet.variants
+        if len(by_board := variant.throughput_ips.by_board) >= least
+        for board in by_board
+    }
+    if not compared:
+        return f"Too few boards to find outliers: that takes {least} of one model and power basis."
+    rest = len(fleet.boards) - len(compared)
+    left_out = f" {rest} more could not be compared." if rest else ""
+    if not outliers:
+        return f"None of {_boards(len(compared))} stands out.{left_out}"
+    verb = "stands" if len(outliers) == 1 else "stand"
+    names = some_of(list(outliers))
+    return f"{len(outliers)} of {_boards(len(compared))} {verb} out: {names}.{left_out}"
+
+
+def _outlier_statements(outliers: dict[str, list[str]]) -> Iterator[Statement]:
+    for board, findings in outliers.items():
+        rest = len(findings) - _MOST_DETAILS
+        yield Statement(board, findings[:_MOST_DETAILS] + [f"and {rest} more"] * (rest > 0))
+
+
+def _problems(fleet: Fleet) -> Iterator[Statement]:
+    boards: dict[str, list[str]] = {}
+    for board in fleet.boards:
+        for problem in board.problems:
+            boards.setdefault(problem, []).append(board.name)
+    return (Statement(f"{some_of(names)}: {text}", tone="warn") for text, names in boards.items())
+
+
+def _spread_table(title: str, variants: Sequence[FleetVariant]) -> list[Table]:
+    figures: Columns[FleetVariant] = {
+        "Boards": lambda it: str(len(it.throughput_ips.by_board)),
+        "J/img": lambda it: Cell(
+            energy(it.energy_j_per_image.median, it.basis), _range(it.energy_j_per_image)
+        ),
+        "img/s": lambda it: Cell(figure(it.throughput_ips.median), _range(it.throughput_ips)),
+    }
+    names: Columns[FleetVariant] = {"Variant": lambda it: variant_name(it, variants)}
+    note = "The median board, then the lowest and the highest against it."
+    return tabulate(title, variants, names, figures, note)
+
+
+def _range(spread: Spread) -> str:
+    if len(spread.by_board) < 2 or not spread.median:
+        return ""
+    least, most = (end / spread.median - 1 for end in (spread.least, spread.most))
+    return f"({least:+z.0%} {most:+z.0%})"
+
+
+def _board_table(fleet: Fleet, outliers: dict[str, list[str]]) -> list[Table]:
+    def status(board: Board) -> Cell:
+        if board.name in outliers:
+            return Cell("outlier", tone="bad")
+        return Cell("problem", tone="warn") if board.problems else Cell("ok", tone="good")
+
+    names: Columns[Board] = {
+        "Board": lambda it: it.name,
+        "Basis": lambda it: it.basis,
+        "Run": lambda it: it.run,
+        "Day": lambda it: utc_time(it.started)[:10],
+    }
+    figures: Columns[Board] = {"°C": lambda it: number(it.temperature_c), "Status": status}
+    return tabulate("Latest runs", fleet.boards, names, figures)

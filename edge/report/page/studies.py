@@ -1,0 +1,130 @@
+"""A run in the terms of the published studies, and a training study's arms."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from edge.analyse.arms import Arm
+from edge.records.results import Document, Interval, Row, StudyFigures
+from edge.report.page.entries import Entry, one_per_file
+from edge.report.page.parts import Cell, Columns, Table, tabulate, with_margin
+from edge.report.page.results import number, percent
+from edge.report.text import MISSING, RUNTIME_NAMES, energy, figure, pace
+
+# Past this many, confidence stands with each model's other per-class figures instead.
+_MOST_CLASS_COLUMNS = 10
+
+
+class _Line(NamedTuple):
+    entry: Entry
+    row: Row
+    study: StudyFigures
+
+
+_NAMES: Columns[_Line] = {"#": lambda it: str(it.entry.number), "Variant": lambda it: it.entry.name}
+
+
+def study_tables(document: Document, entries: Sequence[Entry]) -> list[Table]:
+    lines = [
+        _Line(entry, entry.row, entry.row.studies)
+        for entry in entries
+        if entry.row.studies and entry.row.status == "ok"
+    ]
+    return [*_study_a(lines), *_study_b(document, lines), *_confidence(entries)]
+
+
+def _study_a(lines: Sequence[_Line]) -> list[Table]:
+    figures: Columns[_Line] = {
+        "Params (M)": lambda it: figure(it.row.parameters and it.row.parameters / 1e6),
+        "GFLOPs": lambda it: figure(it.study.gflops),
+        "Accuracy": lambda it: f"{it.row.accuracy.top1:.2%}" if it.row.accuracy else MISSING,
+        "F1": lambda it: f"{it.row.accuracy.macro_f1:.2f}" if it.row.accuracy else MISSING,
+        "mAP": lambda it: f"{it.row.accuracy.map:.2f}" if it.row.accuracy else MISSING,
+        "s/img": lambda it: figure(it.study.seconds_per_image),
+        "img/s": lambda it: it.row.throughput_ips and figure(it.row.throughput_ips.value),
+        "J/img": lambda it: (j := it.row.energy_j_per_image) and energy(j.value, it.row.basis),
+        "5 W × latency": _assumed,
+        "MB": lambda it: number(it.row.peak_rss_mb, digits=2),
+        "CPU": lambda it: f"{it.study.board_cpu_percent:.1f}%",
+    }
+    note = (
+        "Zhang et al. take J/img to be 5 W × latency: that column is what they would have claimed, "
+        "with its gap to ours. GFLOPs are twice the multiply-adds. MB and CPU are the variant's "
+        "own process, and 100% is every core."
+    )
+    return tabulate("Study A: clothing classifiers on a Pi 5", lines, _NAMES, figures, note)
+
+
+def _assumed(line: _Line) -> Cell:
+    assumed_j, ours = line.study.assumed_energy_j, line.row.energy_j_per_image
+    gap = f"({assumed_j / ours.value - 1:+.0%})" if ours and ours.value else ""
+    return Cell(figure(assumed_j), gap)
+
+
+def _study_b(document: Document, lines: Sequence[_Line]) -> list[Table]:
+    figures: Columns[_Line] = {
+        "Confidence %": lambda it: figure(it.study.mean_confidence_percent),
+        "CPU %": lambda it: figure(it.study.board_cpu_percent),
+        "ms": lambda it: figure(1000 * it.study.seconds_per_image),
+        "Normalised CPU": lambda it: figure(it.study.normalised_cpu),
+        "Expected CPU %": lambda it: figure(it.study.expected_cpu_percent),
+        "effScore": lambda it: figure(it.study.eff_score, digits=4),
+    }
+    idle, peak_gflops = document.idle_cpu_percent, document.raw.plan.profile.peak_gflops
+    baseline = "not measured" if idle is None else f"{idle / document.machine.cores:.1f}%"
+    peak = f"{peak_gflops:g} GFLOP/s" if peak_gflops else "which its profile does not give"
+    note = (
+        f"As Pintea defines them. Idle CPU baseline: {baseline}. Normalised CPU is CPU % × seconds "
+        f"per image. Expected CPU is multiply-adds over the board's peak rate, {peak}. Confidence "
+        "is the mean over classes. effScore is confidence ÷ (CPU % × ms)."
+    )
+    return tabulate("Study B: efficiency of mobile networks", lines, _NAMES, figures, note)
+
+
+def _confidence(entries: Sequence[Entry]) -> list[Table]:
+    models = [
+        (entry.file_name, {each.label: each.mean_confidence for each in accuracy.per_class})
+        for entry in one_per_file(entries)
+        if (accuracy := entry.row.accuracy)
+    ]
+    labels = list(dict.fromkeys(label for _, confidences in models for label in confidences))
+    if not 0 < len(labels) <= _MOST_CLASS_COLUMNS:
+        return []
+    rows = [
+        [Cell(name), *(Cell(percent(confidences.get(label)) or MISSING) for label in labels)]
+        for name, confidences in models
+    ]
+    note = "A misclassified image counts as 0."
+    return [Table("Study B: mean confidence by class", ["Model", *labels], rows, 1, note)]
+
+
+def arm_tables(arms: Sequence[Arm]) -> list[Table]:
+    has_threads = len({arm.rows[0].threads for arm in arms}) > 1
+    has_paces = len({arm.rows[0].fps for arm in arms}) > 1
+    names: Columns[Arm] = {
+        "Arm": lambda arm: arm.name,
+        "Precision": lambda arm: arm.rows[0].precision.upper(),
+        "Runtime": lambda arm: RUNTIME_NAMES[arm.rows[0].runtime],
+        "Threads": lambda arm: str(arm.rows[0].threads) if has_threads else None,
+        "Pace": lambda arm: pace(arm.rows[0].fps) if has_paces else None,
+    }
+    figures: Columns[Arm] = {
+        "Seeds": lambda arm: str(len(arm.rows)),
+        "Top-1": lambda arm: _with_half_width(arm.accuracy("top1"), ".1%"),
+        "Macro F1": lambda arm: _with_half_width(arm.accuracy("macro_f1"), ".3f"),
+        "mAP": lambda arm: _with_half_width(arm.accuracy("map"), ".3f"),
+        "J/img": lambda arm: with_margin(arm.cost("energy_j_per_image"), arm.rows[0].basis),
+        "img/s": lambda arm: with_margin(arm.cost("throughput_ips")),
+        "Training s": lambda arm: with_margin(arm.training_s),
+    }
+    note = (
+        "Means with 95% intervals across seeds; one seed gives no interval. Top-1's is in points. "
+        "Training time is from the machine that trained the model."
+    )
+    return tabulate("Arms", arms, names, figures, note)
+
+
+def _with_half_width(interval: Interval | None, style: str) -> Cell | None:
+    if interval is None:
+        return None
+    half = "" if interval.high is None else f"±{interval.high - interval.value:{style}}"
+    return Cell(f"{interval.value:{style}}", half.rstrip("%"))

@@ -1,0 +1,188 @@
+"""Plots with a line for each variant: cost, INT8 beside FP32, latency and memory."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import MaxNLocator
+from msgspec.structs import astuple
+
+from edge.analyse.ranking import Factor
+from edge.analyse.statistics import weighted_quantiles
+from edge.records.raw import Stages
+from edge.records.results import Interval, Row
+from edge.report.page.entries import Entry
+from edge.report.page.parts import Plot
+from edge.report.plots import canvas
+from edge.report.text import RUNTIME_NAMES, energy, pace
+
+_LINE_IN = 0.2
+_BOX_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
+_STAGE_COLOURS = (canvas.PALETTE[3], canvas.PALETTE[4], "#39465a", canvas.PALETTE[6])
+
+
+def cost(entries: Sequence[Entry]) -> list[Plot]:
+    """For entries that share a pace."""
+    if not (shown := [entry for entry in entries if entry.row.throughput_ips]):
+        return []
+    basis, fps = shown[0].row.basis, shown[0].row.fps
+    joules, speed = _panels(shown, canvas.energy_label(basis), "Images per second")
+    colours = [canvas.colour(entry) for entry in shown]
+    _bars(joules, [entry.row.energy_j_per_image for entry in shown], colours, basis)
+    _bars(speed, [entry.row.throughput_ips for entry in shown], colours)
+    caption = f"Energy per image and throughput at {pace(fps)}. Whiskers are 95% intervals."
+    return [canvas.finish(joules, caption, canvas.colour_legend(shown))]
+
+
+def int8_beside_fp32(pairs: Sequence[Factor]) -> list[Plot]:
+    if not pairs:
+        return []
+    basis = pairs[0].row.basis
+    has_accuracy = any(pair.row.accuracy for pair in pairs)
+    has_threads = len({pair.row.threads for pair in pairs}) > 1
+    titles = [
+        canvas.energy_label(basis),
+        "Images per second",
+        *["Top-1 accuracy, %"] * has_accuracy,
+    ]
+    names = [
+        f"{pair.row.family} on {RUNTIME_NAMES[pair.row.runtime]}"
+        + f", threads: {pair.row.threads}" * has_threads
+        for pair in pairs
+    ]
+    panels = named_panels(names, titles, line_in=1.8 * _LINE_IN)
+    rows = [row for pair in pairs for row in (pair.row, pair.other)]
+    places = [line + offset for line in range(len(pairs)) for offset in (-0.2, 0.2)]
+    colours = [canvas.precision_colour(row.precision) for row in rows]
+    figures = ([row.energy_j_per_image for row in rows], [row.throughput_ips for row in rows])
+    for axes, intervals, mark in zip(
+        panels, (*figures, [top1_percent(row) for row in rows]), (basis, "", ""), strict=False
+    ):
+        _bars(axes, intervals, colours, mark, places, thickness=0.36)
+    caption = "Each network in FP32 and INT8, at peak. Whiskers are 95% intervals."
+    return [
+        canvas.finish(panels[0], caption, canvas.swatches({"FP32": colours[0], "INT8": colours[1]}))
+    ]
+
+
+def latency(entries: Sequence[Entry]) -> list[Plot]:
+    timed = [(entry, entry.row.stages_ms) for entry in entries if entry.row.stages_ms]
+    if not (shown := [entry for entry, _ in timed]):
+        return []
+    spread, stages = _panels(shown, "Frame to label, ms", "Share of each stage, %", ratios=(3, 2))
+    _boxes(spread, shown)
+    _stack(stages, [astuple(stages_ms) for _, stages_ms in timed])
+    caption = (
+        "Latency of single frames: the box spans the middle half, the whisker the 1st to the 99th "
+        "percentile, and the mark is the median. Stages are medians."
+    )
+    names = Stages.__struct_fields__
+    legend = canvas.swatches(dict(zip(names, _STAGE_COLOURS, strict=True)))
+    return [canvas.finish(spread, caption, canvas.colour_legend(shown) | legend)]
+
+
+def memory(entries: Sequence[Entry]) -> list[Plot]:
+    peaks = [(entry, entry.row.peak_rss_mb) for entry in entries if entry.row.peak_rss_mb]
+    if not (shown := [entry for entry, _ in peaks]):
+        return []
+    resident, on_disk = _panels(shown, "Peak resident memory, MB", "Model file, MB")
+    colours = [canvas.colour(entry) for entry in shown]
+    _bars(resident, [Interval(peak_mb) for _, peak_mb in peaks], colours)
+    _bars(on_disk, [Interval(entry.row.size_mb) for entry in shown], colours)
+    caption = "The most memory that each variant's process held in any round, runtime included."
+    return [canvas.finish(resident, caption, canvas.colour_legend(shown))]
+
+
+def _panels(entries: Sequence[Entry], *titles: str, ratios: Sequence[int] = (1, 1)) -> list[Axes]:
+    names = [f"{entry.name}  #{entry.number}" for entry in entries]
+    return named_panels(names, titles, _LINE_IN, width_ratios=ratios)
+
+
+def named_panels(
+    names: Sequence[str], titles: Sequence[str], line_in: float, **options: object
+) -> list[Axes]:
+    roomy_in = 0.1 * min(len(names), 8)
+    panels = canvas.new_figure(0.85 + roomy_in + line_in * len(names), 1, len(titles), **options)
+    for axes, title in zip(panels, titles, strict=True):
+        axes.set(title=title, yticks=[], ylim=(len(names) - 0.4, -0.6))
+        axes.xaxis.set_major_locator(MaxNLocator(10 // len(titles), steps=[1, 2, 5, 10]))
+    for line, name in enumerate(names):
+        # Text, since each tick is a dozen objects and sixty of them are slow.
+        place = panels[0].get_yaxis_transform()
+        panels[0].text(-0.02, line, canvas.shorten(name), transform=place, ha="right", va="center")
+    return panels
+
+
+def _bars(
+    axes: Axes,
+    intervals: Sequence[Interval | None],
+    colours: Sequence[str],
+    basis: str = "",
+    places: Sequence[float] = (),
+    thickness: float = 0.66,
+) -> None:
+    bars = [
+        (place, interval, *canvas.ends(interval), colour)
+        for place, interval, colour in zip(
+            places or range(len(intervals)), intervals, colours, strict=True
+        )
+        if interval
+    ]
+    if not bars:
+        return
+    spans = [(place, 0.0, interval.value) for place, interval, *_ in bars]
+    _rectangles(axes, spans, [bar[-1] for bar in bars], thickness)
+    # One wild interval must not squeeze every bar.
+    reach = min(max(bar[3] for bar in bars), 1.5 * max(span[2] for span in spans)) or 1.0
+    whiskers = [((low, place), (min(high, reach), place)) for place, _, low, high, _ in bars]
+    canvas.segments(axes, whiskers, color=canvas.INK, linewidth=1)
+    for place, interval, _, high, _ in bars:
+        text = energy(interval.value, basis)
+        x = min(high, reach) + 0.015 * reach
+        axes.text(x, place, text, va="center", size=8, color=canvas.QUIET, in_layout=False)
+    axes.set_xlim(0, 1.25 * reach)
+
+
+def _boxes(axes: Axes, entries: Sequence[Entry]) -> None:
+    boxes = [
+        weighted_quantiles(
+            [(taken.work.latency_quantiles_ms, taken.work.images) for taken in entry.rounds.usable],
+            _BOX_QUANTILES,
+        )
+        for entry in entries
+    ]
+    whiskers = [((box[0], line), (box[4], line)) for line, box in enumerate(boxes)]
+    canvas.segments(axes, whiskers, color=canvas.QUIET, linewidth=1, zorder=1)
+    spans = [(line, box[1], box[3]) for line, box in enumerate(boxes)]
+    _rectangles(axes, spans, [canvas.colour(entry) for entry in entries], 0.6)
+    medians = [((box[2], line - 0.3), (box[2], line + 0.3)) for line, box in enumerate(boxes)]
+    canvas.segments(axes, medians, color=canvas.INK, linewidth=0.9)
+    canvas.scale_for(axes.xaxis, [value for box in boxes for value in box])
+    if axes.get_xscale() == "linear":
+        axes.set_xlim(left=0)
+
+
+def _stack(axes: Axes, parts: Sequence[Sequence[float]]) -> None:
+    spans = []
+    for line, values in enumerate(parts):
+        shares = [100 * value / (sum(values) or 1) for value in values]
+        spans += [(line, sum(shares[:at]), sum(shares[: at + 1])) for at in range(len(shares))]
+    _rectangles(axes, spans, _STAGE_COLOURS, 0.66)
+    axes.set_xlim(0, 100)
+
+
+def _rectangles(
+    axes: Axes, spans: Sequence[tuple[float, float, float]], colours: Sequence[str], height: float
+) -> None:
+    """Each span is a line's place, then its left and right ends. Colours repeat."""
+    half = height / 2
+    corners = [
+        [(left, y - half), (right, y - half), (right, y + half), (left, y + half)]
+        for y, left, right in spans
+    ]
+    axes.add_collection(PolyCollection(corners, facecolors=colours, zorder=1.5))
+
+
+def top1_percent(row: Row) -> Interval | None:
+    scores = row.accuracy
+    return scores and Interval(100 * scores.top1, 100 * scores.top1_low, 100 * scores.top1_high)

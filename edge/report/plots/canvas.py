@@ -1,0 +1,149 @@
+"""The look that all plots share, and the way from a figure to the page."""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from edge.records.results import Interval
+from edge.report.page.entries import Entry
+from edge.report.page.parts import Plot
+from edge.report.text import printable
+
+INK = "#1c2430"
+QUIET = "#5f6b7a"
+GREY = "#b4bcc7"
+RED = "#c83e28"
+PALETTE = ("#2563a8", "#e08a1e", "#2a9270", "#9356a8", "#56b0dd", "#8a6237", "#d6679b", "#5f6b7a")
+WIDTH_IN = 10.5
+UNFIT = "unfit to ship"
+
+_PRECISION_COLOURS = {"fp32": PALETTE[0], "int8": PALETTE[1], "fp16": PALETTE[2]}
+_LONGEST_LABEL = 56
+_STYLE = {
+    "font.size": 9,
+    "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
+    "text.color": INK,
+    "text.parse_math": False,  # a $ in a user's name is a dollar
+    "svg.fonttype": "none",
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.titlesize": 9,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e9ecf0",
+    "xtick.color": QUIET,
+    "ytick.color": QUIET,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Ours alone, whatever the user's matplotlibrc says."""
+    with matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+        # The browser draws the text, so matplotlib's own fonts need not have the glyph.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def new_figure(height_in: float, rows: int = 1, columns: int = 1, **options: Any) -> list[Axes]:
+    figure = Figure(figsize=(WIDTH_IN, height_in), layout="constrained")
+    return list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def finish(axes: Axes, caption: str, legend: Mapping[str, Artist] | None = None) -> Plot:
+    figure = axes.figure
+    assert isinstance(figure, Figure)
+    if legend:
+        labels = [shorten(label) for label in legend]
+        columns = max(1, 160 // (max(map(len, labels)) + 8))
+        figure.legend(list(legend.values()), labels, loc="outside lower center", ncols=columns)
+    text = io.StringIO()
+    no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    # The salt makes a page repeatable, and keeps its plots' clip paths apart.
+    with matplotlib.rc_context({"svg.hashsalt": caption}):
+        figure.savefig(text, format="svg", metadata=no_metadata)
+    svg = text.getvalue()
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    return Plot(re.sub(r">\s+<", "><", svg), caption)
+
+
+def colour(entry: Entry) -> str:
+    return precision_colour(entry.row.precision) if entry.is_fit else GREY
+
+
+def precision_colour(precision: str) -> str:
+    return _PRECISION_COLOURS.get(precision, PALETTE[3])
+
+
+def colour_legend(entries: Iterable[Entry]) -> dict[str, Artist]:
+    colours = {it.row.precision.upper() if it.is_fit else UNFIT: colour(it) for it in entries}
+    return swatches(dict(sorted(colours.items())))
+
+
+def swatches(colours: Mapping[str, str]) -> dict[str, Artist]:
+    return {label: Patch(color=each) for label, each in colours.items()}
+
+
+def shorten(name: str) -> str:
+    name = printable(name).replace("\n", " ")
+    half = _LONGEST_LABEL // 2
+    return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def energy_label(basis: str, unit: str = "J/img") -> str:
+    return f"{'~' * (basis == 'estimated')}{unit} ({basis})"
+
+
+def ends(interval: Interval) -> tuple[float, float]:
+    """An interval's ends, cut at zero. With one round they are the value itself."""
+    if interval.low is None or interval.high is None:
+        return interval.value, interval.value
+    return max(interval.low, 0.0), interval.high
+
+
+def segments(
+    axes: Axes, pairs: Iterable[tuple[tuple[float, float], tuple[float, float]]], **style: Any
+) -> None:
+    """Many separate strokes as one line, which is far quicker to draw than one line each."""
+    points = [point for pair in pairs for point in (*pair, (math.nan, math.nan))]
+    axes.plot([x for x, _ in points], [y for _, y in points], solid_capstyle="butt", **style)
+
+
+def scale_for(axis: Axis, values: Sequence[float]) -> None:
+    """Logarithmic where the values span too much for a linear axis."""
+    if min(values) <= 0 or (span := max(values) / min(values)) < 15:
+        return
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(_plain_number))
+
+
+def signed_percent(value: float, _position: int) -> str:
+    return f"{value:+g}%".replace("-", "−") if abs(value) > 1e-9 else "0"
+
+
+def _plain_number(value: float, _position: int) -> str:
+    return np.format_float_positional(value, precision=6, fractional=False, trim="-")

@@ -1,0 +1,131 @@
+"""One figure against another: accuracy, energy and multiply-adds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from edge.analyse.pareto import pareto_front
+from edge.records.results import Interval
+from edge.report.page.entries import Entry, one_per_file
+from edge.report.page.parts import Plot
+from edge.report.plots import canvas
+from edge.report.plots.bars import top1_percent
+from edge.report.text import RUNTIME_NAMES, pace
+
+_MARKERS = {"litert": "o", "onnxruntime": "s"}
+_MOST_NUMBERED = 12
+_MOST_NAMED = 16
+_TOP1 = "Top-1 accuracy, %"
+
+
+class _Point(NamedTuple):
+    entry: Entry
+    x: Interval
+    y: Interval
+
+
+def pareto(entries: Sequence[Entry]) -> list[Plot]:
+    """For entries that share a pace."""
+    points = [
+        _Point(entry, joules, top1)
+        for entry in entries
+        if (joules := entry.row.energy_j_per_image) and (top1 := top1_percent(entry.row))
+    ]
+    if not points:
+        return []
+    first = entries[0].row
+    on_front = {id(row) for row in pareto_front([entry.row for entry in entries], first.fps)}
+    front = [point for point in points if id(point.entry.row) in on_front]
+    named = points if len(points) <= _MOST_NUMBERED else front
+    axes, key = canvas.new_figure(4.2, 1, 2, width_ratios=(2, 1))
+    _draw(axes, points, named, canvas.energy_label(first.basis), _TOP1)
+    corners = [point.x.value for point in front], [point.y.value for point in front]
+    (line,) = axes.step(*corners, where="post", color=canvas.PALETTE[2], zorder=1.8)
+    rings = {"s": 130, "facecolors": "none", "edgecolors": canvas.PALETTE[2], "zorder": 4}
+    axes.scatter(*corners, **rings)  # type: ignore[arg-type]
+    _name(key, named, on_front)
+    caption = (
+        f"Accuracy against energy at {pace(first.fps)}, with 95% intervals. No variant is both "
+        "cheaper and more accurate than one on the Pareto front, which is ringed and named in bold."
+    )
+    return [canvas.finish(axes, caption, _legend(points) | {"Pareto front": line})]
+
+
+def against_macs(entries: Sequence[Entry]) -> list[Plot]:
+    """For entries that share a pace. One network alone has nothing to show here."""
+    macs = {id(it): Interval(it.row.macs / 1e6) for it in entries if it.row.macs}
+    counted = [entry for entry in entries if id(entry) in macs]
+    if len({entry.row.family for entry in counted}) < 2:
+        return []
+    first = counted[0].row
+    panels = {
+        _TOP1: [
+            _Point(entry, macs[id(entry)], top1)
+            for entry in one_per_file(counted)
+            if (top1 := top1_percent(entry.row))
+        ],
+        canvas.energy_label(first.basis): [
+            _Point(entry, macs[id(entry)], joules)
+            for entry in counted
+            if (joules := entry.row.energy_j_per_image)
+        ],
+    }
+    if not (panels := {label: points for label, points in panels.items() if points}):
+        return []
+    all_axes = canvas.new_figure(3.8, 1, len(panels))
+    for axes, (label, points) in zip(all_axes, panels.items(), strict=True):
+        numbered = points if len(points) <= _MOST_NUMBERED else []
+        _draw(axes, points, numbered, "Multiply-adds per image, millions", label)
+    caption = (
+        f"What multiply-adds buy and cost at {pace(first.fps)}, with 95% intervals. Points above "
+        "one another do the same arithmetic. Numbers are those of the results table."
+    )
+    legend = _legend([point for points in panels.values() for point in points])
+    return [canvas.finish(all_axes[0], caption, legend)]
+
+
+def _draw(
+    axes: Axes, points: Sequence[_Point], numbered: Sequence[_Point], x_label: str, y_label: str
+) -> None:
+    axes.set(xlabel=x_label, ylabel=y_label)
+    canvas.scale_for(axes.xaxis, [point.x.value for point in points])
+    if y_label != _TOP1:
+        canvas.scale_for(axes.yaxis, [point.y.value for point in points])
+    axes.margins(0.08)
+    whiskers = []
+    for _, x, y in points:
+        (left, right), (bottom, top) = canvas.ends(x), canvas.ends(y)
+        # Zero has no place on a logarithmic axis.
+        whiskers.append(((left or x.value / 2, y.value), (right, y.value)))
+        whiskers.append(((x.value, bottom or y.value / 2), (x.value, top)))
+    canvas.segments(axes, whiskers, color=canvas.GREY, linewidth=0.8, zorder=1)
+    for runtime, marker in _MARKERS.items():
+        if own := [point for point in points if point.entry.row.runtime == runtime]:
+            xs, ys = [point.x.value for point in own], [point.y.value for point in own]
+            colours = [canvas.colour(point.entry) for point in own]
+            axes.scatter(xs, ys, 38, colours, marker=marker, edgecolors="white", zorder=3)
+    for entry, x, y in numbered:
+        offset = {"xytext": (-6, 6), "textcoords": "offset points", "ha": "right"}
+        axes.annotate(str(entry.number), (x.value, y.value), zorder=5, **offset)  # type: ignore[arg-type]
+
+
+def _name(key: Axes, points: Sequence[_Point], on_front: set[int]) -> None:
+    key.set_axis_off()
+    for line, (entry, _, _) in enumerate(points[:_MOST_NAMED]):
+        weight = "bold" if id(entry.row) in on_front else "normal"
+        text = f"{entry.number}  {canvas.shorten(entry.name)}"
+        key.text(0, 1 - line / _MOST_NAMED, text, va="top", size=8.5, weight=weight)
+    if (rest := len(points) - _MOST_NAMED) > 0:
+        key.text(0, 0, f"and {rest} more", va="top", size=8.5)
+
+
+def _legend(points: Sequence[_Point]) -> dict[str, Artist]:
+    runtimes = {point.entry.row.runtime for point in points}
+    return canvas.colour_legend(point.entry for point in points) | {
+        RUNTIME_NAMES[runtime]: Line2D([], [], color=canvas.INK, marker=marker, linestyle="")
+        for runtime, marker in _MARKERS.items()
+        if runtime in runtimes
+    }
