@@ -1,5 +1,6 @@
 """YAML in, checked values out."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _ANY = types.AnyType()
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels. Flatten it."
 
 
 def read_yaml(path: Path, as_text: bool = False) -> object:
@@ -63,6 +65,8 @@ class _Reader:
             return None if root is None else self._value(root, wanted)
         except yaml.MarkedYAMLError as error:
             reason = " ".join(filter(None, [error.context, error.problem]))
+            if "nesting depth" in reason:  # libyaml scans ahead, and meets its own limit first
+                raise self._error(error.problem_mark, _TOO_DEEP) from None
             raise self._error(
                 error.problem_mark,
                 f"not valid YAML ({reason}). Indent with spaces, put a space after each colon, "
@@ -95,8 +99,7 @@ class _Reader:
                 anchors[event.anchor] = (1 + len(event.value) // 100, 0)
                 count += anchors[event.anchor][0]
             if deepest[-1] > MAX_DEPTH:
-                reason = f"nested deeper than the limit of {MAX_DEPTH} levels. Flatten it."
-                raise self._error(event.start_mark, reason)
+                raise self._error(event.start_mark, _TOO_DEEP)
             if count > MAX_VALUES:
                 reason = f"over the limit of {MAX_VALUES:,} values, with its aliases written out."
                 raise self._error(event.start_mark, reason + " Shorten it.")
@@ -135,7 +138,7 @@ class _Reader:
     def _fields(self, node: yaml.MappingNode, record: types.StructType) -> dict[str, object]:
         fields = {key_name(field.encode_name): field for field in record.fields}
         values = {}
-        for key, value_node in self._pairs(node):
+        for key, value_node in self._pairs(node, key_name):
             field = fields.get(key_name(key.value))
             if field is None:
                 hint = did_you_mean(key_name(key.value), fields)
@@ -145,13 +148,15 @@ class _Reader:
                 values[field.encode_name] = value
         return values
 
-    def _pairs(self, node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+    def _pairs(
+        self, node: yaml.MappingNode, spelling: Callable[[str], str] = str
+    ) -> list[tuple[yaml.Node, yaml.Node]]:
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
-                if key.value in seen:
+                if spelling(key.value) in seen:
                     raise self._error(key.start_mark, f"'{key.value}' is there twice. Keep one.")
-                seen.add(key.value)
+                seen.add(spelling(key.value))
         merged = yaml.MappingNode(node.tag, list(node.value))
         self._constructor.flatten_mapping(merged)
         for key, _ in merged.value:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from edge.config.yaml_file import load_yaml
@@ -25,26 +26,31 @@ def load_class_map(path: Path, data_classes: Sequence[str]) -> dict[str, list[st
         raise InputError(f"{error} (A class map has lines like `tops: [shirt, dress]`.)") from None
     if not listed or None in listed:
         raise InputError(f"{path} needs a name for each class, such as `tops: [shirt, dress]`.")
-    known = set(map(class_key, data_classes))
+    known = Counter(map(class_key, data_classes))
     sources = {
         name.strip(): [part for source in given or [] for part in _split(source, known)]
         for name, given in listed.items()
     }
-    owners: dict[str, str] = {}
+    # Case tells two sources apart only where it tells two of the data's classes apart.
+    exact = {name for name in data_classes if known[class_key(name)] > 1}
+
+    def identity(name: str) -> tuple[bool, str]:
+        return (True, name) if name in exact else (False, class_key(name))
+
+    owners: dict[tuple[bool, str], str] = {}
     for name, members in sources.items():
         for source in members:
-            if owners.setdefault(source, name) != name:
+            if (owner := owners.setdefault(identity(source), name)) != name:
                 raise InputError(
-                    f"{path}: '{source}' is under both '{owners[source]}' and '{name}'. Keep one."
+                    f"{path}: '{source}' is under both '{owner}' and '{name}'. Keep one."
                 )
-    taken = set(map(class_key, owners))
     return {
-        name: members if class_key(name) in taken else [*members, name]
+        name: members if identity(name) in owners else [*members, name]
         for name, members in sources.items()
     }
 
 
-def _split(source: str, known: set[str]) -> list[str]:
+def _split(source: str, known: Container[str]) -> list[str]:
     """`tops: shirt, dress` is one string to YAML, but so is the label `tabby, tabby cat`."""
     if class_key(source) in known:
         return [source.strip()]

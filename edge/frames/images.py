@@ -38,8 +38,11 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 class UnreadableImageError(InputError):
     def __init__(self, path: Path, reason: str):
-        super().__init__(f"cannot read {path}: {reason}. Replace it with a JPEG or a PNG.")
+        super().__init__(path, reason)  # both, so that it can be sent from a worker
         self.reason = reason
+
+    def __str__(self) -> str:
+        return f"cannot read {self.args[0]}: {self.reason}. Replace it with a JPEG or a PNG."
 
 
 def read_image(path: Path | str, min_size: Size | None = None) -> Frame:
@@ -87,6 +90,8 @@ def _content(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise UnreadableImageError(path, str(error.strerror).lower()) from None
+    except UnicodeEncodeError:
+        raise UnreadableImageError(path, "its name needs a UTF-8 locale") from None
 
 
 def _reduction(path: Path, content: bytes, min_size: Size | None) -> int:

@@ -13,7 +13,7 @@ from edge.frames.listing import MAX_IMAGES, is_image_name
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_MB = 100
 
-_DELIMITERS = ",;\t| "
+_DELIMITERS = ",;\t|"
 _PROBED_ROWS = 100
 _LABEL_HEADERS = (
     *("label", "labels", "labelname", "classname", "class", "classlabel", "truelabel"),
@@ -30,6 +30,8 @@ def read_label_table(path: Path) -> tuple[dict[str, str], list[str]]:
     labels: dict[str, str] = {}
     skipped, repeats = [], 0
     for line, cells in _rows(path, text, delimiter):
+        if any(_has_swallowed_rows(cell, delimiter) for cell in cells):
+            raise InputError(f"{path}: a quote opened above line {line} is not closed. Close it.")
         name, label = (_cell(cells, column) for column in (file_column, label_column))
         if not is_image_name(name):
             if labels and cells != header:
@@ -74,23 +76,17 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
         for row in reader:
             cells = [cell.strip() for cell in row]
             if any(cells) and not (cells[0] == "#" or cells[0].startswith("# ")):
-                if any("\n" in cell and cell.count(delimiter) > 1 for cell in cells[-1:]):
-                    _check_quotes(path, reader.line_num, cells[-1], delimiter)
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from None
 
 
-def _check_quotes(path: Path, line: int, cell: str, delimiter: str) -> None:
-    if any(is_image_name(part) for part in cell.replace("\n", delimiter).split(delimiter)):
-        raise InputError(f"{path}: a quote opened above line {line} is not closed. Close it.")
-
-
 def _layout(path: Path, text: str) -> tuple[str, int, int, list[str]]:
     """The delimiter, the columns of file and label, and the header if there is one."""
     start = text[: 1000 * _PROBED_ROWS]
+    delimiters = _DELIMITERS + " " * (path.suffix.lower() == ".txt")
     probes = {
-        d: [cells for _, cells in islice(_rows(path, start, d), _PROBED_ROWS)] for d in _DELIMITERS
+        d: [cells for _, cells in islice(_rows(path, start, d), _PROBED_ROWS)] for d in delimiters
     }
     delimiter = max(probes, key=lambda d: sum(map(_is_entry, probes[d])))
     rows = probes[delimiter]
@@ -107,14 +103,19 @@ def _layout(path: Path, text: str) -> tuple[str, int, int, list[str]]:
     above = [row for row in rows[: rows.index(entries[0])] if _cell(row, file_column)]
     header = above[-1] if above else []
     names = ["".join(filter(str.isalnum, cell.lower())) for cell in header]
-    named = [names.index(name) for name in _LABEL_HEADERS if name in names]
-    choices = [column for column in named if column in filled][:1] or filled
+    named = [names.index(n) for n in _LABEL_HEADERS if n in names and names[file_column] != n]
+    choices = named[:1] or filled
     if len(choices) > 1 or (len(header) > 1 and filled[-1] >= len(header)):
         raise InputError(
             f"{path} has several columns that could hold the class. Head the right one `label`, "
             f"and put quotes around a label with '{delimiter}' in it."
         )
     return delimiter, file_column, choices[0], header
+
+
+def _has_swallowed_rows(cell: str, delimiter: str) -> bool:
+    lines = cell.splitlines()[1:]
+    return any(is_image_name(part) for line in lines for part in line.split(delimiter))
 
 
 def _is_entry(cells: list[str]) -> bool:

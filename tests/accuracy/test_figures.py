@@ -1,0 +1,87 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+from sklearn.metrics import average_precision_score
+
+from edge.analyse.accuracy import int8_verdict, score, wilson_interval
+from edge.measure.class_ranks import class_ranks
+from edge.records.raw import Evaluation
+
+
+@given(st.integers(0, 999), st.integers(1, 400), st.sampled_from([2, 5, 300]), st.integers(1, 4))
+def test_average_precision_matches_scikit_learn_with_ties(seed, images, classes, digits):
+    random = np.random.default_rng(seed)
+    scores = random.random((images, classes)).round(digits).astype(np.float32)
+    truth = random.integers(0, classes, images)
+    own = scores[np.arange(images), truth].tolist()
+    accuracy = score(
+        Evaluation(
+            model=0,
+            classes=list(map(str, range(classes))),
+            truth=truth.tolist(),
+            predicted=scores.argmax(1).tolist(),
+            confidence=own,
+            class_rank=class_ranks(io.BytesIO(scores.tobytes()), classes, truth.tolist(), own),
+        )
+    )
+    for index in np.unique(truth)[:4]:
+        expected = average_precision_score(truth == index, scores[:, index])
+        assert accuracy.per_class[index].average_precision == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("correct", "total"), [(0, 1), (1, 1), (3, 10), (331, 341), (341, 341)])
+def test_the_interval_is_wilsons(correct, total):
+    expected = binomtest(correct, total).proportion_ci(method="wilson")
+    assert wilson_interval(correct, total) == pytest.approx(tuple(expected))
+
+
+def verdict(both, lost, gained, neither=0):
+    def answers(*counts):
+        predicted = np.repeat([0, 1, 0, 1], counts).tolist()
+        return Evaluation(model=0, classes=["a", "b"], truth=[0] * sum(counts), predicted=predicted)
+
+    fp32 = answers(both + lost, gained + neither, 0, 0)
+    return int8_verdict(answers(both, lost, gained, neither), fp32, "m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [
+        ((330, 0, 0, 11), "pass"),
+        ((9000, 60, 40, 900), "pass"),
+        ((20, 0, 0), "undecided"),
+        ((325, 5, 1, 10), "undecided"),
+        ((0, 0, 0, 50), "undecided"),
+        ((300, 25, 2, 14), "fail"),
+        ((1, 9, 0), "fail"),
+    ],
+)
+def test_the_int8_verdict(counts, expected):
+    assert verdict(*counts).verdict == expected
+
+
+def test_at_the_bar_each_wrong_verdict_comes_about_one_time_in_twenty():
+    draws = np.random.default_rng(0).multinomial(1000, [0.881, 0.019, 0.01, 0.09], 1000)
+    verdicts = [verdict(*counts).verdict for counts in draws]
+    assert 20 < verdicts.count("pass") < 70 and 20 < verdicts.count("fail") < 70
+
+
+@pytest.mark.parametrize(
+    ("agreed", "expected"), [(100, "undecided"), (45, "undecided"), (30, "fail")]
+)
+def test_without_labels_only_a_clear_break_gets_a_verdict(agreed, expected):
+    int8 = Evaluation(model=1, predicted=[0] * agreed + [1] * (100 - agreed))
+    result = int8_verdict(int8, Evaluation(model=0, predicted=[0] * 100), "m.onnx")
+    assert (result.verdict, result.agreement, result.kept) == (expected, agreed / 100, None)
+
+
+def test_different_answers_outside_the_datas_classes_do_not_agree():
+    int8, fp32 = (
+        Evaluation(model=0, classes=["a"], truth=[0, 0], predicted=[-1, -1], outputs=outputs)
+        for outputs in ([7, 8], [7, 9])
+    )
+    assert int8_verdict(int8, fp32, "m.onnx").agreement == 0.5
