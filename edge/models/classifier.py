@@ -77,21 +77,30 @@ class Classifier:
         """The width and height at which the camera's frames need the least work."""
         return source_size(self.model)
 
+    def input_tensor(self) -> Array:
+        """A copy of what `preprocess` last wrote."""
+        return self._session.input().copy()
+
     def raw_scores(self) -> Array:
         """The output in real units, before any softmax."""
         return self._scores.values()
 
 
-def probe(model: Model) -> Model:
-    """Loads the model and runs it once, to settle what its graph leaves open."""
-    classifier = Classifier(model, threads=1)
+def warmed_up(model: Model, threads: int) -> Classifier:
+    """A classifier that has run once."""
+    classifier = Classifier(model, threads)
     width, height = classifier.decode_size()
     classifier.preprocess(np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8))
     try:
         classifier.infer()
     except RuntimeError as error:
-        raise refusal(model, "The runtime", error) from None
-    scores = classifier.raw_scores()
+        raise refusal(model, "the runtime", error) from None
+    return classifier
+
+
+def probe(model: Model) -> Model:
+    """Loads the model and runs it once, to settle what its graph leaves open."""
+    scores = warmed_up(model, threads=1).raw_scores()
     if _sum_to_one(scores, model.output_scale):
         model = replace(model, output_kind="probabilities")
     return _with_class_count(model, max(2, scores.size))

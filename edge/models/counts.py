@@ -48,7 +48,9 @@ def parameters(graph: Graph) -> int:
 def macs(graph: Graph) -> int | None:
     """Of convolutions and matrix products for one image, as papers count them."""
     counts = [layer_macs(node) for node in _layers(graph)]
-    return None if None in counts or not counts else sum(count or 0 for count in counts)
+    if None in counts or any(node.kind == "uncounted" for node in graph.nodes):
+        return None
+    return sum(count or 0 for count in counts) or None
 
 
 def layer_macs(node: Node) -> int | None:

@@ -7,8 +7,18 @@ from typing import Literal
 from edge.records.model import Normalization, Resize, Runtime
 
 # "move" hands its first input's values on: a reshape, a transpose, a cast.
+# "uncounted" has multiplications that we cannot count, such as a recurrent layer's.
 Kind = Literal[
-    "conv", "dense", "quantize", "dequantize", "move", "pool", "softmax", "sigmoid", "other"
+    "conv",
+    "dense",
+    "quantize",
+    "dequantize",
+    "move",
+    "pool",
+    "softmax",
+    "sigmoid",
+    "uncounted",
+    "other",
 ]
 EIGHT_BIT = ("int8", "uint8")
 

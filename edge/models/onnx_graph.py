@@ -6,11 +6,12 @@ from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from onnx import numpy_helper
+from onnx import inliner, numpy_helper
 
 from edge.errors import InputError
 from edge.models.graph import Graph, Kind, Node, Tensor
 from edge.models.metadata import onnx_metadata
+from edge.models.onnx_shapes import infer_values
 from edge.models.signature import DEFAULT_SIZE, image_input
 
 _KINDS: dict[Kind, str] = {
@@ -20,6 +21,7 @@ _KINDS: dict[Kind, str] = {
     "dequantize": "DequantizeLinear",
     "move": "Reshape Flatten Squeeze Unsqueeze Transpose Identity Cast Dropout",
     "pool": "GlobalAveragePool AveragePool GlobalMaxPool ReduceMean LpNormalization",
+    "uncounted": "LSTM GRU RNN Einsum Attention MultiHeadAttention ConvTranspose MatMulNBits Loop",
     "softmax": "Softmax QLinearSoftmax",
     "sigmoid": "Sigmoid QLinearSigmoid",
 }
@@ -36,7 +38,6 @@ _OPERANDS = {
     "BatchNormalization": (0, 1, 2),
 }
 _DTYPE_NAMES = {"float": "float32", "double": "float64"}
-_LARGEST_SHAPE_CONSTANT = 64
 
 
 def read_onnx(path: Path, size: int | None) -> Graph:
@@ -52,8 +53,8 @@ def read_onnx(path: Path, size: int | None) -> Graph:
         shape = image_input(path, inputs[0], size or metadata.size or DEFAULT_SIZE).shape
         for axis, length in zip(fed[0].type.tensor_type.shape.dim, shape, strict=True):
             axis.dim_value = length
-    graph = _with_shapes(model, constants)
-    tensors = {value.name: _value(value) for value in (*graph.value_info, *graph.output)}
+    graph = model.graph
+    tensors = {value.name: _value(value) for value in infer_values(model, constants.values())}
     tensors |= {tensor.name: tensor for tensor in inputs}
     tensors |= {
         name: Tensor(name, _dtype(constant.data_type), tuple(constant.dims), constant=True)
@@ -65,11 +66,11 @@ def read_onnx(path: Path, size: int | None) -> Graph:
 
 
 def _load(path: Path) -> onnx.ModelProto:
-    with contextlib.suppress(DecodeError):
+    with contextlib.suppress(DecodeError, RuntimeError):
         model = onnx.load(path, format="protobuf", load_external_data=False)
         # The operator sets come after the graph, so a file cut between them still parses.
         if model.graph.output and model.opset_import:
-            return model
+            return inliner.inline_local_functions(model) if model.functions else model
     raise InputError(
         f"{path} is not an ONNX or LiteRT model, or it is cut short or damaged. "
         "Copy or export it again."
@@ -106,24 +107,6 @@ def _weight_files(path: Path, constants: dict[str, onnx.TensorProto]) -> list[st
                 "Copy that file beside the model."
             )
     return sorted(ends)
-
-
-def _with_shapes(model: onnx.ModelProto, constants: dict[str, onnx.TensorProto]) -> onnx.GraphProto:
-    # Inference copies the model twice, and needs no weight's values.
-    for constant in constants.values():
-        if math.prod(constant.dims) > _LARGEST_SHAPE_CONSTANT:
-            constant.ClearField("raw_data")
-            constant.ClearField("float_data")
-    # Stored shapes may be for another batch or size.
-    del model.graph.value_info[:]
-    for value in model.graph.output:
-        axes = value.type.tensor_type.shape.dim
-        if len(axes) > 1 and axes[0].dim_value <= 0:
-            axes[0].Clear()
-    try:
-        return onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
-        return model.graph
 
 
 def _dtype(element_type: int) -> str:

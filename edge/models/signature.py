@@ -88,16 +88,19 @@ def score_output(path: Path, graph: Graph) -> int:
         raise InputError(
             f"{path} {_what_else(graph)}: it gives {_listing(graph.outputs)}. {_SCOPE}"
         )
-    for endings in (("softmax",), ("sigmoid",), ("dense", "conv", "other"), ("pool",)):
-        best = [tensor for tensor in vectors if ending(tensor) in endings]
-        if len({tensor.origin() for tensor in best}) > 1:
-            raise InputError(
-                f"{path} has {len(best)} outputs that could be the class scores "
-                f"({_listing(best)}). Export it with only the one that you want."
-            )
-        if best:
-            return graph.outputs.index(best[0])
-    raise AssertionError("every tensor has an ending")
+    least = min(map(_unlikeliness, vectors))
+    best = [tensor for tensor in vectors if _unlikeliness(tensor) == least]
+    if len({tensor.origin() for tensor in best}) > 1:
+        raise InputError(
+            f"{path} has {len(best)} outputs that could be the class scores "
+            f"({_listing(best)}). Export it with only the one that you want."
+        )
+    return graph.outputs.index(best[0])
+
+
+def _unlikeliness(tensor: Tensor) -> tuple[bool, int]:
+    """Beside the scores there may be their maximum, their logits or the features before them."""
+    return score_count(tensor) == 1, {"softmax": 0, "sigmoid": 1, "pool": 3}.get(ending(tensor), 2)
 
 
 def score_count(tensor: Tensor) -> int | None:

@@ -35,6 +35,8 @@ _OPERATORS: dict[int, tuple[str, Kind]] = {
     124: ("DENSIFY", "move"),
     126: ("BATCH_MATMUL", "dense"),
 }
+# Recurrent layers, transposed convolutions, and operators that call another subgraph.
+_UNCOUNTED = (16, 24, 27, 35, 44, 46, 52, 67, 118, 119, 206)
 
 
 def read_tflite(path: Path) -> Graph:
@@ -82,7 +84,8 @@ def _buffer(buffer: Table, data: memoryview) -> memoryview:
 
 def _operator(code: Table) -> tuple[str, Kind]:
     number = max(code.number(0, BYTE), code.number(3, INT32))
-    return _OPERATORS.get(number, (code.text(1) or f"builtin {number}", "other"))
+    kind: Kind = "uncounted" if number in _UNCOUNTED else "other"
+    return _OPERATORS.get(number, (code.text(1) or f"builtin {number}", kind))
 
 
 def _tensor(table: Table, buffers: list[memoryview]) -> Tensor:
