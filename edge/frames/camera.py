@@ -125,7 +125,6 @@ class CameraStream(Stream):
 def _open_camera() -> Any:
     try:
         from picamera2 import Picamera2
-        from picamera2.allocators import DmaAllocator
     except Exception as error:  # its compiled parts fail in several ways
         raise DeviceError(_import_problem(error)) from None
     with _explained():
@@ -133,8 +132,7 @@ def _open_camera() -> Any:
             raise DeviceError(
                 f"no camera was found. {_CHECK_CABLE} Only the group video can see one."
             )
-        # Left to Picamera2, a refused DMA heap leaves the camera taken and half open.
-        return Picamera2(allocator=DmaAllocator())
+        return Picamera2()
 
 
 def _import_problem(error: Exception) -> str:

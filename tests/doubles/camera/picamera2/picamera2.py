@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 from picamera2 import optics
-from picamera2.allocators import DmaAllocator
 
 DARK_S = 0.1  # until automatic exposure has converged
 
@@ -52,7 +51,7 @@ class Picamera2:
         kind = os.environ.get("FAKE_CAMERA", "imx219")
         return [] if kind == "none" or _is_unplugged() else [{"Model": kind, "Id": "/0", "Num": 0}]
 
-    def __init__(self, camera_num=0, verbose_console=None, tuning=None, allocator=None):
+    def __init__(self, camera_num=0):
         self.is_open = self.started = self._job_pending = False
         self._kind = self.global_camera_info()[camera_num]["Model"]
         if self._kind == "busy":
@@ -64,7 +63,8 @@ class Picamera2:
         self.held = self._captured = 0
         self.is_open = True
         atexit.register(self.close)
-        self.allocator = allocator or DmaAllocator()
+        if self._kind == "forbidden":
+            raise PermissionError(13, "Permission denied", "/dev/dma_heap/vidbuf_cached")
 
     def __del__(self):
         self.close()
