@@ -33,9 +33,12 @@ class Ranking:
     others: list[Factor]  # each one's J/img over the cheapest's, nearest first
 
 
+def is_broken(row: Row) -> bool:
+    return row.int8 is not None and row.int8.verdict == "fail"
+
+
 def can_win(row: Row) -> bool:
-    broken = row.int8 is not None and row.int8.verdict == "fail"
-    return row.status == "ok" and row.energy_j_per_image is not None and not broken
+    return row.status == "ok" and row.energy_j_per_image is not None and not is_broken(row)
 
 
 def keeps_up(row: Row) -> bool:
@@ -57,7 +60,7 @@ def rank(document: Document) -> list[Ranking]:
             Factor(
                 row,
                 cheapest,
-                _factor(document, j / least_j, rounds.values("energy"), best.values("energy")),
+                factor_between(document, j / least_j, rounds.values("energy"), best.values("energy")),
             )
             for j, row, rounds in rest
         ]
@@ -85,11 +88,11 @@ def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) 
         if precision == "int8" and (sibling := at_peak.get((family, runtime, threads, "fp32"))):
             fp32, fp32_value, fp32_rounds = sibling
             samples = fp32_rounds.values(metric), int8_rounds.values(metric)
-            factors.append(Factor(fp32, int8, _factor(document, fp32_value / int8_value, *samples)))
+            factors.append(Factor(fp32, int8, factor_between(document, fp32_value / int8_value, *samples)))
     return factors
 
 
-def _factor(document: Document, pooled: float, a: list[float], b: list[float]) -> Interval:
+def factor_between(document: Document, pooled: float, a: list[float], b: list[float]) -> Interval:
     """The rounds' interval, centred on the ratio of the figures that the table shows."""
     ratio = ratio_between(a, b, widening(document.raw.plan))
     if ratio.low is None or ratio.high is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from edge.analyse.ranking import Factor, Ranking, int8_slowdowns, keeps_up, rank
+from edge.analyse.ranking import Factor, Ranking, int8_slowdowns, is_broken, keeps_up, rank
 from edge.records.results import Document, Row
 from edge.report.text import energy, figure, pace, variant_name
 
@@ -18,9 +18,10 @@ def conclusions(document: Document) -> list[str]:
         "as FP32."
         for factor in int8_slowdowns(document)
     ]
+    sentences += [line for row in rows for line in _sustained(row, rows)]
     one_row_per_file = {row.file: row for row in rows}
-    sentences += [line for row in one_row_per_file.values() for line in _int8_verdict(row)]
-    return sentences + [line for row in rows for line in _sustained(row, rows)]
+    broken_first = sorted(one_row_per_file.values(), key=lambda row: not is_broken(row))
+    return sentences + [line for row in broken_first for line in _int8_verdict(row)]
 
 
 def _ranking(ranking: Ranking, rows: Sequence[Row]) -> Iterator[str]:
