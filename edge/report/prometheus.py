@@ -136,7 +136,7 @@ def _check_samples(runs: Sequence[Summary]) -> Iterator[Sample]:
 
 def _power_samples(state: LiveState) -> Iterator[Sample]:
     if meter := state.meter:
-        labels = {"source": meter.source, "basis": meter.basis}
+        labels: Labels = {"source": meter.source, "basis": meter.basis}
         yield "edge_board_power_watts", labels, state.power_w
     # The estimate always opens, so a daemon with no meter has failed to open a sensor.
     expects_readings = meter.basis != "estimated" if meter else state.writer == "daemon"

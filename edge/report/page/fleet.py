@@ -82,8 +82,8 @@ def _headline(fleet: Fleet, outliers: dict[str, list[str]]) -> str:
     }
     if not compared:
         return f"Too few boards to find outliers: that takes {least} of one model and power basis."
-    rest = len(fleet.boards) - len(compared)
-    left_out = f" {rest} more could not be compared." if rest else ""
+    rest = [board.name for board in fleet.boards if board.name not in compared]
+    left_out = f" Not compared: {some_of(rest)}." if rest else ""
     if not outliers:
         return f"None of {_boards(len(compared))} stands out.{left_out}"
     verb = "stands" if len(outliers) == 1 else "stand"

@@ -46,9 +46,10 @@ def _windows(document: Document) -> str:
             f"Each variant ran flat out for {plan.window_s:g} s in a process of its own. "
             "Throttling is the result here, so it spoils nothing."
         )
-    rounds = max((row.rounds for row in document.results), default=0)
+    counts = {row.rounds for row in document.results if row.rounds} or {0}
+    rounds = f"{'Up to ' * (len(counts) > 1)}{max(counts)} round{'s' * (max(counts) != 1)}"
     return (
-        f"{'One round' if rounds == 1 else f'Up to {rounds} rounds'} of {plan.window_s:g} s "
+        f"{rounds} of {plan.window_s:g} s "
         "windows. Variants take turns in rotating order, each in a new process, with idle windows "
         "between rounds. Figures pool the clean windows: one spoiled by heat, the supply, the "
         "sensor or other load is left out. Intervals are 95%, across rounds."

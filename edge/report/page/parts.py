@@ -96,7 +96,11 @@ def tabulate(
 
 
 def with_margin(interval: Interval | None, basis: str = "") -> Cell | None:
-    return interval and Cell(energy(interval.value, basis), margin(interval))
+    return Cell(energy(interval.value, basis), margin(interval)) if interval else None
+
+
+def without_margin(interval: Interval | None, basis: str = "") -> str | None:
+    return energy(interval.value, basis) if interval else None
 
 
 def _as_cell(cell: Cell | str | None) -> Cell:

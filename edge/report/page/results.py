@@ -1,11 +1,12 @@
 """The tables of a run's own figures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from edge.analyse.ranking import Factor, fp32_over_int8, keeps_up
-from edge.records.results import Document, Interval, Row
+from edge.analyse.ranking import Factor, fp32_over_int8, is_broken, keeps_up
+from edge.records.raw import Stages
+from edge.records.results import Document, Interval, Latency, Row
 from edge.report.page.entries import Entry, by_pace, one_per_file
-from edge.report.page.parts import Cell, Columns, Table, Tone, tabulate, with_margin
+from edge.report.page.parts import Cell, Columns, Table, Tone, tabulate, with_margin, without_margin
 from edge.report.text import energy, figure, pace
 
 NAMES: Columns[Entry] = {"#": lambda it: str(it.number), "Variant": lambda it: it.name}
@@ -31,9 +32,9 @@ def cost_tables(entries: Sequence[Entry]) -> list[Table]:
     figures: Columns[Entry] = {
         "J/img": lambda it: with_margin(it.row.energy_j_per_image, it.row.basis),
         "Above idle": lambda it: with_margin(it.row.net_energy_j_per_image, it.row.basis),
-        "W": lambda it: it.row.power_w and energy(it.row.power_w.value, it.row.basis),
+        "W": lambda it: without_margin(it.row.power_w, it.row.basis),
         "img/s": lambda it: with_margin(it.row.throughput_ips),
-        "p99 ms": lambda it: it.row.latency_ms and figure(it.row.latency_ms.p99),
+        "p99 ms": lambda it: figure(it.row.latency_ms.p99) if it.row.latency_ms else None,
         "MB": lambda it: number(it.row.peak_rss_mb, digits=2),
         "Top-1": lambda it: top1(it.row),
         "Status": lambda it: _status(it.row),
@@ -56,10 +57,10 @@ def int8_tables(document: Document, entries: Sequence[Entry]) -> list[Table]:
     figures: Columns[Entry] = {
         "Less energy": lambda it: _times(savings.get(id(it.row)), inverse=False),
         "Faster": lambda it: _times(slowdowns.get(id(it.row)), inverse=True),
-        "Agreement": lambda it: it.row.int8 and percent(it.row.int8.agreement),
-        "Accuracy kept": lambda it: it.row.int8 and percent(it.row.int8.kept),
+        "Agreement": lambda it: percent(it.row.int8.agreement) if it.row.int8 else None,
+        "Accuracy kept": lambda it: percent(it.row.int8.kept) if it.row.int8 else None,
         "Verdict": lambda it: (
-            it.row.int8 and Cell(it.row.int8.verdict, tone=_VERDICT_TONES[it.row.int8.verdict])
+            Cell(int8.verdict, tone=_VERDICT_TONES[int8.verdict]) if (int8 := it.row.int8) else None
         ),
     }
     note = (
@@ -67,6 +68,16 @@ def int8_tables(document: Document, entries: Sequence[Entry]) -> list[Table]:
         "Below 1×, INT8 is the worse. It passes if it keeps 99% of FP32's accuracy."
     )
     return tabulate("What INT8 gained", shown, NAMES, figures, note)
+
+
+def latency_tables(entries: Sequence[Entry]) -> list[Table]:
+    def column(group: str, name: str) -> Callable[[Entry], str]:
+        return lambda it: figure(getattr(getattr(it.row, group), name))
+
+    timed = [entry for entry in entries if entry.row.latency_ms and entry.row.stages_ms]
+    figures = {name: column("latency_ms", name) for name in Latency.__struct_fields__}
+    figures |= {name: column("stages_ms", name) for name in Stages.__struct_fields__}
+    return tabulate("Frame to label, and each stage's median, in ms", timed, NAMES, figures)
 
 
 def accuracy_tables(entries: Sequence[Entry]) -> list[Table]:
@@ -124,7 +135,7 @@ def condition_tables(entries: Sequence[Entry]) -> list[Table]:
 def _status(row: Row) -> Cell:
     if row.status != "ok":
         return Cell(row.status, tone="bad" if row.status == "failed" else "warn")
-    if row.int8 and row.int8.verdict == "fail":
+    if is_broken(row):
         return Cell("broken INT8", tone="bad")
     return Cell("ok", tone="good") if keeps_up(row) else Cell("drops frames", tone="warn")
 

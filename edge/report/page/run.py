@@ -28,14 +28,14 @@ def run_page(
     """`plots` is keyed by section title. Formats with no pictures leave it out."""
     tables = {
         "Results": results.cost_tables(entries),
+        "Training": arm_tables(arms_of(document)),
         "Trade-offs": [],
         "FP32 beside INT8": results.int8_tables(document, entries),
         "Soak": results.soak_tables(entries),
-        "Latency": [],
+        "Latency": results.latency_tables(entries),
         "Memory": [],
         "Power and temperature": [],
         "Accuracy": results.accuracy_tables(entries),
-        "Training": arm_tables(arms_of(document)),
         "History": [],
         "In the studies' terms": study_tables(document, entries),
         "Method": results.condition_tables(entries),
@@ -90,7 +90,7 @@ def _highlights(entries: Sequence[Entry]) -> dict[str, Cell]:
     cells = {
         "joules per image": with_margin(row.energy_j_per_image, row.basis),
         "images per second": with_margin(row.throughput_ips),
-        "ms latency, p99": row.latency_ms and Cell(figure(row.latency_ms.p99)),
+        "ms latency, p99": Cell(figure(row.latency_ms.p99)) if row.latency_ms else None,
         "MB peak memory": Cell(figure(row.peak_rss_mb, digits=2)),
         "top-1 accuracy": results.top1(row),
     }

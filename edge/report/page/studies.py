@@ -6,9 +6,9 @@ from typing import NamedTuple
 from edge.analyse.arms import Arm
 from edge.records.results import Document, Interval, Row, StudyFigures
 from edge.report.page.entries import Entry, one_per_file
-from edge.report.page.parts import Cell, Columns, Table, tabulate, with_margin
+from edge.report.page.parts import Cell, Columns, Table, tabulate, with_margin, without_margin
 from edge.report.page.results import number, percent
-from edge.report.text import MISSING, RUNTIME_NAMES, energy, figure, pace
+from edge.report.text import MISSING, RUNTIME_NAMES, figure, pace
 
 # Past this many, confidence stands with each model's other per-class figures instead.
 _MOST_CLASS_COLUMNS = 10
@@ -40,8 +40,8 @@ def _study_a(lines: Sequence[_Line]) -> list[Table]:
         "F1": lambda it: f"{it.row.accuracy.macro_f1:.2f}" if it.row.accuracy else MISSING,
         "mAP": lambda it: f"{it.row.accuracy.map:.2f}" if it.row.accuracy else MISSING,
         "s/img": lambda it: figure(it.study.seconds_per_image),
-        "img/s": lambda it: it.row.throughput_ips and figure(it.row.throughput_ips.value),
-        "J/img": lambda it: (j := it.row.energy_j_per_image) and energy(j.value, it.row.basis),
+        "img/s": lambda it: without_margin(it.row.throughput_ips),
+        "J/img": lambda it: without_margin(it.row.energy_j_per_image, it.row.basis),
         "5 W × latency": _assumed,
         "MB": lambda it: number(it.row.peak_rss_mb, digits=2),
         "CPU": lambda it: f"{it.study.board_cpu_percent:.1f}%",
@@ -63,7 +63,7 @@ def _assumed(line: _Line) -> Cell:
 def _study_b(document: Document, lines: Sequence[_Line]) -> list[Table]:
     figures: Columns[_Line] = {
         "Confidence %": lambda it: figure(it.study.mean_confidence_percent),
-        "CPU %": lambda it: figure(it.study.board_cpu_percent),
+        "CPU %": lambda it: f"{it.study.board_cpu_percent:.1f}",
         "ms": lambda it: figure(1000 * it.study.seconds_per_image),
         "Normalised CPU": lambda it: figure(it.study.normalised_cpu),
         "Expected CPU %": lambda it: figure(it.study.expected_cpu_percent),

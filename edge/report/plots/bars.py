@@ -151,6 +151,9 @@ def _boxes(axes: Axes, entries: Sequence[Entry]) -> None:
         )
         for entry in entries
     ]
+    guides = [((0.0, line), (1.0, line)) for line in range(len(boxes))]
+    across = axes.get_yaxis_transform()
+    canvas.segments(axes, guides, color="#e9ecf0", linewidth=0.6, zorder=0, transform=across)
     whiskers = [((box[0], line), (box[4], line)) for line, box in enumerate(boxes)]
     canvas.segments(axes, whiskers, color=canvas.QUIET, linewidth=1, zorder=1)
     spans = [(line, box[1], box[3]) for line, box in enumerate(boxes)]
@@ -184,5 +187,6 @@ def _rectangles(
 
 
 def top1_percent(row: Row) -> Interval | None:
-    scores = row.accuracy
-    return scores and Interval(100 * scores.top1, 100 * scores.top1_low, 100 * scores.top1_high)
+    if (scores := row.accuracy) is None:
+        return None
+    return Interval(100 * scores.top1, 100 * scores.top1_low, 100 * scores.top1_high)

@@ -9,15 +9,17 @@ from matplotlib.lines import Line2D
 
 from edge.analyse.pareto import pareto_front
 from edge.records.results import Interval
-from edge.report.page.entries import Entry, one_per_file
+from edge.report.page.entries import Entry
 from edge.report.page.parts import Plot
 from edge.report.plots import canvas
 from edge.report.plots.bars import top1_percent
+from edge.report.plots.labels import place_labels
 from edge.report.text import RUNTIME_NAMES, pace
 
 _MARKERS = {"litert": "o", "onnxruntime": "s"}
 _MOST_NUMBERED = 12
 _MOST_NAMED = 16
+_LEAST_MAC_RATIO = 1.05
 _TOP1 = "Top-1 accuracy, %"
 
 
@@ -25,6 +27,10 @@ class _Point(NamedTuple):
     entry: Entry
     x: Interval
     y: Interval
+
+    @property
+    def xy(self) -> tuple[float, float]:
+        return self.x.value, self.y.value
 
 
 def pareto(entries: Sequence[Entry]) -> list[Plot]:
@@ -34,62 +40,59 @@ def pareto(entries: Sequence[Entry]) -> list[Plot]:
         for entry in entries
         if (joules := entry.row.energy_j_per_image) and (top1 := top1_percent(entry.row))
     ]
+    # A broken model far below a crowd would squeeze the crowd into a strip.
+    if is_crowded := len(points) > _MOST_NUMBERED:
+        points = [point for point in points if point.entry.is_fit]
     if not points:
         return []
     first = entries[0].row
     on_front = {id(row) for row in pareto_front([entry.row for entry in entries], first.fps)}
     front = [point for point in points if id(point.entry.row) in on_front]
-    named = points if len(points) <= _MOST_NUMBERED else front
+    named = front if is_crowded else points
     axes, key = canvas.new_figure(4.2, 1, 2, width_ratios=(2, 1))
-    _draw(axes, points, named, canvas.energy_label(first.basis), _TOP1)
+    _draw(axes, points, canvas.energy_label(first.basis), _TOP1)
     corners = [point.x.value for point in front], [point.y.value for point in front]
     (line,) = axes.step(*corners, where="post", color=canvas.PALETTE[2], zorder=1.8)
-    rings = {"s": 130, "facecolors": "none", "edgecolors": canvas.PALETTE[2], "zorder": 4}
-    axes.scatter(*corners, **rings)  # type: ignore[arg-type]
+    axes.scatter(*corners, s=120, facecolors="none", edgecolors=canvas.PALETTE[2], zorder=4)
+    place_labels(axes, [(str(it.entry.number), it.xy) for it in named], [it.xy for it in points])
     _name(key, named, on_front)
     caption = (
         f"Accuracy against energy at {pace(first.fps)}, with 95% intervals. No variant is both "
         "cheaper and more accurate than one on the Pareto front, which is ringed and named in bold."
-    )
+    ) + " Only variants with the status ok are drawn." * is_crowded
     return [canvas.finish(axes, caption, _legend(points) | {"Pareto front": line})]
 
 
 def against_macs(entries: Sequence[Entry]) -> list[Plot]:
     """For entries that share a pace. One network alone has nothing to show here."""
-    macs = {id(it): Interval(it.row.macs / 1e6) for it in entries if it.row.macs}
-    counted = [entry for entry in entries if id(entry) in macs]
-    if len({entry.row.family for entry in counted}) < 2:
+    counted = [(it, Interval(it.row.macs / 1e6)) for it in entries if it.is_fit and it.row.macs]
+    millions = [macs.value for _, macs in counted]
+    if not counted or max(millions) < _LEAST_MAC_RATIO * min(millions):
         return []
-    first = counted[0].row
+    first = counted[0][0].row
     panels = {
-        _TOP1: [
-            _Point(entry, macs[id(entry)], top1)
-            for entry in one_per_file(counted)
-            if (top1 := top1_percent(entry.row))
-        ],
+        _TOP1: [_Point(it, macs, y) for it, macs in counted if (y := top1_percent(it.row))],
         canvas.energy_label(first.basis): [
-            _Point(entry, macs[id(entry)], joules)
-            for entry in counted
-            if (joules := entry.row.energy_j_per_image)
+            _Point(it, macs, y) for it, macs in counted if (y := it.row.energy_j_per_image)
         ],
     }
-    if not (panels := {label: points for label, points in panels.items() if points}):
-        return []
-    all_axes = canvas.new_figure(3.8, 1, len(panels))
+    panels = {label: points for label, points in panels.items() if points}
+    all_axes = canvas.new_figure(4.2, 1, len(panels))
     for axes, (label, points) in zip(all_axes, panels.items(), strict=True):
-        numbered = points if len(points) <= _MOST_NUMBERED else []
-        _draw(axes, points, numbered, "Multiply-adds per image, millions", label)
+        _draw(axes, points, "Multiply-adds per image, millions", label)
+    for axes, points in zip(all_axes, panels.values(), strict=True):
+        highest = {it.entry.row.family: it.xy for it in sorted(points, key=lambda it: it.y.value)}
+        names = [(canvas.shorten(family), xy) for family, xy in highest.items()]
+        place_labels(axes, names, [point.xy for point in points])
     caption = (
-        f"What multiply-adds buy and cost at {pace(first.fps)}, with 95% intervals. Points above "
-        "one another do the same arithmetic. Numbers are those of the results table."
+        f"What multiply-adds (MACs) buy and cost at {pace(first.fps)}, with 95% intervals. "
+        "A network's variants stand above one another."
     )
     legend = _legend([point for points in panels.values() for point in points])
     return [canvas.finish(all_axes[0], caption, legend)]
 
 
-def _draw(
-    axes: Axes, points: Sequence[_Point], numbered: Sequence[_Point], x_label: str, y_label: str
-) -> None:
+def _draw(axes: Axes, points: Sequence[_Point], x_label: str, y_label: str) -> None:
     axes.set(xlabel=x_label, ylabel=y_label)
     canvas.scale_for(axes.xaxis, [point.x.value for point in points])
     if y_label != _TOP1:
@@ -107,9 +110,6 @@ def _draw(
             xs, ys = [point.x.value for point in own], [point.y.value for point in own]
             colours = [canvas.colour(point.entry) for point in own]
             axes.scatter(xs, ys, 38, colours, marker=marker, edgecolors="white", zorder=3)
-    for entry, x, y in numbered:
-        offset = {"xytext": (-6, 6), "textcoords": "offset points", "ha": "right"}
-        axes.annotate(str(entry.number), (x.value, y.value), zorder=5, **offset)  # type: ignore[arg-type]
 
 
 def _name(key: Axes, points: Sequence[_Point], on_front: set[int]) -> None:

@@ -48,8 +48,8 @@ def trace(raw: RawRun, entries: Sequence[Entry]) -> list[Plot]:
         if label != "°C":
             axes.set_ylim(bottom=0)
         for kind, own in spans.items():
-            shade = {"color": _SHADES[kind], "linewidth": 0, "zorder": 0}
-            axes.broken_barh(own, (0, 1), transform=axes.get_xaxis_transform(), **shade)
+            place = axes.get_xaxis_transform()
+            axes.broken_barh(own, (0, 1), transform=place, color=_SHADES[kind], lw=0, zorder=0)
     panels[-1].set_xlabel(f"{unit} into the run")
     caption = (
         "No sensor was read: each level is that window's estimate. "
@@ -65,6 +65,7 @@ def trace(raw: RawRun, entries: Sequence[Entry]) -> list[Plot]:
 
 def soak(entries: Sequence[Entry]) -> list[Plot]:
     soaked = [(entry, entry.row.soak) for entry in entries if entry.row.soak]
+    is_cut = len(soaked) > len(canvas.PALETTE)
     if not (soaked := soaked[: len(canvas.PALETTE)]):
         return []
     windows = [entry.rounds.usable[0].window for entry, _ in soaked]
@@ -90,6 +91,7 @@ def soak(entries: Sequence[Entry]) -> list[Plot]:
     panels[0].set_ylim(0, 1.05 * panels[0].get_ylim()[1])
     panels[-1].set_xlabel(f"{unit} flat out")
     caption = "Throughput as the board heats. A dotted line marks the first throttling, if any."
+    caption += f" Only the first {len(soaked)} variants are drawn." * is_cut
     return [canvas.finish(panels[0], caption, legend)]
 
 
