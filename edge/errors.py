@@ -24,5 +24,11 @@ class InputError(EdgeError):
     exit_code = ExitCode.BAD_INPUT
 
 
+class ConditionsError(EdgeError):
+    """Heat, load or readings that disagree allow no result."""
+
+    exit_code = ExitCode.NO_VERDICT
+
+
 class DeviceError(EdgeError):
     """A camera, sensor, runtime or disk is absent or has failed."""

@@ -50,13 +50,16 @@ def window_energy_j(window: Window, plan: Plan) -> float | None:
     """None where the sensor cannot be trusted."""
     if plan.meter.basis != "estimated":
         return _sensed_energy_j(window.trace, window.start_s, window.end_s, plan)
+    return estimated_energy_j(window, plan, plan.profile.estimate)
+
+
+def estimated_energy_j(window: Window, plan: Plan, estimate: Estimate) -> float:
     duration_s = window.end_s - window.start_s
-    estimate = plan.profile.estimate
     if window.work is None or window.variant is None:
         return estimate.idle_w * duration_s
     films = plan.frames == "camera" and plan.variants[window.variant].fps is not None
     steady_w = estimate.idle_w + (estimate.camera_w if films else 0.0)
-    work_j = _work_energy_j(window, plan, window.work.cpu_s, window.work.busy_s)
+    work_j = _work_energy_j(window, plan, estimate, window.work.cpu_s, window.work.busy_s)
     return steady_w * duration_s + work_j
 
 
@@ -67,8 +70,9 @@ def setup_energy_j(window: Window, plan: Plan) -> float | None:
     if plan.meter.basis != "estimated":
         return _sensed_energy_j(window.trace, window.work.load_start_s, window.start_s, plan)
     duration_s = window.start_s - window.work.load_start_s
-    work_j = _work_energy_j(window, plan, window.work.setup_cpu_s, duration_s)
-    return plan.profile.estimate.idle_w * duration_s + work_j
+    estimate = plan.profile.estimate
+    work_j = _work_energy_j(window, plan, estimate, window.work.setup_cpu_s, duration_s)
+    return estimate.idle_w * duration_s + work_j
 
 
 def longest_brief_gap_s(meter: Meter) -> float:
@@ -102,13 +106,14 @@ def _sensed_energy_j(trace: Trace, start_s: float, end_s: float, plan: Plan) -> 
     return input_power_w(mean_w, plan.meter, plan.profile) * (end_s - start_s)
 
 
-def _work_energy_j(window: Window, plan: Plan, cpu_s: float, busy_s: float) -> float:
+def _work_energy_j(
+    window: Window, plan: Plan, estimate: Estimate, cpu_s: float, busy_s: float
+) -> float:
     """Joules above idle. The curve applies while frames are worked on, so duty enters linearly."""
     variant = plan.variants[window.variant or 0]
     cores = plan.machine.cores
     parallelism = min(max(cpu_s / busy_s if busy_s else 1.0, 1.0), variant.threads, cores)
     clock_mhz = window_clock_mhz(window) or variant.max_mhz
-    estimate = plan.profile.estimate
     active_w = estimate_power_w(estimate, parallelism / cores, clock_mhz) - estimate.idle_w
     return active_w * cpu_s / parallelism
 

@@ -7,7 +7,7 @@ from edge.records.board import EARLIER_SHIFT, Health, Throttle
 from edge.records.raw import Plan, Window
 
 _MOST_CPU_WAIT = 0.10  # of the window
-_MOST_OTHER_CORES = 0.25
+MOST_OTHER_CORES = 0.25
 
 UNDERVOLTAGE = "the supply voltage dropped too low: use a 5 V 5 A supply and a short, thick cable"
 HEAT = "the CPU was throttled by heat: fit a fan or heatsink, or let the board cool"
@@ -29,14 +29,19 @@ def _is_stuck(window: Window, idle: Window | None) -> bool:
     return len(loaded_w) == 1 and loaded_w == idle_w
 
 
+def others_draw(window: Window) -> bool:
+    """Whether a meter would see other processes' work."""
+    return window.other_cpu_s > MOST_OTHER_CORES * (window.end_s - window.start_s)
+
+
 def throttled_by_heat(health: Health, plan: Plan) -> bool:
     if health.throttle_bits is not None:
-        return _means_heat(health.throttle_bits)
+        return means_heat(health.throttle_bits)
     limit_c = plan.profile.throttle_c
     return limit_c is not None and (health.temperature_c or 0.0) >= limit_c
 
 
-def _means_heat(bits: int) -> bool:
+def means_heat(bits: int) -> bool:
     # A low supply throttles too, and a fan would not cure that.
     slowed = bits & (Throttle.CAPPED | Throttle.THROTTLED) and not bits & Throttle.UNDERVOLTAGE
     return bool(slowed or bits & Throttle.SOFT_LIMIT)
@@ -48,7 +53,7 @@ def _supply_and_heat(window: Window, plan: Plan) -> list[str | None]:
     # An event between two samples shows only as a flag of history that was not set before.
     brief = [(after & ~before) >> EARLIER_SHIFT for before, after in pairwise(words)]
     low = any(bits & Throttle.UNDERVOLTAGE for bits in words + brief)
-    hot = any(map(_means_heat, brief)) or any(throttled_by_heat(each, plan) for each in samples)
+    hot = any(map(means_heat, brief)) or any(throttled_by_heat(each, plan) for each in samples)
     return [UNDERVOLTAGE if low else None, HEAT if hot and not plan.soak else None]
 
 
@@ -65,9 +70,7 @@ def _load(window: Window, plan: Plan) -> str | None:
     waited_s = min((window.work and window.work.cpu_wait_s) or 0.0, window.other_cpu_s)
     if waited_s > _MOST_CPU_WAIT * duration_s:
         return CROWDED
-    if plan.meter.basis != "estimated" and window.other_cpu_s > _MOST_OTHER_CORES * duration_s:
-        return OTHERS_DRAW
-    return None
+    return OTHERS_DRAW if plan.meter.basis != "estimated" and others_draw(window) else None
 
 
 def _readings(window: Window) -> set[float]:

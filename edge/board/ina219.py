@@ -2,7 +2,8 @@
 
 import errno
 import time
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from edge.board import hwmon
@@ -26,6 +27,7 @@ METER = Meter(
 )
 
 _CONFIG_REGISTER, _SHUNT_REGISTER, _BUS_REGISTER, _MAKER_REGISTER = 0, 1, 2, 0xFE
+_RESET_CONFIG = 0x399F
 _TEXAS_INSTRUMENTS = 0x5449
 _LOOK_ALIKE_BIT = 0x4000  # always set in an INA226's or INA260's config, never in ours
 _FULL_SCALE_COUNTS = 32000
@@ -169,6 +171,16 @@ def open_ina219(sensor: Sensor, profile: BoardProfile) -> PowerSource:
         if isinstance(error, KernelOwnsItError) and bound:
             return hwmon.Hwmon(sensor, profile)
         raise
+
+
+def find_addresses(addresses: Iterable[int]) -> list[int]:
+    """Those on the header's bus where a chip has an INA219's configuration. Nothing is written."""
+    found = []
+    for address in addresses:
+        with closing(Chip(Sensor("ina219", address=address))) as chip, suppress(DeviceError):
+            if chip.read(_CONFIG_REGISTER) in (_RESET_CONFIG, CONFIG):
+                found.append(address)
+    return found
 
 
 def _swap_bytes(word: int) -> int:

@@ -1,7 +1,12 @@
 """Board profiles: the user's own, then the shipped ones."""
 
 import math
+import os
+from contextlib import suppress
 from pathlib import Path
+
+import msgspec
+import yaml
 
 from edge.config.places import places, shipped_dir
 from edge.config.yaml_file import load_yaml
@@ -13,7 +18,8 @@ GENERIC = "generic"
 
 def board_profile(board_model: str | None, name: str | None = None) -> BoardProfile:
     """The profile called `name`, else the first that matches the board, else the generic one."""
-    profiles = [_load(path) for path in _profile_files()]
+    folders = [places().boards_dir, shipped_dir("profiles") / "boards"]
+    profiles = [_load(path) for folder in folders for path in _files_in(folder)]
     if name is None and board_model:
         for profile in profiles:
             if board_model.startswith(tuple(profile.matches)):
@@ -25,9 +31,28 @@ def board_profile(board_model: str | None, name: str | None = None) -> BoardProf
     raise InputError(f"no board profile is called {name}: set `board` to one of {known}")
 
 
-def _profile_files() -> list[Path]:
-    folders = [places().boards_dir, shipped_dir("profiles") / "boards"]
-    return [path for folder in folders for path in sorted(folder.glob("[!.]*.y*ml"))]
+def profile_file(name: str) -> Path:
+    """Where the user's own profile of that name is, or would be."""
+    folder = places().boards_dir
+    own = (path for path in _files_in(folder) if _load(path).name == name)
+    return next(own, folder / f"{name}.yaml")
+
+
+def profile_yaml(profile: BoardProfile) -> bytes:
+    values = msgspec.json.decode(msgspec.json.encode(profile))
+    return yaml.safe_dump(values, sort_keys=False, default_flow_style=None, encoding="utf-8")
+
+
+def check_can_save() -> None:
+    folder = places().boards_dir
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"cannot save a profile in {folder}: run `edge doctor`, or add --dry-run")
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.y*ml"))
 
 
 def _load(path: Path) -> BoardProfile:

@@ -69,7 +69,7 @@ def load_settings(path: Path | None = None) -> Settings:
 
 def _interval_s(every: str | None) -> float | None:
     text = (every or "never").strip().lower()
-    if text == "never":
+    if text in ("never", "off"):
         return None
     if text == "continuous":
         return 0.0

@@ -48,8 +48,7 @@ class Bench:
         """One window in a fresh worker. A failure is a window too."""
         variant = plan.variants[variant_index]
         model = plan.models[variant.model]
-        subject = f"{model.name} {model.precision} {model.runtime} ×{variant.threads}"
-        subject += f" {variant.fps:g} fps" if variant.fps else ""
+        subject = planning.describe_variant(model, variant)
         self.publisher.begin(phase="measuring", subject=subject, round=round_index + 1)
         self.sampler.pace(variant.fps)
         job = WindowJob(

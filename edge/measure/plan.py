@@ -34,17 +34,22 @@ def new_identity() -> tuple[str, str]:
 
 def variants_of(models: list[Model], options: Options) -> list[Variant]:
     return [
-        Variant(
-            model=index,
-            threads=threads,
-            fps=fps,
-            # Spinning speeds up a flat-out loop, and only burns power between paced frames.
-            spinning=fps is None and model.runtime == "onnxruntime",
-        )
+        variant_of(models, index, threads, fps)
         for fps in [None, *(options.fps or [])]
-        for index, model in enumerate(models)
+        for index in range(len(models))
         for threads in options.threads or [usable_cores()]
     ]
+
+
+def variant_of(models: list[Model], index: int, threads: int, fps: float | None) -> Variant:
+    # Spinning speeds up a flat-out loop, and only burns power between paced frames.
+    spinning = fps is None and models[index].runtime == "onnxruntime"
+    return Variant(model=index, threads=threads, fps=fps, spinning=spinning)
+
+
+def describe_variant(model: Model, variant: Variant) -> str:
+    pace = f" {variant.fps:g} fps" if variant.fps else ""
+    return f"{model.name} {model.precision} {model.runtime} ×{variant.threads}{pace}"
 
 
 def sensor_window_s(meter: Meter) -> float:

@@ -28,14 +28,14 @@ from edge.records.raw import Evaluation
 
 POOL_FRAMES = 4
 
-_CAMERA_PATIENCE_S = 90.0
+CAMERA_PATIENCE_S = 90.0
 _PARALLEL_BYTES = 100e6  # larger models are read one at a time, to spare a small board's memory
 
 
 def read_models(files: list[ModelFile], options: Options, publisher: Publisher) -> list[Model]:
     def read(file: ModelFile) -> Model:
         publisher.begin(phase="preparing", subject=file.path.name)
-        return _read_model(file, options)
+        return read_model(file, options)
 
     are_small = all(file.path.stat().st_size < _PARALLEL_BYTES for file in files)
     pool = ThreadPoolExecutor(min(4, usable_cores()) if are_small else 1)
@@ -48,7 +48,7 @@ def read_models(files: list[ModelFile], options: Options, publisher: Publisher) 
 def read_frames(options: Options, size: tuple[int, int]) -> tuple[str, NDArray[Any]]:
     """The source's name, and the frames that every variant gets at peak."""
     try:
-        return call(partial(_frames_job, options, size), _CAMERA_PATIENCE_S)
+        return call(partial(_frames_job, options, size), CAMERA_PATIENCE_S)
     except WorkerError as error:
         raise DeviceError(
             f"no frames came from {options.source or 'the camera or the images'}: {error}. "
@@ -83,7 +83,7 @@ def score_models(
     return models, evaluations
 
 
-def _read_model(file: ModelFile, options: Options) -> Model:
+def read_model(file: ModelFile, options: Options) -> Model:
     inspected: list[Model] = []
     patience_s = load_patience_s(file.path.stat().st_size)
     try:

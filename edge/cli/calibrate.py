@@ -1,0 +1,56 @@
+"""`edge calibrate`: fit the estimate and the PMIC to a meter, and save the board's profile."""
+
+import click
+
+from edge.cli.output import json_option, print_json
+
+
+@click.command()
+@click.argument("targets", nargs=-1, metavar="[TARGET]...")
+@click.option(
+    "--meter",
+    type=click.Choice(["ina219", "hwmon", "typed"], case_sensitive=False),
+    help="What gives the true watts. [default: the INA2xx in the settings, else typed]",
+)
+@click.option("--seconds", metavar="S", default="10", show_default=True, help="For each load.")
+@click.option("--dry-run", is_flag=True, help="Show the fit, and save nothing.")
+@json_option
+def command(
+    targets: tuple[str, ...], meter: str | None, seconds: str, dry_run: bool, as_json: bool
+) -> None:
+    """Fit the estimate and the PMIC to a meter.
+
+    Runs the TARGET models (default: the starter) at a series of loads. The true watts come from a
+    sensor, or you type them from a USB meter. Later runs use the fitted board profile.
+    """
+    from msgspec.structs import replace
+
+    from edge.cli.options import options_from
+    from edge.config.boards import check_can_save
+    from edge.config.targets import resolve
+
+    power = _power_choice(meter)
+    flags = options_from({"seconds": seconds, "power": power, "source": "pattern"})
+    request = resolve(targets or ["starter"], flags)
+    # A suite may ask for accuracy or a soak, and neither belongs here.
+    options = replace(request.options, data=None, classes=None, soak=False)
+    if not dry_run:
+        check_can_save()
+
+    from edge.cli.calibrate_terminal import Terminal, print_calibration
+    from edge.measure.calibration import calibrate_board, save
+
+    if power == "estimate":
+        click.echo("Watch your meter during each load, then type the watts it showed.", err=True)
+    calibration = calibrate_board(replace(request, options=options), Terminal())
+    if not dry_run:
+        calibration = save(calibration)
+    (print_json if as_json else print_calibration)(calibration)
+
+
+def _power_choice(meter: str | None) -> str:
+    from edge.config.settings import load_settings
+
+    sensor = load_settings().sensor
+    choice = meter or (sensor.source if sensor else None)
+    return choice if choice in ("ina219", "hwmon") else "estimate"

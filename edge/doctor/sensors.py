@@ -1,0 +1,103 @@
+"""Each power source: whether it reads, and the setting for one that is merely present."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+from edge.analyse.energy import input_power_w
+from edge.board import hwmon, ina219
+from edge.board.deadline import call_within
+from edge.board.firmware import NoFirmwareError
+from edge.board.power import open_power
+from edge.config.places import places
+from edge.config.settings import Sensor, Settings
+from edge.doctor.finding import Finding
+from edge.errors import DeviceError, EdgeError
+from edge.records.board import BoardProfile
+
+_READ_TIMEOUT_S = 3.0
+# Where breakouts and UPS HATs sit. The rest of the range is left to other kinds of chip.
+_USUAL_ADDRESSES = range(0x40, 0x46)
+_SHUNT_HINT = "(shunt_ohms: 0.1 if it is marked R100, 0.01 if R010)"
+
+
+def power_sources(settings: Settings, profile: BoardProfile) -> list[Finding]:
+    named = settings.sensor.source if settings.sensor else None
+    checks: dict[str, Callable[[], Finding]] = {
+        "ina219": _unnamed_ina219,
+        "hwmon": _unnamed_hwmon,
+        "pmic": lambda: _pmic(profile),
+    }
+    findings = [
+        check() for name, check in checks.items() if name != named and not _covers(named, name)
+    ]
+    return [_in_use(settings, profile), *findings]
+
+
+def _covers(named: str | None, name: str) -> bool:
+    """An INA2xx in the settings needs no advice on finding one."""
+    return {named, name} == {"ina219", "hwmon"}
+
+
+def _in_use(settings: Settings, profile: BoardProfile) -> Finding:
+    try:
+        basis, reading = _read(None, settings, profile)
+    except EdgeError as error:
+        return Finding("power", "fail", str(error))
+    return Finding("power", "info" if basis == "estimated" else "ok", f"runs use {reading}")
+
+
+def _pmic(profile: BoardProfile) -> Finding:
+    try:
+        return Finding("pmic", "ok", _read("pmic", Settings(), profile)[1])
+    except NoFirmwareError:
+        return Finding("pmic", "info", "none: only the Pi 5 family has one")
+    except DeviceError as error:
+        return Finding("pmic", "warn", str(error))
+
+
+def _read(choice: str | None, settings: Settings, profile: BoardProfile) -> tuple[str, str]:
+    """A source's basis, and a reading in words."""
+    source = open_power(choice, settings, profile)
+    meter = source.meter
+    if not meter.period_s:
+        error = profile.estimate.error
+        return meter.basis, "the estimate from CPU time" + (
+            f", within {error:.0%}" if error else ""
+        )
+    with closing(source):
+        try:
+            raw_w = call_within(_READ_TIMEOUT_S, source.read)
+        except TimeoutError:
+            raise DeviceError(f"the {meter.source} sensor hangs: check its wiring") from None
+    power_w = input_power_w(raw_w, meter, profile)
+    return meter.basis, f"{meter.basis} watts from the {meter.source}: {power_w:.2f} W now"
+
+
+def _unnamed_ina219() -> Finding:
+    try:
+        found = call_within(_READ_TIMEOUT_S, lambda: ina219.find_addresses(_USUAL_ADDRESSES))
+    except TimeoutError:
+        return Finding("ina219", "warn", "the I2C bus hangs: check what is wired to it")
+    except DeviceError as error:
+        return Finding("ina219", "info", f"optional; {error}")
+    if not found:
+        return Finding("ina219", "info", f"optional; none is on I2C bus {Sensor('ina219').bus}")
+    return _suggest("ina219", f"address: {found[0]:#x}")
+
+
+def _unnamed_hwmon() -> Finding:
+    chips = hwmon.find_chips()
+    if not chips:
+        return Finding("hwmon", "info", "optional; the kernel drives no INA2xx")
+    bus, address = hwmon.i2c_place(chips[0]) or (1, 0x40)
+    return _suggest("hwmon", f"bus: {bus}, address: {address:#x}")
+
+
+def _suggest(source: str, where: str) -> Finding:
+    return Finding(
+        source,
+        "warn",
+        "a sensor is there but unused. If it carries the board's supply, put this in "
+        f"{places().settings_file} {_SHUNT_HINT}",
+        f"sensor: {{source: {source}, {where}, shunt_ohms: 0.1}}",
+    )
