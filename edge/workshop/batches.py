@@ -1,0 +1,72 @@
+"""What the training loop is fed: photos, or the features that a frozen body gives for them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from edge.workshop.augment import augment
+from edge.workshop.network import Card, Network
+from edge.workshop.photos import Photos, read_pixels
+from edge.workshop.progress import counted
+
+GPU_READERS = 4
+INFERENCE_BATCH = 8
+
+
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+class _Pixels(Dataset[Tensor]):
+    def __init__(self, photos: Photos, card: Card, augment_seed: tuple[int, int] | None):
+        self._paths, self._view, self._augment_seed = photos.paths, card.view(), augment_seed
+
+    def __getitem__(self, position: int) -> Tensor:
+        pixels = read_pixels(self._paths[position], self._view)
+        if self._augment_seed:
+            pixels = augment(pixels, np.random.default_rng([*self._augment_seed, position]))
+        return torch.from_numpy(pixels)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
+def pixel_batches(
+    photos: Photos,
+    card: Card,
+    batches: Sequence[Sequence[int]],
+    augment_seed: tuple[int, int] | None = None,
+) -> Iterator[Tensor]:
+    device = best_device()
+    loader = DataLoader(
+        _Pixels(photos, card, augment_seed),
+        batch_sampler=[list(batch) for batch in batches],
+        num_workers=0 if device.type == "cpu" else GPU_READERS,
+    )
+    return (pixels.to(device).float() for pixels in loader)
+
+
+def in_batches(count: int, size: int) -> list[list[int]]:
+    """Nearly equal batches of positions. None is left with one, which batch norm cannot take."""
+    parts = max(min(-(-count // size), count // 2), 1)
+    return [part.tolist() for part in np.array_split(np.arange(count), parts)]
+
+
+@torch.no_grad()
+def logits_for(network: Network, photos: Photos, description: str = "Scoring") -> Tensor:
+    network.to(best_device()).eval()
+    batches = in_batches(len(photos.files), INFERENCE_BATCH)
+    pixels = counted(pixel_batches(photos, network.card, batches), description, len(batches))
+    return torch.cat([network(batch) for batch in pixels])
+
+
+def features_for(network: Network, photos: Photos) -> Tensor:
+    """What the head receives for each photo."""
+    seen: list[Tensor] = []
+    head = network.core.get_classifier()
+    with head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].clone())):
+        logits_for(network, photos, "Features")
+    return torch.cat(seen)

@@ -1,0 +1,19 @@
+"""Says how to install an extra that is missing."""
+
+from importlib.util import find_spec
+
+from edge.errors import InputError
+
+_MODULES = {
+    "workshop": ("torch", "timm", "litert_torch", "onnxscript", "torch_pruning"),
+    "yolo": ("ultralytics",),
+}
+
+
+def require(extra: str) -> None:
+    if not all(find_spec(module) for module in _MODULES[extra]):
+        licence = " It brings in ultralytics, which is AGPL-3.0." if extra == "yolo" else ""
+        raise InputError(
+            f"this needs the extra `{extra}`. In a checkout of edge-profiler on a laptop or "
+            f"desktop, run: pip install '.[{extra}]'{licence and '.' + licence}"
+        )

@@ -1,0 +1,182 @@
+"""The training loop."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge.errors import InputError
+from edge.records.model import EpochScores, Training
+from edge.workshop.batches import best_device, features_for, in_batches, logits_for, pixel_batches
+from edge.workshop.network import Network
+from edge.workshop.photos import Photos, take
+from edge.workshop.precision import fast_precision
+from edge.workshop.progress import counted, say
+from edge.workshop.qat import simulated_int8
+from edge.workshop.recipe import Recipe
+
+# Each with the learning rate that suits it.
+OPTIMIZERS = {
+    "adam": (torch.optim.Adam, 1e-3),
+    "adagrad": (torch.optim.Adagrad, 1e-2),
+    "rmsprop": (torch.optim.RMSprop, 1e-3),
+    "adadelta": (torch.optim.Adadelta, 1.0),
+}
+PRETRAINED_RATE_SHARE = 0.3
+STEP_EPOCHS, STEP_DECAY = 10, 0.9
+WARM_UP_SHARE = 0.05
+TEACHER_SHARE, TEMPERATURE = 0.5, 2.0
+
+
+def rate_factor(recipe: Recipe, epochs_done: float) -> float:
+    if recipe.schedule == "step":
+        return STEP_DECAY ** (epochs_done // STEP_EPOCHS)
+    done = epochs_done / recipe.epoch_count
+    return min(0.1 + done / WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
+
+
+class Fit:
+    """Trains a network in place. All that is random follows from the seed and the epoch."""
+
+    def __init__(self, network: Network, recipe: Recipe, photos: Photos, validation: Photos):
+        self._network = network.to(best_device())
+        self._recipe, self._photos, self._validation = recipe, photos, validation
+        self._learner: nn.Module = network.core.get_classifier() if recipe.frozen else network
+        kind, rate = OPTIMIZERS[recipe.optimizer]
+        if not (recipe.frozen or recipe.untrained):
+            rate *= PRETRAINED_RATE_SHARE
+        self._rate = recipe.learning_rate or rate
+        self._optimizer = kind(self._learner.parameters(), lr=self._rate)
+        self._targets = torch.tensor(photos.truth, device=best_device())
+        self._rarity = len(photos.files) / len(photos.classes) / np.bincount(photos.truth)
+        self._features: Tensor | None = None
+        self._validation_features: Tensor | None = None
+        self._teacher_logits: Tensor | None = None
+
+    def run(self, state_file: Path, teacher: Network | None = None) -> Training:
+        """Goes on from `state_file` if it exists, and replaces it after each epoch."""
+        network, recipe = self._network, self._recipe
+        network.requires_grad_(False)
+        self._learner.requires_grad_(True)
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+        with simulated_int8(network) if recipe.qat else nullcontext():
+            done = self._resume(state_file)
+            started_s = time.monotonic() - done.seconds
+            if len(done.curves) < recipe.epoch_count:
+                self._precompute(teacher)
+            for epoch in range(len(done.curves), recipe.epoch_count):
+                scores = EpochScores(epoch + 1, *self._train(epoch), *self._validate())
+                seconds = round(time.monotonic() - started_s, 1)
+                done = Training(seconds, recipe.seed, [*done.curves, scores])
+                self._save(state_file, done)
+                say(
+                    f"Epoch {epoch + 1}/{recipe.epoch_count}: loss {scores.train_loss:.3f}, "
+                    f"validation {scores.validation_accuracy:.1%}, {seconds:.0f} s so far"
+                )
+        network.requires_grad_(True).cpu().eval()
+        return done
+
+    def _precompute(self, teacher: Network | None) -> None:
+        if teacher:
+            self._teacher_logits = logits_for(teacher, self._photos, "Teacher")
+        if self._recipe.frozen and isinstance(self._learner, nn.Linear):
+            self._validation_features = features_for(self._network, self._validation)
+            if not self._recipe.augment:
+                self._features = features_for(self._network, self._photos)
+
+    def _train(self, epoch: int) -> tuple[float, float]:
+        recipe = self._recipe
+        rng = np.random.default_rng([recipe.seed, epoch])
+        torch.manual_seed(rng.integers(2**32))
+        order = self._order(rng)
+        batches = in_batches(len(order), recipe.batch)
+        self._network.train(not recipe.frozen)
+        outputs = counted(self._outputs(order, batches, epoch), f"Epoch {epoch + 1}", len(batches))
+        loss_sum = correct = 0.0
+        for step, (logits, batch) in enumerate(zip(outputs, batches, strict=True)):
+            chosen = [order[position] for position in batch]
+            loss = self._loss(logits, chosen)
+            if not loss.isfinite():
+                raise InputError("training diverged. Give a lower --learning-rate.")
+            factor = rate_factor(recipe, epoch + step / len(batches))
+            self._optimizer.param_groups[0]["lr"] = self._rate * factor
+            self._optimizer.zero_grad()
+            torch.autograd.backward(loss)
+            self._optimizer.step()
+            loss_sum += loss.item() * len(batch)
+            correct += (logits.argmax(1) == self._targets[chosen]).sum().item()
+        return round(loss_sum / len(order), 4), round(correct / len(order), 4)
+
+    def _order(self, rng: np.random.Generator) -> list[int]:
+        count = len(self._photos.files)
+        if self._recipe.balance not in ("oversample", "both"):
+            return list(rng.permutation(count))
+        chances = self._boost()[self._photos.truth]
+        return list(rng.choice(count, count, p=chances / chances.sum()))
+
+    def _boost(self) -> NDArray[np.float64]:
+        """By class. Used both ways, each does half, so that small classes are not lifted twice."""
+        return np.asarray(self._rarity ** (0.5 if self._recipe.balance == "both" else 1))
+
+    def _outputs(self, order: list[int], batches: list[list[int]], epoch: int) -> Iterator[Tensor]:
+        if self._features is not None:
+            for batch in batches:
+                yield self._learner(self._features[[order[position] for position in batch]])
+            return
+        seed = (self._recipe.seed, epoch) if self._recipe.augment else None
+        for pixels in pixel_batches(take(self._photos, order), self._network.card, batches, seed):
+            with fast_precision(self._network, pixels.device):
+                logits = self._network(pixels)
+            yield logits.float()
+
+    def _loss(self, logits: Tensor, chosen: list[int]) -> Tensor:
+        targets = self._targets[chosen]
+        losses = functional.cross_entropy(logits, targets, reduction="none")
+        if self._teacher_logits is not None:
+            wanted = (self._teacher_logits[chosen] / TEMPERATURE).softmax(1)
+            got = (logits / TEMPERATURE).log_softmax(1)
+            gap = functional.kl_div(got, wanted, reduction="none").sum(1)
+            losses = torch.lerp(losses, TEMPERATURE**2 * gap, TEACHER_SHARE)
+        if self._recipe.balance in ("weights", "both"):
+            weights = logits.new_tensor(self._boost())[targets]
+            return (losses * weights).sum() / weights.sum()
+        return losses.mean()
+
+    @torch.no_grad()
+    def _validate(self) -> tuple[float, float]:
+        if self._validation_features is None:
+            logits = logits_for(self._network, self._validation)
+        else:
+            logits = self._learner(self._validation_features)
+        targets = torch.tensor(self._validation.truth, device=logits.device)
+        loss = functional.cross_entropy(logits, targets)
+        return round(loss.item(), 4), round((logits.argmax(1) == targets).float().mean().item(), 4)
+
+    def _save(self, state_file: Path, done: Training) -> None:
+        state = {
+            "weights": self._learner.state_dict(),
+            "optimizer": self._optimizer.state_dict(),
+            "done": msgspec.to_builtins(done),
+        }
+        torch.save(state, state_file.with_suffix(".new"))
+        state_file.with_suffix(".new").replace(state_file)
+
+    def _resume(self, state_file: Path) -> Training:
+        if not state_file.exists():
+            return Training(0.0, self._recipe.seed)
+        state = torch.load(state_file, map_location=best_device())
+        self._learner.load_state_dict(state["weights"])
+        self._optimizer.load_state_dict(state["optimizer"])
+        done = msgspec.convert(state["done"], Training)
+        say(f"Resuming after epoch {len(done.curves)}")
+        return done

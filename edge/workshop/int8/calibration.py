@@ -1,0 +1,84 @@
+"""The range that each tensor's 256 levels should span, by several methods."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from edge.workshop.int8.graph import Array, Graph, Ranges
+
+SAMPLED_VALUES = 4096  # of each tensor, for each photo
+PERCENTILES = (99.99, 99.9)
+# Below these, hard-swish gives 0 and SiLU nearly 0, so levels spent there are wasted.
+_FLOORS = {frozenset({"HardSwish"}): -3.0, frozenset({"Sigmoid", "Mul"}): -8.0}
+
+
+def calibrate(
+    graph: Graph, inputs: Iterable[Array], span: tuple[float, float]
+) -> dict[str, Ranges]:
+    """By method. `span` is the range of inputs that pixels can give."""
+    rng = np.random.default_rng(0)
+    extremes: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    samples: dict[str, list[Array]] = defaultdict(list)
+    for tensors in graph.activations(inputs):
+        for name, tensor in tensors.items():
+            if (values := tensor.ravel()).size:
+                extremes[name].append((values.min(), values.max()))
+                sampled = values.size > SAMPLED_VALUES
+                samples[name].append(rng.choice(values, SAMPLED_VALUES) if sampled else values)
+    widest = {name: (float(np.min(e)), float(np.max(e))) for name, e in extremes.items()}
+    methods = {"min-max": widest}
+    for percentile in PERCENTILES:
+        cuts = (100 - percentile, percentile)
+        methods[f"percentile {percentile}"] = {
+            name: tuple(np.percentile(np.concatenate(parts), cuts).tolist())
+            for name, parts in samples.items()
+        }
+    methods["least squares"] = {
+        name: _least_squares(np.concatenate(parts), *widest[name])
+        for name, parts in samples.items()
+    }
+    # Clipping the scores would tie the best classes, and clipping the input would lose pixels.
+    fixed = {name: widest[name] for name in graph.outputs if name in widest}
+    fixed |= dict.fromkeys(_input_views(graph), span)
+    floors = _floors(graph)
+    return {
+        method: {n: (max(low, floors.get(n, low)), high) for n, (low, high) in ranges.items()}
+        | fixed
+        for method, ranges in methods.items()
+    }
+
+
+def _least_squares(values: Array, low: float, high: float) -> tuple[float, float]:
+    """The range for which the errors of rounding and of clipping together are least."""
+    counts, edges = np.histogram(values[values != 0], 1024, (low, high + 1e-6))  # 0 is exact
+    centres = (edges[:-1] + edges[1:]) / 2
+    shares = np.linspace(0.1, 1, 37)
+    lows, highs = min(low, 0) * shares, max(high, 0) * shares
+    below = np.maximum(lows[:, None] - centres, 0) ** 2 @ counts
+    above = np.maximum(centres - highs[:, None], 0) ** 2 @ counts
+    rounding = counts.sum() * ((highs - lows[:, None]) / 255) ** 2 / 12
+    row, column = divmod(int((below[:, None] + above + rounding).argmin()), len(shares))
+    return float(lows[row]), float(highs[column])
+
+
+def _input_views(graph: Graph) -> set[str]:
+    names = {graph.input}
+    for node in graph.nodes:
+        if node.kind in ("Reshape", "Transpose") and node.inputs[0] in names:
+            names.update(node.outputs)
+    return names
+
+
+def _floors(graph: Graph) -> dict[str, float]:
+    readers = defaultdict(list)
+    for node in graph.nodes:
+        for name in node.inputs:
+            readers[name].append(node)
+    floors = {}
+    for name, nodes in readers.items():
+        floor = _FLOORS.get(frozenset(node.kind for node in nodes))
+        gates = {name, *(node.outputs[0] for node in nodes if node.kind == "Sigmoid")}
+        if floor and all(set(node.inputs) <= gates for node in nodes):
+            floors[name] = floor
+    return floors

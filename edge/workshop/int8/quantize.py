@@ -1,0 +1,158 @@
+"""The quantiser's one entry: calibrate, search, then judge on photos that neither used."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.analyse.accuracy import difference_bounds
+from edge.errors import EdgeError, InputError
+from edge.frames.stream import Frame
+from edge.measure.class_match import NoMatchError, match_classes
+from edge.models.preprocess import input_table, make_preprocessor
+from edge.records.model import Model
+from edge.workshop.int8.calibration import calibrate
+from edge.workshop.int8.graph import Array, Graph
+from edge.workshop.int8.litert_graph import LiteRTGraph
+from edge.workshop.int8.onnx_graph import OnnxGraph
+from edge.workshop.int8.scoring import Exam, Score
+from edge.workshop.int8.search import Search
+from edge.workshop.outcomes import Int8Outcome, Verdict
+from edge.workshop.photos import Photos, at_most, read_pixels, readable, split, synthetic_pixels
+from edge.workshop.progress import hushed, say
+
+GRAPHS: dict[str, type[Graph]] = {"litert": LiteRTGraph, "onnxruntime": OnnxGraph}
+CALIBRATION_PHOTOS = 64
+SENSITIVITY_PHOTOS = 32
+SEARCH_PHOTOS = 400
+JUDGE_PHOTOS = 1000
+SYNTHETIC_IMAGES = 4
+FEWEST_PHOTOS = 20
+REJECTED_SUFFIX = ".rejected"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    calibration: Photos
+    search: Photos
+    judge: Photos
+
+    @classmethod
+    def among(cls, photos: Photos, judge: Photos | None = None) -> "Evidence":
+        photos = readable(at_most(photos, 2 * JUDGE_PHOTOS))
+        judge, search = (judge, photos) if judge else split(photos, 0.5, seed=0)
+        if len(search.files) + len(judge.files) < FEWEST_PHOTOS or not judge.files:
+            raise InputError(
+                f"{photos.root} has too few photos to calibrate on and judge by. "
+                f"Give at least {FEWEST_PHOTOS} and two of a class, better several hundred."
+            )
+        return cls(search, search, judge)
+
+
+def quantize(
+    model: Model, path: Path, evidence: Evidence | None, keep: float, compare: bool = False
+) -> Int8Outcome:
+    """Writes `path`, or `path`.rejected. With no evidence the file is only good for timing."""
+    say(f"Quantising {path.name}")
+    with tempfile.TemporaryDirectory() as scratch:
+        trial = Path(scratch, "trial" + path.suffix)
+        try:
+            with hushed():
+                graph = GRAPHS[model.runtime](Path(model.file), Path(scratch))
+            if evidence:
+                outcome = _searched(model, graph, trial, evidence, keep, compare)
+            else:
+                outcome = _unchecked(model, graph, trial)
+        except (EdgeError, OSError):
+            raise
+        except Exception as error:  # the quantisers raise all kinds
+            reason = " ".join(str(error).split())[:300]
+            raise EdgeError(f"could not quantise {model.file}: {reason}") from error
+        rejected = path.with_name(path.name + REJECTED_SUFFIX)
+        rejected.unlink(missing_ok=True)
+        written = Path(shutil.move(trial, rejected if outcome.verdict == "rejected" else path))
+    layers = sum(node.weights > 0 for node in graph.nodes)
+    return replace(outcome, file=written.name, layers=layers)
+
+
+def _unchecked(model: Model, graph: Graph, trial: Path) -> Int8Outcome:
+    frames = synthetic_pixels(model, SYNTHETIC_IMAGES)
+    with hushed():
+        graph.write(trial, calibrate(graph, _inputs(model, frames), _span(model))["min-max"], set())
+    Exam(model, frames[:1], None).score(trial)  # proves that the runtime takes it
+    return Int8Outcome(verdict="unchecked", method="min-max")
+
+
+def _searched(
+    model: Model, graph: Graph, trial: Path, evidence: Evidence, keep: float, compare: bool
+) -> Int8Outcome:
+    calibration = _frames(model, at_most(evidence.calibration, CALIBRATION_PHOTOS))
+    with hushed():
+        methods = calibrate(graph, _inputs(model, calibration), _span(model))
+    search = Search(graph, methods, trial, keep)
+    exam = _exam(model, at_most(evidence.search, SEARCH_PHOTOS))
+    short_exam = Exam(model, _frames(model, at_most(evidence.search, SENSITIVITY_PHOTOS)), None)
+    choice = search.run(exam, short_exam)
+    judge = _exam(model, at_most(evidence.judge, JUDGE_PHOTOS))
+    default_kept = None
+    if compare:
+        with hushed():
+            graph.write_default(trial, _inputs(model, calibration))
+        default_kept = judge.score(trial).kept
+    with hushed():
+        graph.write(trial, methods[choice.method], choice.in_float)
+    score = judge.score(trial)
+    return Int8Outcome(
+        verdict=judged(score, keep, choice.score.kept >= keep),
+        method=choice.method,
+        float_layers=sum(graph.nodes[index].weights > 0 for index in choice.in_float),
+        measure="accuracy" if judge.labelled else "agreement",
+        photos=len(score.right),
+        kept=score.kept,
+        agreement=score.agreement,
+        fp32_accuracy=float(score.reference_right.mean()) if judge.labelled else None,
+        default_kept=default_kept,
+    )
+
+
+def judged(score: Score, keep: float, search_succeeded: bool) -> Verdict:
+    if score.kept >= keep:
+        return "kept"
+    _, best_case = difference_bounds(score.right, score.reference_right)
+    is_within_chance = best_case >= (keep - 1) * score.reference_right.mean()
+    return "undecided" if search_succeeded and is_within_chance else "rejected"
+
+
+def _exam(model: Model, photos: Photos) -> Exam:
+    answers = None
+    if photos.truth:
+        try:
+            match = match_classes(model, photos)
+            answers = [match.outputs[match.of_data[target]] for target in photos.truth]
+        except NoMatchError:
+            pass  # the outcome says that agreement was measured
+    return Exam(model, _frames(model, photos), answers)
+
+
+def _frames(model: Model, photos: Photos) -> list[Frame]:
+    return [read_pixels(path, model) for path in photos.paths]
+
+
+def _inputs(model: Model, frames: list[Frame]) -> Iterator[Array]:
+    assert model.normalization
+    tensor = np.empty(model.input.shape, np.float32)
+    sized = replace(model, resize="stretch")
+    preprocess = make_preprocessor(sized, model.normalization, lambda: tensor, source_bgr=False)
+    for frame in frames:
+        preprocess(frame)
+        yield tensor.copy()
+
+
+def _span(model: Model) -> tuple[float, float]:
+    assert model.normalization
+    values = input_table(model.input, model.normalization)
+    return float(values.min()), float(values.max())

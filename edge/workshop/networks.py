@@ -1,0 +1,182 @@
+"""From a name to a Network: the zoo's, timm's, or one that a bundle keeps."""
+
+import difflib
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from msgspec.structs import replace
+from timm.data import ImageNetInfo, infer_imagenet_subset
+from torch import Tensor, nn
+
+from edge.config.places import places
+from edge.config.zoo import ZooEntry, zoo
+from edge.errors import DeviceError, InputError
+from edge.workshop import checkpoint
+from edge.workshop.extras import require
+from edge.workshop.network import Card, Network
+from edge.workshop.progress import hushed
+from edge.workshop.recipe import Design
+
+# EfficientNet's compound scaling: each is raised to the power phi.
+DEPTH_BASE, WIDTH_BASE, RESOLUTION_BASE = 1.2, 1.1, 1.15
+
+
+def open_network(design: Design, labels: list[str] | None = None) -> Network:
+    """The network with its own classes, or with a new head for `labels`."""
+    if design.network in zoo() or timm.is_model(design.network):
+        network = _create(design, len(labels) if labels and design.untrained else None)
+    elif design == Design(network=design.network):
+        network = open_bundle(design.network)
+    else:
+        _bundle_folder(design.network)
+        raise InputError(
+            f"{design.network} is a bundle, so its weights, size and layers are settled. "
+            "Drop the flags that change them."
+        )
+    if labels and labels != network.card.labels:
+        network.core.reset_classifier(len(labels))
+        if isinstance(head := network.core.get_classifier(), nn.Linear) and not design.untrained:
+            nn.init.zeros_(head.weight)  # a random head's first gradients would undo pretraining
+        network.card = replace(network.card, labels=labels, class_count=len(labels))
+    return network.eval()
+
+
+def open_bundle(name: str) -> Network:
+    card, state = checkpoint.read(_bundle_folder(name))
+    network = _create(replace(card.design, weights=None, untrained=True), card.class_count)
+    network.card = card
+    checkpoint.restore(network, state)
+    return network.eval()
+
+
+def _bundle_folder(name: str) -> Path:
+    for folder in (Path(name), places().models_dir / name):
+        if folder.is_dir():
+            return folder
+    close = difflib.get_close_matches(name, [*zoo(), *timm.list_models()], n=1)
+    hint = f"Did you mean {close[0]}?" if close else "See `edge model list`."
+    raise InputError(f"found no bundle or network to open under the name {name}. {hint}")
+
+
+def _create(design: Design, class_count: int | None) -> Network:
+    entry = zoo().get(design.network) or _timm_entry(design.network)
+    scaled_size = round(entry.size * RESOLUTION_BASE ** (design.phi or 0))
+    size = design.size or scaled_size
+    if design.phi is not None and not (design.network == "efficientnet-b0" and design.untrained):
+        raise InputError(
+            "--phi scales efficientnet-b0 to a shape that has no published weights. "
+            "Name efficientnet-b0, and add --untrained."
+        )
+    core = (_yolo_core if entry.yolo else _timm_core)(entry, design, size, class_count)
+    if design.squeeze_excite:
+        _add_squeeze_excite(core)
+    config = core.pretrained_cfg
+    imagenet = None if design.untrained or design.weights else infer_imagenet_subset(core)
+    start = "random weights" if design.untrained else Path(design.weights or "pretrained").name
+    card = Card(
+        design=replace(design, weights=None),
+        size=size,
+        mean=tuple(config["mean"]),
+        std=tuple(config["std"]),
+        resize="crop",
+        crop_fraction=config["crop_pct"],
+        class_count=core.num_classes,
+        labels=_imagenet_labels(imagenet) if imagenet else None,
+        licence=entry.licence,
+        origin=f"{'ultralytics' if entry.yolo else 'timm'} {entry.timm or design.network}, {start}",
+        untrained=design.untrained,
+    )
+    return _checked(Network(card, core).eval())
+
+
+def _checked(network: Network) -> Network:
+    try:
+        with torch.no_grad():
+            network(network.example())
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"{network.card.design.network} cannot take {network.card.size}-pixel images "
+            f"({error}). Give another --size, such as a larger multiple of 32."
+        ) from error
+    return network
+
+
+def _timm_entry(name: str) -> ZooEntry:
+    try:
+        config = timm.get_pretrained_cfg(name)
+    except RuntimeError as error:
+        raise InputError(f"timm has no such weights: {error}") from error
+    size = config.input_size[-1] if config else 224
+    return ZooEntry(timm=name, size=size, licence=(config and config.license) or "unknown")
+
+
+def _yolo_core(entry: ZooEntry, design: Design, size: int, class_count: int | None) -> Any:
+    require("yolo")
+    if not design.untrained or design.weights or design.squeeze_excite:
+        raise InputError(
+            f"{design.network} has no published classifier weights, and takes neither --weights "
+            "nor --squeeze-excite. Add --untrained, to train it from scratch or to time it."
+        )
+    from edge.workshop.yolo import YoloClassifier
+
+    assert entry.yolo
+    return YoloClassifier(entry.yolo, class_count)
+
+
+def _timm_core(entry: ZooEntry, design: Design, size: int, class_count: int | None) -> Any:
+    assert entry.timm
+    config = timm.get_pretrained_cfg(entry.timm)
+    options: dict[str, Any] = {"num_classes": class_count, "exportable": True}
+    if config and config.fixed_input_size:
+        options["img_size"] = size
+    if design.phi is not None:
+        options["depth_multiplier"] = DEPTH_BASE**design.phi
+        options["channel_multiplier"] = WIDTH_BASE**design.phi
+    if design.weights:
+        if design.untrained:
+            raise InputError("--weights and --untrained contradict each other. Give one.")
+        file = checkpoint.find(Path(design.weights), [design.network, entry.timm])
+        count = checkpoint.class_count(file, config.classifier if config else None)
+        options["pretrained_cfg_overlay"] = {"file": str(file), "num_classes": count}
+        options["pretrained_cfg_overlay"]["custom_load"] = False
+    try:
+        with hushed():
+            return timm.create_model(entry.timm, pretrained=not design.untrained, **options)
+    except Exception as error:  # the hub's client and each checkpoint format have their own
+        reason = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        if design.weights:
+            raise InputError(f"{design.weights} does not fit {entry.timm} ({reason})") from error
+        raise DeviceError(
+            f"could not get the weights timm/{entry.timm} from huggingface.co ({reason}). "
+            "Download them elsewhere and give --weights, or give --untrained for the cost alone."
+        ) from error
+
+
+def _imagenet_labels(subset: str) -> list[str]:
+    info = ImageNetInfo(subset)
+    return [info.index_to_description(index) for index in range(info.num_classes())]
+
+
+class _Excite(nn.Module):
+    """Squeeze-and-excitation that starts as the identity, so pretraining survives it."""
+
+    def __init__(self, channels: int):
+        super().__init__()
+        self.reduce = nn.Conv2d(channels, max(channels // 16, 8), 1)
+        self.expand = nn.Conv2d(self.reduce.out_channels, channels, 1)
+        for parameter in self.expand.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        gate: Tensor = self.expand(self.reduce(maps.mean((2, 3), keepdim=True)).relu())
+        return maps * (2 * gate.sigmoid())
+
+
+def _add_squeeze_excite(core: Any) -> None:
+    if hasattr(core, "patch_embed") or not getattr(core, "feature_info", None):
+        raise InputError("--squeeze-excite follows the stages of a CNN. Drop it for this network.")
+    for stage in core.feature_info[1:]:
+        excited = nn.Sequential(core.get_submodule(stage["module"]), _Excite(stage["num_chs"]))
+        core.set_submodule(stage["module"], excited)

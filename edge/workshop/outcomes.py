@@ -1,0 +1,63 @@
+"""What the workshop's commands hand back, and how it is worded."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from edge.records.model import Training
+
+Verdict = Literal["kept", "undecided", "rejected", "unchecked"]
+
+
+class Int8Outcome(Struct, frozen=True, kw_only=True):
+    file: str = ""
+    verdict: Verdict
+    method: str
+    layers: int = 0  # those with weights
+    float_layers: int = 0
+    measure: Literal["accuracy", "agreement"] | None = None
+    photos: int = 0  # that judged it; the search saw none of them
+    kept: float | None = None  # INT8 accuracy ÷ FP32 accuracy, or the agreement
+    agreement: float | None = None
+    fp32_accuracy: float | None = None
+    default_kept: float | None = None  # by the runtime's own quantiser, left to its defaults
+
+    def sentence(self) -> str:
+        if self.kept is None:
+            return (
+                "was calibrated without photos, so it is for timing only. To ship it, give --data."
+            )
+        what = "of FP32's accuracy" if self.measure == "accuracy" else "agreement with FP32"
+        default = self.default_kept
+        return (
+            f"keeps {self.kept:.1%} {what} on {self.photos:,} held-out photos "
+            f"({self.method}, {self.float_layers} of {self.layers} layers in float)."
+            + ("" if default is None else f" The default quantiser keeps {default:.1%}.")
+            + _ADVICE.get(self.verdict, "")
+        )
+
+
+_ADVICE = {
+    "undecided": " That is under the bar, but could be chance. Check it on more photos.",
+    "rejected": " That is under the bar, so it is rejected. Ship FP32, train with --qat, "
+    "or lower --keep.",
+}
+
+
+class Holdout(Struct, frozen=True):
+    """The FP32 network on photos that it was not trained on."""
+
+    photos: int
+    top1: float
+    mean_recall: float
+
+
+class BundleOutcome(Struct, frozen=True, kw_only=True):
+    name: str
+    folder: str
+    files: list[str]
+    parameters: int
+    macs: int | None
+    int8: list[Int8Outcome]
+    holdout: Holdout | None = None
+    training: Training | None = None

@@ -1,0 +1,89 @@
+"""Sets of photos: listed, split by a seed, and read as the profiler reads them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from msgspec.structs import replace
+
+from edge.config.user_file import some_of
+from edge.errors import InputError
+from edge.frames.images import UnreadableImageError, read_ahead, read_image
+from edge.frames.labelled import LabelledSet, load_labelled_set
+from edge.frames.listing import image_names
+from edge.frames.stream import Frame
+from edge.models.resize import Resizer, source_size
+from edge.records.model import Model
+from edge.workshop.progress import counted, say
+
+Photos = LabelledSet  # with no truth and no classes when they are unlabelled
+
+
+def labelled_photos(data: Path, class_map: Path | None) -> Photos:
+    photos = load_labelled_set(data, class_map)
+    for note in photos.notes:
+        say(note)
+    return photos
+
+
+def any_photos(data: Path, class_map: Path | None) -> Photos:
+    """Labelled if they come in class folders or a table."""
+    names = image_names(data) if data.is_dir() and not class_map else []
+    if names and not any("/" in name for name in names):
+        return Photos(root=data, files=names, truth=[], classes=[], folders=[])
+    return labelled_photos(data, class_map)
+
+
+def readable(photos: Photos) -> Photos:
+    """Leaves out, and names, the files that would otherwise stop a long job halfway."""
+    frames = counted(read_ahead(photos.paths, (1, 1)), "Reading", len(photos.files))
+    broken = [isinstance(frame, UnreadableImageError) for frame in frames]
+    if names := [name for name, is_broken in zip(photos.files, broken, strict=True) if is_broken]:
+        say(f"Left out {len(names):,} unreadable: {some_of(names)}.")
+    if len(names) == len(broken):
+        raise InputError(f"no photo in {photos.root} can be read. Give JPEG or PNG files.")
+    return take(photos, np.flatnonzero(np.logical_not(broken)))
+
+
+def take(photos: Photos, indices: Iterable[int]) -> Photos:
+    chosen = list(indices)
+    truth = [photos.truth[index] for index in chosen if photos.truth]
+    return replace(photos, files=[photos.files[index] for index in chosen], truth=truth)
+
+
+def split(photos: Photos, share: float, seed: int) -> tuple[Photos, Photos]:
+    """`share` of each class, and the rest, both shuffled. A class's only photo is the rest's."""
+    order = np.random.default_rng(seed).permutation(len(photos.files))
+    truth = np.array(photos.truth or [0] * len(order))[order]
+    chosen = np.zeros(len(order), bool)
+    for target in np.unique(truth):
+        members = np.flatnonzero(truth == target)
+        chosen[members[: min(max(round(share * len(members)), 1), len(members) - 1)]] = True
+    return take(photos, order[chosen]), take(photos, order[~chosen])
+
+
+def at_most(photos: Photos, count: int | None, seed: int = 0) -> Photos:
+    """A sample of about `count`, with each class's share kept."""
+    if count is None or len(photos.files) <= count:
+        return photos
+    return split(photos, 1 - count / len(photos.files), seed)[1]
+
+
+def read_pixels(path: Path, model: Model) -> Frame:
+    """The photo at the size of the model's input."""
+    spare = np.empty((model.input.height, model.input.width, 3), np.uint8)
+    return Resizer(model)(read_image(path, source_size(model)), spare)
+
+
+def synthetic_pixels(model: Model, count: int) -> list[Frame]:
+    """Piles of discs of all sizes, which have roughly a photo's edges and contrast."""
+    rng = np.random.default_rng(0)
+    height, width = model.input.height, model.input.width
+    frames = [np.full((height, width, 3), 128, np.uint8) for _ in range(count)]
+    for frame in frames:
+        for radius in np.geomspace(max(height, width) / 2, 1, 200):
+            colour = rng.uniform(0, 255) + rng.normal(0, 30, 3)
+            centre = rng.integers((width, height)).tolist()
+            cv2.circle(frame, centre, round(radius), colour.tolist(), cv2.FILLED, cv2.LINE_AA)
+    return frames

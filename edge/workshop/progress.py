@@ -1,0 +1,46 @@
+"""What long jobs say while they work. All of it goes to stderr."""
+
+import contextlib
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+from edge.report.text import printable
+
+T = TypeVar("T")
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def counted(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """`items`, under a bar with the time left when a person is watching."""
+    if not sys.stderr.isatty():
+        return items
+    return track(items, description, total, console=Console(stderr=True), transient=True)
+
+
+@contextlib.contextmanager
+def hushed() -> Iterator[None]:
+    """Drops the converters' chatter, some of which comes from C++. Their errors still raise."""
+    originals = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    logging.disable(logging.CRITICAL)
+    try:
+        with open(os.devnull, "w") as sink, warnings.catch_warnings(action="ignore"):  # noqa: PTH123
+            for descriptor in originals:
+                os.dup2(sink.fileno(), descriptor)
+            yield
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        logging.disable(logging.NOTSET)
+        for descriptor, original in originals.items():
+            os.dup2(original, descriptor)
+            os.close(original)

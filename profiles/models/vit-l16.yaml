@@ -1,0 +1,4 @@
+timm: vit_large_patch16_224.augreg_in21k_ft_in1k
+size: 224
+licence: Apache-2.0
+studies: [D]

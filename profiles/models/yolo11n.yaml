@@ -1,0 +1,6 @@
+yolo:
+  config: yolo11n.yaml
+  head: detect
+size: 224
+licence: AGPL-3.0
+studies: [A]

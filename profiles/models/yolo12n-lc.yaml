@@ -1,0 +1,7 @@
+yolo:
+  config: yolo12n.yaml
+  head: linear
+  light_conv: true
+size: 224
+licence: AGPL-3.0
+studies: [A]
