@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from edge.records.results import Row, Summary, VariantId
 
 BASELINE_RUNS = 5
 
-R = TypeVar("R", bound=Row | VariantId)
-Key = tuple[str, str, str, int, float | None, int]
+Key = tuple[tuple[Any, ...], int]
 
 
 class Sighting(NamedTuple):
@@ -17,14 +16,18 @@ class Sighting(NamedTuple):
     row: Row
 
 
-def by_variant(rows: Iterable[R]) -> dict[Key, R]:
+def identity(row: Row) -> dict[str, Any]:
+    return {field: getattr(row, field) for field in VariantId.__struct_fields__}
+
+
+def by_variant(rows: Iterable[Row]) -> dict[Key, Row]:
     """Rows under the key that matches them from run to run. Twins are told apart by order."""
     seen: Counter[object] = Counter()
     keyed = {}
     for row in rows:
-        identity = (row.model, row.runtime, row.precision, row.threads, row.fps)
-        keyed[*identity, seen[identity]] = row
-        seen[identity] += 1
+        fields = tuple(identity(row).values())
+        keyed[fields, seen[fields]] = row
+        seen[fields] += 1
     return keyed
 
 

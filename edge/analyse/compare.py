@@ -10,8 +10,8 @@ from typing import get_args
 from msgspec.structs import replace
 
 from edge.analyse import conditions
-from edge.analyse.baseline import Key, Sighting, by_variant, references
-from edge.analyse.noise import COSTS, NightNoise, cost, round_noise
+from edge.analyse.baseline import Key, Sighting, by_variant, identity, references
+from edge.analyse.noise import COSTS, NightNoise, cost, round_noise, unseen_noise
 from edge.analyse.statistics import t_quantile
 from edge.errors import ExitCode
 from edge.records.comparison import Change, Comparison, Metric, VariantComparison, Verdict
@@ -91,7 +91,7 @@ class Judge:
         # The median, so that one odd night in the baseline moves nothing.
         level = median(values)
         ratio = figure.value / level
-        noise = self._noise(key, metric, [row for _, row in before], now.row)
+        noise = self._noise(key, metric, [row for _, row in before], now)
         worsening = 1 - ratio if metric == "throughput_ips" else ratio - 1
         least = DEFAULT_MIN_EFFECT if self.min_effect is None else self.min_effect
         verdict = _verdict(worsening, least, is_significant=abs(math.log(ratio)) > noise)
@@ -109,15 +109,18 @@ class Judge:
         )
         return change, list(causes) if is_explained and not in_doubt else []
 
-    def _noise(self, key: Key, metric: Metric, before: list[Row], now: Row) -> float:
+    def _noise(self, key: Key, metric: Metric, before: list[Row], now: Sighting) -> float:
         """The largest logarithm of a ratio that is not significant."""
-        # A night's noise includes its rounds', so the larger of the two stands for both.
         night = self.nights.of(key, metric)
+        if not self.nights.is_settled(key, metric):
+            peers = [row for row in now.run.results if row.fps == now.row.fps]
+            night = max(night, *(unseen_noise(r, metric) for r in ([*before, now.row], peers)))
+        # A night's noise includes its rounds', so the larger of the two stands for both.
         old, new = (
             max(night**2, fmean(round_noise(row, metric) ** 2 for row in rows))
-            for rows in (before, [now])
+            for rows in (before, [now.row])
         )
-        degrees = sum(row.rounds - 1 for row in [*before, now])
+        degrees = sum(row.rounds - 1 for row in [*before, now.row])
         limit = max(self.limit, t_quantile(degrees)) if degrees > 1 else self.limit
         return limit * math.sqrt(new + old / len(before))
 
@@ -186,11 +189,7 @@ def _entry(
     row: Row, verdict: Verdict, changes: Sequence[Change] = (), problems: Sequence[str] = ()
 ) -> VariantComparison:
     return VariantComparison(
-        model=row.model,
-        runtime=row.runtime,
-        precision=row.precision,
-        threads=row.threads,
-        fps=row.fps,
+        **identity(row),
         verdict=verdict,
         changes=list(changes),
         problems=list(problems),

@@ -39,7 +39,9 @@ def conditions_of(raw: RawRun) -> Conditions:
 def power_mismatch(before: Summary, after: Summary) -> str | None:
     """Why the two runs' joules are not of one kind."""
     old, new = before.power, after.power
-    boards = {(run.machine.hostname, run.machine.board) for run in (before, after)}
+    boards = {
+        (run.machine.hostname, run.machine.serial, run.machine.board) for run in (before, after)
+    }
     if old.basis != new.basis or (len(boards) == 1 and old.source != new.source):
         return (
             f"the power basis changed from {old.basis} ({old.source}) to {new.basis} "
@@ -91,6 +93,7 @@ def _facts(run: Summary) -> dict[str, object]:
         **machine.packages,
         "board": machine.board,
         "host": machine.hostname,
+        "serial number": machine.serial,
         "OS": machine.os,
         "kernel": machine.kernel,
         "firmware": machine.firmware,

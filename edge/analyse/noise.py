@@ -20,7 +20,9 @@ _LEAST_STEPS = 2  # three runs
 # Alarmed nights count only in such numbers that one more real step among them is an outlier.
 _LEAST_ALARMED_STEPS = 4
 _OUTLIER_MEDIANS = 5
+_STEPS_TO_SETTLE = 6
 _STEPS_TO_STAND_ALONE = 10
+_INDEPENDENT_ROUNDS = 2  # rounds share their night, so more of them do not average its luck away
 
 
 def cost(row: Row, metric: Metric) -> Interval | None:
@@ -37,6 +39,12 @@ def round_noise(row: Row, metric: Metric) -> float:
     return (interval.high - interval.low) / (2 * interval.value * t_quantile(row.rounds - 1))
 
 
+def unseen_noise(rows: Sequence[Row], metric: Metric) -> float:
+    """What rounds say about nights: a board whose rounds differ much has nights that do too."""
+    variances = [round_noise(row, metric) ** 2 * row.rounds for row in rows if row.status == "ok"]
+    return math.sqrt(fmean(variances) / _INDEPENDENT_ROUNDS) if variances else 0.0
+
+
 class NightNoise:
     """Relative standard deviations, from the steps between a series' like nights.
 
@@ -49,6 +57,9 @@ class NightNoise:
         for era in eras:
             for metric, key, steps in _steps(era):
                 self._squares[metric].setdefault(key, []).extend(step**2 / 2 for step in steps)
+
+    def is_settled(self, key: Key, metric: Metric) -> bool:
+        return len(self._squares[metric].get(key, [])) >= _STEPS_TO_SETTLE
 
     def of(self, key: Key, metric: Metric) -> float:
         known = [each for each in self._squares[metric].values() if len(each) >= _LEAST_STEPS]

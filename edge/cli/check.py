@@ -1,19 +1,21 @@
-"""`edge run --check`: judge a stored run, and send the verdict wherever someone may look."""
+"""Judges or accepts a stored run, and sends the verdict wherever someone may look."""
 
 import syslog
 
 from msgspec.structs import replace
 
+from edge.analyse.baseline import is_sound
 from edge.analyse.compare import Judge
 from edge.analyse.document import summarise
 from edge.analyse.nightly import first_baseline, judge_night
 from edge.analyse.noise import NIGHTS_OF_NOISE
 from edge.config.suite import Options
-from edge.errors import ExitCode
-from edge.records.results import Check, Document
-from edge.report.comparison import check_of
-from edge.report.publish import publish
+from edge.errors import ExitCode, InputError
+from edge.records.results import Check, Document, Summary
+from edge.report.comparison import acceptance_of, check_of
+from edge.report.publish import publish, publish_metrics
 from edge.store.baselines import baseline_of, runs_before, save_verdict
+from edge.store.listing import summary_of
 from edge.store.store import open_store
 
 _FIRST_RUNS_SEARCHED = 200
@@ -29,12 +31,30 @@ def check_run(document: Document, options: Options) -> Check:
         night = judge_night(judge, baseline, runs_before(store, run, NIGHTS_OF_NOISE), run)
         check = check_of(night.comparison, run)
         save_verdict(store, replace(run, check=check), night.baseline)
-    to_journal(check)
+    _to_journal(check)
     publish(document)
     return check
 
 
-def to_journal(check: Check) -> None:
+def accept_run(reference: str) -> Summary:
+    """Start the run's series afresh, with this run as its baseline."""
+    with open_store() as store:
+        run = summary_of(store, reference)
+        if not is_sound(run):
+            problems = [problem for row in run.results for problem in row.problems]
+            cause = problems[0] if run.status == "complete" else "it did not finish"
+            raise InputError(
+                f"run {run.id} cannot be a baseline ({cause}). Accept a run whose rows are all ok."
+            )
+        check = acceptance_of(run)
+        run = replace(run, check=check)
+        save_verdict(store, run, [run])
+    _to_journal(check)
+    publish_metrics()
+    return run
+
+
+def _to_journal(check: Check) -> None:
     """`journalctl -t edge-profiler` shows it, and with `-p warning` only the bad nights."""
     priorities = {ExitCode.OK: syslog.LOG_INFO, ExitCode.NO_VERDICT: syslog.LOG_WARNING}
     syslog.openlog("edge-profiler", syslog.LOG_PID)

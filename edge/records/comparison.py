@@ -23,8 +23,8 @@ class Change(Struct, frozen=True, kw_only=True):
 
 class VariantComparison(VariantId, frozen=True, kw_only=True):
     verdict: Verdict
-    changes: list[Change] = []
-    problems: list[str] = []
+    changes: list[Change]
+    problems: list[str]
 
 
 class Comparison(Struct, frozen=True, kw_only=True):

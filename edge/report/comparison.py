@@ -41,6 +41,14 @@ def check_of(comparison: Comparison, run: Summary) -> Check:
     )
 
 
+def acceptance_of(run: Summary) -> Check:
+    headline = f"{run.name}: run {run.id} is accepted as the baseline on {run.machine.hostname}"
+    earlier = (
+        [f"It was judged as: {run.check.headline}"] if run.check and run.check.exit_code else []
+    )
+    return Check(exit_code=0, headline=printable(headline), details=earlier)
+
+
 def value_text(change: Change, value: float, basis: str) -> str:
     if change.metric == "accuracy":
         return f"{value:.1%}"

@@ -1,0 +1,65 @@
+"""What the search's windows and the confirming rounds say."""
+
+from edge.analyse.baseline import identity
+from edge.analyse.pick import Entry, entries_of
+from edge.analyse.ranking import Factor, factor_between
+from edge.analyse.rounds import Metric, per_round
+from edge.records.choice import Budget
+from edge.records.results import Document, Interval
+from edge.records.tuning import Saving, Trial
+
+
+def trial_of(document: Document, entry: Entry) -> Trial:
+    row, variant = entry.row, document.raw.plan.variants[entry.index]
+    return Trial(
+        **identity(row),
+        file=row.file,
+        spinning=variant.spinning,
+        governor=variant.governor,
+        max_mhz=variant.max_mhz,
+        status=row.status,
+        rounds=row.rounds,
+        energy_j_per_image=row.energy_j_per_image,
+        cpu_ms_per_image=row.cpu_ms_per_image,
+        reasons=list(entry.misses) if entry.misses and not row.rounds else entry.reasons,
+    )
+
+
+def savings_of(document: Document, budget: Budget) -> list[Saving]:
+    """The first variant against each of the others."""
+    defaults = sorted(entries_of(document, budget), key=lambda entry: entry.index)[1:]
+    return [
+        Saving(
+            default=trial_of(document, entry),
+            energy=_saved(_times(document, 0, entry.index, "energy")),
+            cpu_time=_saved(_times(document, 0, entry.index, "cpu")),
+        )
+        for entry in defaults
+    ]
+
+
+def surely_beats(document: Document, challenger: int, incumbent: int) -> bool:
+    times = _times(document, challenger, incumbent, "energy")
+    rows = document.results
+    return times is None or (
+        times.value < 1 and not Factor(rows[challenger], rows[incumbent], times).is_tie
+    )
+
+
+def _times(document: Document, a: int, b: int, metric: Metric) -> Interval | None:
+    rows = [document.results[index] for index in (a, b)]
+    ours, theirs = (
+        r.energy_j_per_image if metric == "energy" else r.cpu_ms_per_image for r in rows
+    )
+    rounds = [per_round(document.raw, index, metric) for index in (a, b)]
+    if not (ours and theirs and all(row.status == "ok" for row in rows) and all(map(all, rounds))):
+        return None
+    return factor_between(document, ours.value / theirs.value, *rounds)
+
+
+def _saved(times: Interval | None) -> Interval | None:
+    if times is None:
+        return None
+    if times.low is None or times.high is None:
+        return Interval(1 - times.value)
+    return Interval(1 - times.value, 1 - times.high, 1 - times.low)

@@ -1,0 +1,64 @@
+"""`edge import`: merge other boards' runs into this store."""
+
+import sys
+from pathlib import Path
+from typing import Literal
+
+import click
+from msgspec import Struct
+
+from edge.cli.output import json_option, print_json
+from edge.config.user_file import read_bounded, storable
+from edge.errors import ExitCode, InputError
+from edge.report.text import printable
+from edge.store.store import Store, open_store
+
+_LIMIT_MB = 64
+
+
+class _Outcome(Struct, kw_only=True):
+    file: str
+    status: Literal["imported", "present", "refused"]
+    id: str | None = None
+    message: str
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@json_option
+def command(files: tuple[str, ...], as_json: bool) -> None:
+    """Merge runs that `edge report --format json` exported on other boards.
+
+    Each file is taken whole or not at all, and a run that is here already is left alone.
+
+    \b
+      edge import fleet/*.json
+      ssh pi2 edge report nightly --json | edge import -
+    """
+    with open_store() as store:
+        outcomes = [_import(store, file) for file in files]
+    if as_json:
+        print_json(outcomes)
+    for outcome in outcomes:
+        if outcome.status == "refused":
+            click.echo(printable(f"error: {outcome.message}"), err=True)
+        elif not as_json:
+            click.echo(printable(outcome.message))
+    if any(outcome.status == "refused" for outcome in outcomes):
+        sys.exit(ExitCode.BAD_INPUT)
+
+
+def _import(store: Store, file: str) -> _Outcome:
+    name = "standard input" if file == "-" else storable(file)
+    try:
+        content = read_bounded(Path("/dev/stdin" if file == "-" else file), _LIMIT_MB)
+
+        from edge.analyse.foreign import read_run
+
+        raw, summary = read_run(content, name)
+    except InputError as error:
+        return _Outcome(file=name, status="refused", message=storable(str(error)))
+    run = f"run {summary.id} ({summary.name} on {summary.machine.hostname})"
+    if store.insert(raw, summary):
+        return _Outcome(file=name, status="imported", id=summary.id, message=f"Imported {run}.")
+    return _Outcome(file=name, status="present", id=summary.id, message=f"Already here: {run}.")

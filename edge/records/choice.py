@@ -1,0 +1,41 @@
+"""The variant to ship under a budget, and why each other one lost."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from edge.records.results import Interval, Power, Row, VariantId
+
+
+class Budget(Struct, frozen=True, kw_only=True):
+    min_accuracy: float | None = None
+    max_latency_ms: float | None = None  # p99
+    max_memory_mb: float | None = None
+    fps: float | None = None
+    battery_wh: float | None = None
+
+
+class Battery(Struct, frozen=True, kw_only=True):
+    power_w: float  # idle power included
+    hours: float
+    images: int
+
+
+class Candidate(VariantId, frozen=True, kw_only=True):
+    file: str
+    outcome: Literal["winner", "tied", "costlier", "excluded"]
+    energy_j_per_image: Interval | None  # at the budget's frame rate
+    times_winner: Interval | None
+    reasons: list[str]  # why it lost
+    flags: list[str]  # what is not known about it
+
+
+class Choice(Struct, frozen=True, kw_only=True):
+    run: str
+    budget: Budget
+    power: Power
+    extrapolated: bool  # from peak rows to the budget's frame rate, with the camera left out
+    winner: Row | None
+    battery: Battery | None
+    nearest_miss: Candidate | None
+    candidates: list[Candidate]  # the winner first

@@ -1,0 +1,82 @@
+"""The pick, for the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from edge.records.choice import Candidate, Choice
+from edge.records.results import Row
+from edge.report.text import basis_sentence, energy, figure, margin, pace, printable, variant_name
+
+Line = tuple[int, str, str]  # indent, text, style
+
+
+def print_lines(lines: Iterator[Line], console: Console) -> None:
+    for indent, text, style in lines:
+        line = Text(printable(text), style)
+        console.print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line)
+
+
+def choice_lines(choice: Choice) -> Iterator[Line]:
+    yield from _winner(choice, choice.winner) if choice.winner else _no_winner(choice)
+    for outcomes, heading in ((("tied",), "Tied with it"), (("costlier", "excluded"), "Lost")):
+        group = [each for each in choice.candidates if each.outcome in outcomes]
+        if group:
+            yield 0, f"\n{heading}:", "bold"
+        for candidate in group:
+            yield 2, _name_and_cost(candidate, choice), ""
+            yield from ((4, reason, "dim") for reason in candidate.reasons)
+    yield 0, f"\nRun {choice.run}. Energy is {basis_sentence(choice.power)}.", "dim"
+    if choice.extrapolated:
+        fps = f"{choice.budget.fps:g}"
+        yield 0, _EXTRAPOLATED.format(fps=fps), "yellow"
+
+
+_EXTRAPOLATED = (
+    "The run has no stream at {fps} fps, so this extrapolates from peak and leaves out the camera "
+    "(about 1 W) and capture time. `edge run --fps {fps}` measures them."
+)
+
+
+def _winner(choice: Choice, row: Row) -> Iterator[Line]:
+    best = choice.candidates[0]
+    yield 0, f"Ship {variant_name(row)}", "bold green"
+    yield 2, row.file, ""
+    facts = [f"{_cost(best, choice)} at {pace(choice.budget.fps)}"]
+    if row.throughput_ips and choice.budget.fps is None:
+        facts.append(f"{figure(row.throughput_ips.value)} img/s")
+    if row.latency_ms:
+        facts += [f"p99 {figure(row.latency_ms.p99)} ms", f"{figure(row.peak_rss_mb, 2)} MB"]
+    if row.accuracy:
+        facts.append(f"top-1 {row.accuracy.top1:.1%}")
+    yield 2, ", ".join(facts), ""
+    if battery := choice.battery:
+        basis = choice.power.basis
+        mark = "~" * (basis == "estimated")
+        life = (
+            f"{mark}{figure(battery.hours)} hours and {mark}{int(float(f'{battery.images:.3g}')):,}"
+        )
+        draw = f"{energy(battery.power_w, basis)} W, idle power included"
+        yield 2, f"{choice.budget.battery_wh:g} Wh gives {life} images at {draw}", ""
+        if choice.power.ranks_only:
+            yield 2, "This board has no profile, so do not plan a battery on that.", "yellow"
+    yield from ((2, f"But {flag}.", "yellow") for flag in best.flags)
+
+
+def _no_winner(choice: Choice) -> Iterator[Line]:
+    yield 0, "No variant fits.", "bold red"
+    if nearest := choice.nearest_miss:
+        yield 2, f"The nearest miss is {variant_name(nearest)}: {'; '.join(nearest.reasons)}.", ""
+
+
+def _name_and_cost(candidate: Candidate, choice: Choice) -> str:
+    name = variant_name(candidate, choice.candidates)
+    return f"{name}: {_cost(candidate, choice)}" if candidate.energy_j_per_image else name
+
+
+def _cost(candidate: Candidate, choice: Choice) -> str:
+    joules = candidate.energy_j_per_image
+    value = energy(joules.value if joules else None, choice.power.basis)
+    return f"{value} J/img {margin(joules)}".rstrip()
