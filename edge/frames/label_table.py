@@ -1,7 +1,7 @@
 """A CSV of image files and their labels, as spreadsheets and scripts write it."""
 
 import csv
-import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ from edge.frames.listing import MAX_IMAGES, is_image_name
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_MB = 100
+MAX_LINE_CHARACTERS = 50_000
 
 _DELIMITERS = ",;\t|"
 _PROBED_ROWS = 100
@@ -70,8 +71,18 @@ def _text(path: Path) -> str:
     return text
 
 
+def _lines(path: Path, text: str) -> Iterator[str]:
+    for number, line in enumerate(re.finditer(r"[^\r\n]*(\r\n?|\n|\Z)", text), 1):
+        if line.end() - line.start() > MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"{path}, line {number}: over the limit of {MAX_LINE_CHARACTERS:,} characters. "
+                "Write a line for each image, with its file and label."
+            )
+        yield line[0]
+
+
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(_lines(path, text), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]

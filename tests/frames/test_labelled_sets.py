@@ -62,6 +62,7 @@ def test_a_table_as_people_save_it_equals_the_clean_one(tmp_path, text):
         (CLEAN.replace("tabby cat", "tabby, cat"), "put quotes around"),
         ("file,width,label\nimg/b.PNG,640,\n", "has no label"),
         ("file\nimg/a 1.jpg\n", "no row with an image file and a label"),
+        pytest.param("a.png,x" + "," * 10**6, "limit of 50,000 characters", id="endless line"),
         ("id,label\n0001,dog\n", "with the file's extension"),
         ("b.PNG,dog\n", "relative to the table"),
         (CLEAN.encode("cp1252"), "CSV UTF-8"),
