@@ -85,9 +85,10 @@ def main(data, target="starter"):
     sides = partial(plain_loop, model, paths), partial(our_pass, model, data)
     plain_s, ours_s = zip(*([*map(seconds, sides)] for _ in range(ROUNDS)), strict=True)
     ratio = ratio_between(plain_s, ours_s)
+    plain_ips, ours_ips = (len(paths) / np.mean(times_s) for times_s in (plain_s, ours_s))
     print(
-        f"PIL loop {len(paths) / np.mean(plain_s):.0f} img/s, ours {len(paths) / np.mean(ours_s):.0f}"
-        f" img/s: {ratio.value:.2f}x ({ratio.low:.2f} to {ratio.high:.2f}), target 2x"
+        f"PIL loop {plain_ips:.0f} img/s, ours {ours_ips:.0f} img/s: "
+        f"{ratio.value:.2f}x ({ratio.low:.2f} to {ratio.high:.2f}), target 2x"
     )
 
 
