@@ -131,6 +131,8 @@ class _Reader:
                 raise self._error(node.start_mark, reason)
             return choices[node.value.lower()]
         try:
+            if isinstance(wanted, types.IntType) and node.value.lower().startswith("0x"):
+                return int(node.value, 16)  # in quotes too, as JSON must write it
             return self._constructor.construct_object(node)
         except (ValueError, LookupError, AttributeError):  # it only looks like a date or a number
             return node.value
