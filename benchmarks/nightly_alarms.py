@@ -54,17 +54,19 @@ class Tally:
         return self.planted[ExitCode.REGRESSION] / max(1, self.planted.total())
 
 
-def simulate(noise=0.01, variants=4, shared=0.5, series=100, nights=30, seed=0):
+def simulate(noise=0.01, variants=4, shared=0.5, visible=0.5, series=100, nights=30, seed=0):
     """Tallies for nights 2 and 3, when the noise is assumed, and for the nights after.
 
     `noise` is the deviation of energy and throughput from night to night (memory's is 1%), and
     `shared` the part of its variance that a night's rows have in common. A run's own standard
-    error shows only half of that deviation.
+    error is the `visible` share of that deviation.
     """
     rng = random.Random(seed)
     early, later = Tally(), Tally()
     for _ in range(series):
-        runs = (_simulated_run(rng, night, noise, variants, shared) for night in range(nights))
+        runs = (
+            _simulated_run(rng, night, noise, variants, shared, visible) for night in range(nights)
+        )
         replay(runs, rng, early, later)
     return early, later
 
@@ -96,13 +98,13 @@ def real_runs(count, targets):
             return store.summaries()[::-1]
 
 
-def _simulated_run(rng, night, noise, variants, shared):
-    between = noise * math.sqrt(0.75)
+def _simulated_run(rng, night, noise, variants, shared, visible):
+    between = noise * math.sqrt(1 - visible**2)
     tonight = rng.gauss(0, between * math.sqrt(shared))
 
     def figure(level, sign):
         offset = sign * tonight + rng.gauss(0, between * math.sqrt(1 - shared))
-        spread = noise / 2 * math.sqrt(ROUNDS)
+        spread = visible * noise * math.sqrt(ROUNDS)
         return mean_interval([level * math.exp(rng.gauss(offset, spread)) for _ in range(ROUNDS)])
 
     rows = [
@@ -132,14 +134,17 @@ def _planted(run, rng):
 
 
 def _print_simulation():
-    print("                 false alarms, %     10% caught, %")
-    print("variants noise   nights 2-3  later   nights 2-3  later")
-    cases = [(variants, 0.01) for variants in (1, 4, 16)] + [(4, n) for n in (0.02, 0.05, 0.1)]
-    for variants, noise in cases:
-        early, later = simulate(noise, variants, series=300)
-        rates = (early.false_alarms, later.false_alarms, early.caught, later.caught)
-        print("{:8} {:5.0%} {:12.2f} {:6.2f} {:12.1f} {:6.1f}".format(
-            variants, noise, *(100 * rate for rate in rates)))  # fmt: skip
+    print("                         false alarms, %     10% caught, %")
+    print("variants noise visible   nights 2-3  later   nights 2-3  later")
+    cases = [(variants, 0.01, 0.5) for variants in (1, 4, 16)]
+    cases += [(4, noise, 0.5) for noise in (0.02, 0.05, 0.1)] + [(4, 0.05, 0.05)]
+    for variants, noise, visible in cases:
+        early, later = simulate(noise, variants, visible=visible, series=300)
+        print(
+            f"{variants:8} {noise:5.0%} {visible:7.0%}"
+            f" {100 * early.false_alarms:12.2f} {100 * later.false_alarms:6.2f}"
+            f" {100 * early.caught:12.1f} {100 * later.caught:6.1f}"
+        )
 
 
 def _print_real(runs):

@@ -60,7 +60,9 @@ def rank(document: Document) -> list[Ranking]:
             Factor(
                 row,
                 cheapest,
-                factor_between(document, j / least_j, rounds.values("energy"), best.values("energy")),
+                factor_between(
+                    document, j / least_j, rounds.values("energy"), best.values("energy")
+                ),
             )
             for j, row, rounds in rest
         ]
@@ -88,7 +90,9 @@ def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) 
         if precision == "int8" and (sibling := at_peak.get((family, runtime, threads, "fp32"))):
             fp32, fp32_value, fp32_rounds = sibling
             samples = fp32_rounds.values(metric), int8_rounds.values(metric)
-            factors.append(Factor(fp32, int8, factor_between(document, fp32_value / int8_value, *samples)))
+            factors.append(
+                Factor(fp32, int8, factor_between(document, fp32_value / int8_value, *samples))
+            )
     return factors
 
 

@@ -1,5 +1,6 @@
 """The CPU's governor and frequency cap, changed for a while and always put back."""
 
+import math
 import os
 import subprocess
 from collections.abc import Callable, Iterator
@@ -47,12 +48,10 @@ def alternatives() -> list[CpuSetting]:
     governor = read_text(folder / GOVERNOR_FILE)
     offered = (read_text(folder / "scaling_available_governors") or "").split()
     settings = [CpuSetting(name) for name in _GOVERNORS if name in offered and name != governor]
-    lowest_khz = read_number(folder / "scaling_min_freq") or 0
-    cap_khz = read_number(folder / CAP_FILE) or 0
-    steps = (read_text(folder / "scaling_available_frequencies") or "").split()
-    steps_khz = sorted(int(step) for step in steps if step.isdecimal())
-    # Rounded up, because the kernel takes the highest step at or under a cap.
-    lower_mhz = [-(-khz // 1000) for khz in steps_khz if lowest_khz <= khz < cap_khz]
+    floor_khz = read_number(folder / "scaling_min_freq") or read_number(folder / "cpuinfo_min_freq")
+    cap_mhz = (read_number(folder / CAP_FILE) or 0) // 1000
+    # The kernel takes the highest step at or under a cap, so any figure will do.
+    lower_mhz = range(math.ceil(floor_khz / 1000) if floor_khz else cap_mhz, cap_mhz, 100)
     caps_mhz = [lower_mhz[0], lower_mhz[len(lower_mhz) // 2]] if lower_mhz else []
     return settings + [CpuSetting(max_mhz=mhz) for mhz in dict.fromkeys(caps_mhz)]
 

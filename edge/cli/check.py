@@ -1,7 +1,5 @@
 """Judges or accepts a stored run, and sends the verdict wherever someone may look."""
 
-import syslog
-
 from msgspec.structs import replace
 
 from edge.analyse.baseline import is_sound
@@ -10,9 +8,10 @@ from edge.analyse.document import summarise
 from edge.analyse.nightly import first_baseline, judge_night
 from edge.analyse.noise import NIGHTS_OF_NOISE
 from edge.config.suite import Options
-from edge.errors import ExitCode, InputError
+from edge.errors import InputError
 from edge.records.results import Check, Document, Summary
 from edge.report.comparison import acceptance_of, check_of
+from edge.report.journal import to_journal
 from edge.report.publish import publish, publish_metrics
 from edge.store.baselines import baseline_of, runs_before, save_verdict
 from edge.store.listing import summary_of
@@ -31,7 +30,7 @@ def check_run(document: Document, options: Options) -> Check:
         night = judge_night(judge, baseline, runs_before(store, run, NIGHTS_OF_NOISE), run)
         check = check_of(night.comparison, run)
         save_verdict(store, replace(run, check=check), night.baseline)
-    _to_journal(check)
+    to_journal(check)
     publish(document)
     return check
 
@@ -49,14 +48,6 @@ def accept_run(reference: str) -> Summary:
         check = acceptance_of(run)
         run = replace(run, check=check)
         save_verdict(store, run, [run])
-    _to_journal(check)
+    to_journal(check)
     publish_metrics()
     return run
-
-
-def _to_journal(check: Check) -> None:
-    """`journalctl -t edge-profiler` shows it, and with `-p warning` only the bad nights."""
-    priorities = {ExitCode.OK: syslog.LOG_INFO, ExitCode.NO_VERDICT: syslog.LOG_WARNING}
-    syslog.openlog("edge-profiler", syslog.LOG_PID)
-    for line in (check.headline, *check.details):
-        syslog.syslog(priorities.get(ExitCode(check.exit_code), syslog.LOG_ERR), line)

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -32,6 +33,15 @@ def command(targets: tuple[str, ...], origin: "Origin", scheduled: bool, **flags
     A TARGET is a .tflite or .onnx file, a bundle, a folder of them, or a suite. With none, the
     built-in starter model is profiled.
     """
+    from edge.report.journal import failures_to_journal
+
+    with failures_to_journal() if flags["check"] else nullcontext():
+        _run(targets, origin, scheduled, flags)
+
+
+def _run(
+    targets: tuple[str, ...], origin: "Origin", scheduled: bool, flags: dict[str, Any]
+) -> None:
     from edge.config.targets import resolve
 
     request = resolve(targets, options_from(flags))

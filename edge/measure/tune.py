@@ -18,6 +18,7 @@ from edge.records.raw import Plan, Variant
 from edge.records.tuning import Trial, Tuning
 
 CONFIRMING_ROUNDS = 5
+_MOST_SPOILED = 6
 
 
 def tune(request: Request, budget: Budget, may_set_cpu: bool, watcher: Watcher) -> Tuning:
@@ -86,7 +87,7 @@ def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> Tuning
     """The search's own figures flatter its winner, so none of them is used again."""
     race = Race(track, list(dict.fromkeys([best, *_defaults(track.bench.plan, best)])), rounds)
     for _ in range(rounds):
-        working = sorted(entry.index for entry in race.entries() if entry.row.status != "failed")
+        working = sorted(entry.index for entry in race.entries() if _is_worth_a_round(entry))
         if 0 in working:
             race.take_round(working)
     document = race.document
@@ -102,6 +103,11 @@ def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> Tuning
         flags=entry.flags,
         savings=savings_of(document, track.budget),
     )
+
+
+def _is_worth_a_round(entry: Entry) -> bool:
+    row = entry.row
+    return row.status == "ok" or (row.status == "invalid" and row.spoiled_windows < _MOST_SPOILED)
 
 
 def _defaults(plan: Plan, best: Variant) -> list[Variant]:

@@ -1,9 +1,9 @@
 """The pick, for the terminal."""
 
+import textwrap
 from collections.abc import Iterator
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from edge.records.choice import Candidate, Choice
@@ -15,8 +15,16 @@ Line = tuple[int, str, str]  # indent, text, style
 
 def print_lines(lines: Iterator[Line], console: Console) -> None:
     for indent, text, style in lines:
-        line = Text(printable(text), style)
-        console.print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line)
+        if text.startswith("\n"):
+            console.print()
+        # A path is never broken, so that it can be copied.
+        for line in textwrap.wrap(
+            printable(text.lstrip("\n")),
+            max(console.width - indent, 20),
+            break_long_words=False,
+            break_on_hyphens=False,
+        ):
+            console.print(Text(" " * indent + line, style), soft_wrap=True)
 
 
 def choice_lines(choice: Choice) -> Iterator[Line]:
