@@ -29,6 +29,19 @@ check: lint test
 clean:
 	rm -rf .venv* build dist *.egg-info
 
+.PHONY: test-workshop
+test-workshop: .venv-workshop/installed
+	.venv-workshop/bin/pytest tests/workshop
+
+# PyTorch comes first, as no other package may choose its build.
+.venv-workshop/installed: setup.cfg
+	$(PYTHON) -m venv .venv-workshop
+	.venv-workshop/bin/pip install --quiet torch==2.13.0
+	.venv-workshop/bin/pip install --quiet torchvision==0.28.0 hypothesis pytest --editable '.[workshop,yolo]'
+	echo "import runpy; runpy.run_path('$(CURDIR)/tests/workshop/torchvision_pairing.py')" \
+		> $$(echo .venv-workshop/lib/python3*/site-packages)/torchvision_pairing.pth
+	touch $@
+
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .

@@ -30,7 +30,14 @@ def command(data: Path, classes: Path | None, test: Path | None, **flags: Any) -
     a bundle to train further, or a study such as study-a. After a kill, the same command resumes.
     """
     require("workshop")
+    from edge.config.targets import find_suite
     from edge.workshop.recipe import Recipe
+
+    if study_file := find_suite(flags["network"] or ""):
+        from edge.cli.workshop_study import train_study
+
+        train_study(study_file, (data, classes, test), flags)
+        return
 
     recipe = shared.record_from(flags, Recipe)
     order = shared.order_from(flags, f"{Path(recipe.network).name}-trained")

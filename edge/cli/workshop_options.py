@@ -1,6 +1,5 @@
 """The flags that the workshop's commands share, and what those commands print."""
 
-import re
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -119,13 +118,13 @@ def record_from(flags: Mapping[str, Any], record: type[T]) -> T:
         raise InputError(f"--{flag} wants {wanted.replace('`float`', 'a number')}.") from None
 
 
-def order_from(flags: Mapping[str, Any], default_name: str) -> "Order":
+def order_from(flags: Mapping[str, Any], default_name: str, check: bool = True) -> "Order":
     from edge.config.places import places
-    from edge.workshop.bundling import SUFFIXES, Order
+    from edge.workshop.bundling import NAME_PATTERN, SUFFIXES, Order
 
     if flags["name"] is not None and flags["output"]:
         raise InputError("--output names the bundle too, after its folder. Drop --name.")
-    if flags["name"] is not None and not re.fullmatch(r"\w[\w.+-]{0,99}", flags["name"]):
+    if flags["name"] is not None and not NAME_PATTERN.fullmatch(flags["name"]):
         raise InputError("--name wants letters, digits, dots and dashes. A path goes in --output.")
     if flags["name"] in ("starter", "models"):
         raise InputError(f"`edge run` has its own use for {flags['name']}. Give another --name.")
@@ -138,7 +137,8 @@ def order_from(flags: Mapping[str, Any], default_name: str) -> "Order":
         checkpoint=not flags["no_checkpoint"],
         force=flags["force"],
     )
-    order.check()
+    if check:
+        order.check()
     return order
 
 
@@ -170,6 +170,11 @@ def finish_bundle(outcome: "BundleOutcome", as_json: bool) -> None:
         lines.append(
             f"Trained in {outcome.training.seconds:,.0f} s. Top-1 {held.top1:.1%} and mean recall "
             f"{held.mean_recall:.1%} on {held.photos:,} held-out photos."
+        )
+    if before := outcome.unpruned:
+        lines.append(
+            f"Before pruning: {figure(before.parameters / 1e6)} M parameters, "
+            f"top-1 {before.holdout.top1:.1%} on the same photos."
         )
     by_name = Path(outcome.folder).parent == places().models_dir.resolve()
     target = shlex.quote(outcome.name if by_name else outcome.folder)

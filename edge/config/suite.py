@@ -55,6 +55,7 @@ class Suite:
     path: Path
     targets: list[str]
     options: Options
+    train: dict[str, Any] | None = None  # a study's matrix, which `edge model train` reads
 
 
 def _distinct(parse: Callable[[str], object]) -> Callable[[str], object]:
@@ -81,14 +82,19 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("bgr", "check", "json", "quiet", "soak"), values.switch),
 }
 _SuiteFile = defstruct(
-    "Suite", [(key, list[str] | None, None) for key in ("targets", *Options.__struct_fields__)]
+    "Suite",
+    [
+        *((key, list[str] | None, None) for key in ("targets", *Options.__struct_fields__)),
+        ("train", dict[str, Any] | None, None),
+    ],
 )
 
 
 def load_suite(path: Path) -> Suite:
     typed = structs.asdict(load_yaml(path, _SuiteFile))
     targets = [target.strip() for target in typed.pop("targets") or []]
-    return Suite(path, targets, parse_options(typed, path))
+    train = typed.pop("train")
+    return Suite(path, targets, parse_options(typed, path), train)
 
 
 def parse_options(typed: Mapping[str, object], suite: Path | None = None) -> Options:

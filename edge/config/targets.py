@@ -16,7 +16,15 @@ from edge.config.suite import Options, Suite, check_options, load_suite, located
 from edge.config.user_file import did_you_mean
 from edge.errors import InputError
 
-__all__ = ["ModelFile", "Request", "file_stamp", "resolve", "starter_dir"]
+__all__ = [
+    "ModelFile",
+    "Request",
+    "bundle_folders",
+    "file_stamp",
+    "find_suite",
+    "resolve",
+    "starter_dir",
+]
 
 DEFAULT_SUITE = "quick"
 MAX_VARIANTS = 1000
@@ -89,10 +97,17 @@ def _find(target: str, suite: Suite | None) -> Path:
     raise InputError(f"{where}'{target}' is not a file, a folder, a suite or a model.{hint}")
 
 
+def bundle_folders() -> dict[str, Path]:
+    paths = sorted(places().models_dir.glob(f"*/{BUNDLE_FILE}"))
+    return {path.parent.name: path.parent for path in paths} | {"starter": starter_dir()}
+
+
+def find_suite(name: str) -> Path | None:
+    return Path(name) if _is_suite(Path(name)) else _suites().get(name)
+
+
 def _model_names() -> dict[str, Path]:
-    folder = places().models_dir
-    bundles = {path.parent.name: path.parent for path in sorted(folder.glob(f"*/{BUNDLE_FILE}"))}
-    return bundles | {"starter": starter_dir(), "models": folder}
+    return bundle_folders() | {"models": places().models_dir}
 
 
 def _suites() -> dict[str, Path]:
@@ -111,7 +126,17 @@ def _listed(suite: Suite) -> list[Path]:
     paths = [_find(target, suite) for target in suite.targets]
     if inner := next(filter(_is_suite, paths), None):
         raise InputError(f"{suite.path}: {inner.name} is a suite too. List its targets instead.")
-    return paths
+    return [_trained(suite), *paths] if suite.train else paths
+
+
+def _trained(study: Suite) -> Path:
+    folder = places().models_dir / study.path.stem
+    if not any(folder.glob(f"*/{BUNDLE_FILE}")):
+        raise InputError(
+            f"the study {folder.name} is not trained here. Run `edge model train {folder.name} "
+            f"--data PHOTOS`, or copy its bundles to {folder}."
+        )
+    return folder
 
 
 def _model_paths(sources: Sequence[Path], first_target: Path) -> list[Path]:

@@ -3,11 +3,10 @@
 import re
 from typing import Literal
 
-import msgspec
-import yaml
 from msgspec import Struct
 
 from edge.config.places import shipped_dir
+from edge.config.yaml_file import load_yaml
 
 
 class Yolo(Struct, frozen=True, forbid_unknown_fields=True):
@@ -26,9 +25,7 @@ class ZooEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 def zoo() -> dict[str, ZooEntry]:
     files = sorted((shipped_dir("profiles") / "models").glob("*.yaml"), key=lambda f: _key(f.stem))
-    return {
-        file.stem: msgspec.convert(yaml.safe_load(file.read_text()), ZooEntry) for file in files
-    }
+    return {file.stem: load_yaml(file, ZooEntry) for file in files}
 
 
 def _key(name: str) -> str:

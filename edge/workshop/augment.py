@@ -13,8 +13,8 @@ JITTER = 0.25
 def augment(pixels: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uint8]:
     size = len(pixels)
     angle = rng.uniform(-MAX_DEGREES, MAX_DEGREES)
-    warp = cv2.getRotationMatrix2D((size / 2, size / 2), angle, rng.uniform(*SCALES))
-    warp[:, 2] += size * rng.uniform(-MAX_SHIFT, MAX_SHIFT, 2)
+    turn = cv2.getRotationMatrix2D((size / 2, size / 2), angle, rng.uniform(*SCALES))
+    warp = turn + np.c_[np.zeros((2, 2)), size * rng.uniform(-MAX_SHIFT, MAX_SHIFT, 2)]
     flipped = cv2.flip(pixels, 1) if rng.random() < 0.5 else pixels
     moved = cv2.warpAffine(flipped, warp, (size, size), borderMode=cv2.BORDER_REFLECT)
     return np.asarray(cv2.transform(moved, _colour_jitter(rng)), np.uint8)

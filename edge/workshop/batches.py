@@ -1,6 +1,7 @@
 """What the training loop is fed: photos, or the features that a frozen body gives for them."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from edge.workshop.augment import augment
 from edge.workshop.network import Card, Network
-from edge.workshop.photos import Photos, read_pixels
+from edge.workshop.photos import Photos, read_pixels, take
 from edge.workshop.progress import counted
 
 GPU_READERS = 4
@@ -63,10 +64,19 @@ def logits_for(network: Network, photos: Photos, description: str = "Scoring") -
     return torch.cat([network(batch) for batch in pixels])
 
 
-def features_for(network: Network, photos: Photos) -> Tensor:
-    """What the head receives for each photo."""
-    seen: list[Tensor] = []
-    head = network.core.get_classifier()
-    with head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].clone())):
-        logits_for(network, photos, "Features")
-    return torch.cat(seen)
+class Features:
+    """What a frozen network's head receives for each photo, worked out once."""
+
+    def __init__(self) -> None:
+        self._known: dict[Path, Tensor] = {}
+
+    def of(self, network: Network, photos: Photos) -> Tensor:
+        paths = photos.paths
+        new = take(photos, (index for index, path in enumerate(paths) if path not in self._known))
+        if new.files:
+            seen: list[Tensor] = []
+            head = network.core.get_classifier()
+            with head.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs[0].clone())):
+                logits_for(network, new, "Features")
+            self._known.update(zip(new.paths, seen, strict=True))
+        return torch.stack([self._known[path] for path in paths])

@@ -20,6 +20,7 @@ from edge.workshop.photos import synthetic_pixels
 
 SUFFIXES = {"litert": ".tflite", "onnxruntime": ".onnx"}
 CHECKED_IMAGES = 2
+NAME_PATTERN = re.compile(r"\w[\w.+-]{0,99}")
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ FLOAT_NOISE = 1e-5
 
 def export(network: Network, path: Path, frames: list[Frame]) -> None:
     say(f"Exporting {path.name}")
-    network.cpu().to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    network.cpu().to(memory_format=torch.contiguous_format).eval()
     try:
         with hushed(), torch.no_grad():
             (_to_onnx if path.suffix == ".onnx" else _to_litert)(network, path)

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from edge.errors import InputError
 from edge.records.model import EpochScores, Training
-from edge.workshop.batches import best_device, features_for, in_batches, logits_for, pixel_batches
+from edge.workshop.batches import Features, best_device, in_batches, logits_for, pixel_batches
 from edge.workshop.network import Network
 from edge.workshop.photos import Photos, take
 from edge.workshop.precision import fast_precision
@@ -38,7 +38,7 @@ TEACHER_SHARE, TEMPERATURE = 0.5, 2.0
 
 def rate_factor(recipe: Recipe, epochs_done: float) -> float:
     if recipe.schedule == "step":
-        return STEP_DECAY ** (epochs_done // STEP_EPOCHS)
+        return math.pow(STEP_DECAY, epochs_done // STEP_EPOCHS)
     done = epochs_done / recipe.epoch_count
     return min(0.1 + done / WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
 
@@ -46,7 +46,14 @@ def rate_factor(recipe: Recipe, epochs_done: float) -> float:
 class Fit:
     """Trains a network in place. All that is random follows from the seed and the epoch."""
 
-    def __init__(self, network: Network, recipe: Recipe, photos: Photos, validation: Photos):
+    def __init__(
+        self,
+        network: Network,
+        recipe: Recipe,
+        photos: Photos,
+        validation: Photos,
+        features: Features,
+    ):
         self._network = network.to(best_device())
         self._recipe, self._photos, self._validation = recipe, photos, validation
         self._learner: nn.Module = network.core.get_classifier() if recipe.frozen else network
@@ -57,8 +64,9 @@ class Fit:
         self._optimizer = kind(self._learner.parameters(), lr=self._rate)
         self._targets = torch.tensor(photos.truth, device=best_device())
         self._rarity = len(photos.files) / len(photos.classes) / np.bincount(photos.truth)
-        self._features: Tensor | None = None
-        self._validation_features: Tensor | None = None
+        self._features = (
+            features if recipe.frozen and isinstance(self._learner, nn.Linear) else None
+        )
         self._teacher_logits: Tensor | None = None
 
     def run(self, state_file: Path, teacher: Network | None = None) -> Training:
@@ -72,8 +80,8 @@ class Fit:
         with simulated_int8(network) if recipe.qat else nullcontext():
             done = self._resume(state_file)
             started_s = time.monotonic() - done.seconds
-            if len(done.curves) < recipe.epoch_count:
-                self._precompute(teacher)
+            if teacher and len(done.curves) < recipe.epoch_count:
+                self._teacher_logits = logits_for(teacher, self._photos, "Teacher")
             for epoch in range(len(done.curves), recipe.epoch_count):
                 scores = EpochScores(epoch + 1, *self._train(epoch), *self._validate())
                 seconds = round(time.monotonic() - started_s, 1)
@@ -83,16 +91,15 @@ class Fit:
                     f"Epoch {epoch + 1}/{recipe.epoch_count}: loss {scores.train_loss:.3f}, "
                     f"validation {scores.validation_accuracy:.1%}, {seconds:.0f} s so far"
                 )
-        network.requires_grad_(True).cpu().eval()
+        network.requires_grad_(True).eval()
         return done
 
-    def _precompute(self, teacher: Network | None) -> None:
-        if teacher:
-            self._teacher_logits = logits_for(teacher, self._photos, "Teacher")
-        if self._recipe.frozen and isinstance(self._learner, nn.Linear):
-            self._validation_features = features_for(self._network, self._validation)
-            if not self._recipe.augment:
-                self._features = features_for(self._network, self._photos)
+    @torch.no_grad()
+    def logits(self, photos: Photos) -> Tensor:
+        if self._features is None:
+            return logits_for(self._network, photos)
+        logits: Tensor = self._learner(self._features.of(self._network, photos))
+        return logits
 
     def _train(self, epoch: int) -> tuple[float, float]:
         recipe = self._recipe
@@ -129,9 +136,9 @@ class Fit:
         return np.asarray(self._rarity ** (0.5 if self._recipe.balance == "both" else 1))
 
     def _outputs(self, order: list[int], batches: list[list[int]], epoch: int) -> Iterator[Tensor]:
-        if self._features is not None:
-            for batch in batches:
-                yield self._learner(self._features[[order[position] for position in batch]])
+        if self._features is not None and not self._recipe.augment:
+            features = self._features.of(self._network, take(self._photos, order))
+            yield from (self._learner(features[batch]) for batch in batches)
             return
         seed = (self._recipe.seed, epoch) if self._recipe.augment else None
         for pixels in pixel_batches(take(self._photos, order), self._network.card, batches, seed):
@@ -152,12 +159,8 @@ class Fit:
             return (losses * weights).sum() / weights.sum()
         return losses.mean()
 
-    @torch.no_grad()
     def _validate(self) -> tuple[float, float]:
-        if self._validation_features is None:
-            logits = logits_for(self._network, self._validation)
-        else:
-            logits = self._learner(self._validation_features)
+        logits = self.logits(self._validation)
         targets = torch.tensor(self._validation.truth, device=logits.device)
         loss = functional.cross_entropy(logits, targets)
         return round(loss.item(), 4), round((logits.argmax(1) == targets).float().mean().item(), 4)

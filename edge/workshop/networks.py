@@ -11,6 +11,7 @@ from timm.data import ImageNetInfo, infer_imagenet_subset
 from torch import Tensor, nn
 
 from edge.config.places import places
+from edge.config.targets import bundle_folders
 from edge.config.zoo import ZooEntry, zoo
 from edge.errors import DeviceError, InputError
 from edge.workshop import checkpoint
@@ -40,7 +41,18 @@ def open_network(design: Design, labels: list[str] | None = None) -> Network:
         if isinstance(head := network.core.get_classifier(), nn.Linear) and not design.untrained:
             nn.init.zeros_(head.weight)  # a random head's first gradients would undo pretraining
         network.card = replace(network.card, labels=labels, class_count=len(labels))
-    return network.eval()
+    network.eval()
+    return network
+
+
+def open_built_or_new(name: str) -> Network:
+    """A bundle of that name if one has its weights, else the pretrained network."""
+    folder = places().models_dir / name
+    is_built = (folder / checkpoint.CHECKPOINT_FILE).is_file()
+    network = open_bundle(str(folder)) if is_built else open_network(Design(network=name))
+    if network.card.untrained:
+        raise InputError(f"{name} is untrained, so it looks at nothing. Train it first.")
+    return network
 
 
 def open_bundle(name: str) -> Network:
@@ -48,12 +60,13 @@ def open_bundle(name: str) -> Network:
     network = _create(replace(card.design, weights=None, untrained=True), card.class_count)
     network.card = card
     checkpoint.restore(network, state)
-    return network.eval()
+    network.eval()
+    return network
 
 
 def _bundle_folder(name: str) -> Path:
-    for folder in (Path(name), places().models_dir / name):
-        if folder.is_dir():
+    for folder in (Path(name), bundle_folders().get(name)):
+        if folder and folder.is_dir():
             return folder
     close = difflib.get_close_matches(name, [*zoo(), *timm.list_models()], n=1)
     hint = f"Did you mean {close[0]}?" if close else "See `edge model list`."

@@ -52,6 +52,11 @@ class Holdout(Struct, frozen=True):
     mean_recall: float
 
 
+class Unpruned(Struct, frozen=True):
+    parameters: int
+    holdout: Holdout
+
+
 class BundleOutcome(Struct, frozen=True, kw_only=True):
     name: str
     folder: str
@@ -60,4 +65,5 @@ class BundleOutcome(Struct, frozen=True, kw_only=True):
     macs: int | None
     int8: list[Int8Outcome]
     holdout: Holdout | None = None
+    unpruned: Unpruned | None = None
     training: Training | None = None

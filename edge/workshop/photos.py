@@ -46,6 +46,11 @@ def readable(photos: Photos) -> Photos:
     return take(photos, np.flatnonzero(np.logical_not(broken)))
 
 
+def check_apart(photos: Photos, test: Photos) -> None:
+    if not set(map(Path.resolve, test.paths)).isdisjoint(map(Path.resolve, photos.paths)):
+        raise InputError("--test holds photos of --data. Give others, or leave it out.")
+
+
 def take(photos: Photos, indices: Iterable[int]) -> Photos:
     chosen = list(indices)
     truth = [photos.truth[index] for index in chosen if photos.truth]

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from edge.config.user_file import some_of
 from edge.errors import InputError
 from edge.frames.class_map import class_key
+from edge.records.model import Training
 from edge.workshop import photos as sets
-from edge.workshop.batches import best_device, logits_for
+from edge.workshop.batches import Features, best_device
 from edge.workshop.bundling import Order, write_bundle
 from edge.workshop.fit import Fit
 from edge.workshop.int8.quantize import Evidence
@@ -34,67 +35,73 @@ class Splits:
     @classmethod
     def of(cls, data: Path, class_map: Path | None, test: Path | None, recipe: Recipe) -> "Splits":
         photos = sets.labelled_photos(data, class_map)
-        photos = sets.readable(sets.at_most(photos, recipe.max_photos, recipe.seed))
+        photos = sets.readable(sets.at_most(photos, recipe.max_photos))
         _check_classes(photos)
         held_out, train = sets.split(photos, recipe.holdout, recipe.seed)
+        if len(held_out.files) <= len(photos.classes):
+            raise InputError(f"{data} has too few photos to hold any out. Give 10 of each class.")
         if test:
             return cls(train, held_out, _like(photos, sets.labelled_photos(test, class_map)))
         test_photos, validation = sets.split(held_out, 0.5, recipe.seed)
-        if not test_photos.files:
-            raise InputError(f"{data} has too few photos to hold any out. Give 10 of each class.")
         return cls(train, validation, test_photos)
 
 
-def train(
-    recipe: Recipe, splits: Splits, order: Order, arm: tuple[str, str] | None = None
-) -> BundleOutcome:
-    """`arm` names a study and its arm."""
+def train(recipe: Recipe, splits: Splits, order: Order) -> BundleOutcome:
+    network = start_network(recipe, splits)
+    return bundle_trained(network, splits, order, *fit(network, recipe, splits, order, Features()))
+
+
+def start_network(recipe: Recipe, splits: Splits) -> Network:
     torch.manual_seed(recipe.seed)
-    network = open_network(recipe.design(), splits.train.classes)
-    return train_network(network, recipe, splits, order, arm)
+    return open_network(recipe.design(), splits.train.classes)
 
 
-def train_network(
-    network: Network,
-    recipe: Recipe,
-    splits: Splits,
-    order: Order,
-    arm: tuple[str, str] | None = None,
-) -> BundleOutcome:
-    teacher = _teacher(recipe.teacher, splits.train) if recipe.teacher else None
+def fit(
+    network: Network, recipe: Recipe, splits: Splits, order: Order, features: Features
+) -> tuple[Training, Holdout]:
+    photos = splits.train
+    teacher = _teacher(recipe.teacher, photos) if recipe.teacher else None
     how = "head fitted" if recipe.frozen else "trained"
     network.card = replace(
         network.card,
-        classes={
-            label: [source for source in sources if source != label]
-            for label, sources in splits.train.sources.items()
-            if label in splits.train.classes and sources != [label]
-        },
+        classes=_merges(photos),
         resize="stretch",
         crop_fraction=1.0,
         untrained=False,
-        origin=f"{network.card.origin}; {how} on {len(splits.train.files):,} photos",
+        origin=f"{network.card.origin}; {how} on {len(photos.files):,} photos",
     )
-    counts = (len(part.files) for part in (splits.train, splits.validation, splits.test))
     say(
-        "Training on {:,} photos, with {:,} to validate and {:,} to test".format(*counts)
-        + f" ({best_device()})"
+        f"Training on {len(photos.files):,} photos, with {len(splits.validation.files):,} to "
+        f"validate and {len(splits.test.files):,} to test ({best_device()})"
     )
     order.staging.mkdir(exist_ok=True)
-    state_file = order.staging / f"{_fingerprint(network, recipe, splits.train)}.pt"
-    training = Fit(network, recipe, splits.train, splits.validation).run(state_file, teacher)
-    if arm:
-        training = replace(training, study=arm[0], arm=arm[1])
-    holdout = held_out_score(network, splits.test)
+    state_file = order.staging / f"{_fingerprint(network, recipe, photos)}.pt"
+    loop = Fit(network, recipe, photos, splits.validation, features)
+    training = loop.run(state_file, teacher)
+    return training, held_out_score(loop.logits(splits.test), splits.test)
+
+
+def bundle_trained(
+    network: Network, splits: Splits, order: Order, training: Training, holdout: Holdout
+) -> BundleOutcome:
     evidence = Evidence(splits.train, splits.validation, splits.test)
     return replace(write_bundle(network, order, evidence, training), holdout=holdout)
 
 
-def held_out_score(network: Network, photos: Photos) -> Holdout:
+def held_out_score(logits: torch.Tensor, photos: Photos) -> Holdout:
     truth = np.array(photos.truth)
-    right = logits_for(network, photos).argmax(1).cpu().numpy() == truth
+    right = logits.argmax(1).cpu().numpy() == truth
     recalls = [right[truth == target].mean() for target in np.unique(truth)]
     return Holdout(len(truth), float(right.mean()), float(np.mean(recalls)))
+
+
+def _merges(photos: Photos) -> dict[str, list[str]]:
+    """The classes that each label was merged from, so that `edge run --data` can do the same."""
+    others = {
+        label: [source for source in photos.sources.get(label, []) if source != label]
+        for label in photos.classes
+    }
+    return {label: sources for label, sources in others.items() if sources}
 
 
 def _check_classes(photos: Photos) -> None:
@@ -106,8 +113,7 @@ def _check_classes(photos: Photos) -> None:
 
 def _like(photos: Photos, test: Photos) -> Photos:
     """`test`, with its classes numbered as those of `photos` are."""
-    if test.root.resolve() == photos.root.resolve() and set(test.files) & set(photos.files):
-        raise InputError("--test holds photos of --data. Give others, or leave it out.")
+    sets.check_apart(photos, test)
     position = {class_key(name): index for index, name in enumerate(photos.classes)}
     position |= {name: index for index, name in enumerate(photos.classes)}
     places = [position.get(name, position.get(class_key(name))) for name in test.classes]

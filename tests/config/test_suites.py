@@ -115,7 +115,7 @@ def test_a_bare_run_is_the_quick_suite_which_a_user_can_replace(tmp_path):
 
 def test_the_shipped_suites_load():
     suites = [load_suite(path) for path in shipped_dir("bench_configs").glob("*.yaml")]
-    assert suites and all(suite.targets for suite in suites)
+    assert suites and all(suite.targets or suite.train for suite in suites)
 
 
 def test_only_the_models_folder_may_be_empty_and_only_beside_others(tmp_path):

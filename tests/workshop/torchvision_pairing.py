@@ -1,7 +1,8 @@
 """Lets PyPI's torchvision, built for CUDA, be imported beside a CPU build of PyTorch.
 
-`make test-workshop` links this file into its environment as `sitecustomize`. With that pair
-torchvision's compiled operators do not load, and it fails on two that no classifier uses.
+`make test-workshop` has each Python of its environment run this file at start-up.
+With that pair torchvision's compiled operators do not load, and it fails on two that no
+classifier uses.
 """
 
 import sys

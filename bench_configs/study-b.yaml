@@ -1,0 +1,10 @@
+# Do FLOPs predict what a mobile network costs? Three frozen networks with new heads.
+#   edge model train study-b --data PHOTOS --runtime litert --no-int8
+#   edge run study-b --data OTHER_PHOTOS
+train:
+  seeds: 3
+  every_arm: {max_photos: 600}
+  arms:
+    mobilenet-v2: {network: mobilenet-v2}
+    efficientnet-lite0: {network: efficientnet-lite0}
+    resnet-50: {network: resnet-50}

@@ -1,0 +1,55 @@
+"""Structured pruning: whole channels go, so the runtimes have less to do."""
+
+import torch
+import torch_pruning
+from msgspec.structs import replace
+
+from edge.errors import InputError
+from edge.workshop.batches import Features, logits_for
+from edge.workshop.bundling import Order
+from edge.workshop.network import Network
+from edge.workshop.networks import open_bundle
+from edge.workshop.outcomes import BundleOutcome, Unpruned
+from edge.workshop.recipe import Recipe
+from edge.workshop.train import Splits, bundle_trained, fit, held_out_score
+
+CHANNEL_MULTIPLE = 16  # the runtimes' kernels work on whole vectors of channels
+
+
+def prune(recipe: Recipe, ratio: float, splits: Splits, order: Order) -> BundleOutcome:
+    network = open_bundle(recipe.network)
+    if network.card.labels != splits.train.classes or network.card.untrained:
+        raise InputError(
+            f"{recipe.network} was not trained on these classes. "
+            "Run `edge model train` with the same --data and --classes first."
+        )
+    holdout = held_out_score(logits_for(network, splits.test), splits.test)
+    before = Unpruned(network.parameter_count(), holdout)
+    _remove_channels(network.cpu(), ratio)
+    if network.parameter_count() == before.parameters:
+        raise InputError(f"a ratio of {ratio} removes no channel. Give a larger --ratio.")
+    network.card = replace(network.card, origin=f"{network.card.origin}; pruned by {ratio:.0%}")
+    trained = fit(network, recipe, splits, order, Features())
+    return replace(bundle_trained(network, splits, order, *trained), unpruned=before)
+
+
+def _remove_channels(network: Network, ratio: float) -> None:
+    core, size = network.core, network.card.size
+    refusal = InputError(
+        f"the channels of {network.card.design.network} cannot be pruned. "
+        "Use a plain CNN, such as a ResNet, MobileNet or EfficientNet."
+    )
+    if hasattr(core, "patch_embed") or not hasattr(core, "feature_info"):
+        raise refusal
+    try:
+        torch_pruning.pruner.BasePruner(
+            core,
+            torch.zeros(1, 3, size, size),
+            importance=torch_pruning.importance.GroupMagnitudeImportance(p=2),
+            pruning_ratio=ratio,
+            ignored_layers=[core.get_classifier()],
+            round_to=CHANNEL_MULTIPLE,
+        ).step()
+        network(network.example())
+    except (RuntimeError, IndexError) as error:
+        raise refusal from error

@@ -1,0 +1,93 @@
+"""INT8 variants for FP32 files that already exist, a user's own included."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from edge.config.bundle import is_bundle, load_bundle
+from edge.config.model_files import MODEL_SUFFIXES
+from edge.config.suite import Options
+from edge.config.targets import starter_dir
+from edge.errors import InputError
+from edge.measure.accuracy_plan import plan_accuracy
+from edge.measure.evaluate import evaluate
+from edge.models.classifier import probe
+from edge.models.conventions import describe_normalization
+from edge.records.model import Model
+from edge.workshop.description import cautions, write_description
+from edge.workshop.int8.quantize import Evidence, quantize
+from edge.workshop.outcomes import Int8Outcome
+from edge.workshop.photos import Photos, any_photos, check_apart, readable
+from edge.workshop.progress import say
+
+
+@dataclass(frozen=True)
+class Job:
+    test: Path | None
+    output: Path | None
+    keep: float
+    compare: bool
+    force: bool
+
+
+def quantize_files(models: list[Model], options: Options, job: Job) -> list[Int8Outcome]:
+    sources = [probe(model) for model in models if model.precision == "fp32"]
+    if not sources:
+        raise InputError(f"{models[0].file} is {models[0].precision}. Give the FP32 file.")
+    if untrained := next((model for model in sources if model.untrained), None):
+        raise InputError(f"{untrained.name} is untrained, so it has no accuracy to keep. Train it.")
+    paths = _destinations(sources, job)
+    assert options.data
+    photos = any_photos(options.data, options.classes)
+    judge = readable(any_photos(job.test, options.classes)) if job.test else None
+    if judge:
+        check_apart(photos, judge)
+    evidence = Evidence.among(photos, judge)
+    outcomes = []
+    for model, path in zip(sources, paths, strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        known = _with_normalization(model, photos, options)
+        outcomes.append(quantize(known, path, evidence, job.keep, job.compare))
+        _update_cautions(path, outcomes[-1])
+    return outcomes
+
+
+def _destinations(models: list[Model], job: Job) -> list[Path]:
+    paths = []
+    for source in (Path(model.file) for model in models):
+        stem = re.sub(r"[-_.](fp32|float32|float)$", "", source.stem, flags=re.IGNORECASE)
+        path = (job.output or source.parent) / f"{stem}_int8{source.suffix}"
+        if job.output and job.output.suffix.lower() in MODEL_SUFFIXES:
+            path = job.output
+        if path.suffix.lower() != source.suffix.lower() or path in paths:
+            raise InputError(f"{path} cannot hold the variant of {source.name}. Give a folder.")
+        if path.resolve() == source.resolve() or path.parent.resolve() == starter_dir().resolve():
+            raise InputError(f"{path} is not to be written over. Give another --output.")
+        if path.exists() and not job.force:
+            raise InputError(f"{path} exists. Give --force to replace it, or another --output.")
+        paths.append(path)
+    return paths
+
+
+def _with_normalization(model: Model, photos: Photos, options: Options) -> Model:
+    if not model.normalization and photos.truth and (plan := plan_accuracy([model], options)):
+        model, _ = evaluate(plan, 0, model, 1, lambda _: None)
+        if model.normalization:
+            say(f"The photos show its input to be {describe_normalization(model.normalization)}")
+    if not model.normalization:
+        raise InputError(
+            f"{model.file} does not say how its pixels are scaled. "
+            "Give --normalize raw, unit, signed or imagenet, or --mean and --std."
+        )
+    return model
+
+
+def _update_cautions(path: Path, outcome: Int8Outcome) -> None:
+    """A bundle's remark on the file that this one replaced no longer holds."""
+    if is_bundle(path.parent) and outcome.verdict != "rejected":
+        bundle = load_bundle(path.parent)
+        others = {name: text for name, text in bundle.cautions.items() if name != path.name}
+        if (updated := others | cautions([outcome])) != bundle.cautions:
+            write_description(path.parent, replace(bundle, cautions=updated))

@@ -1,0 +1,118 @@
+"""A study: a YAML matrix of recipes, each trained with several seeds."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace as changed
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from edge.analyse.statistics import mean_interval
+from edge.config.bundle import is_bundle, load_bundle
+from edge.config.suite import load_suite
+from edge.config.user_file import did_you_mean
+from edge.config.yaml_file import key_name
+from edge.errors import InputError
+from edge.records.results import Interval
+from edge.workshop.batches import Features
+from edge.workshop.bundling import NAME_PATTERN, Order
+from edge.workshop.outcomes import Int8Outcome
+from edge.workshop.progress import say
+from edge.workshop.recipe import Design, Recipe
+from edge.workshop.train import Splits, bundle_trained, fit, start_network
+
+Sources = tuple[Path, Path | None, Path | None]  # --data, --classes and --test
+
+
+class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
+    arms: Annotated[dict[str, dict[str, Any]], Meta(min_length=1)]
+    every_arm: dict[str, Any] = {}
+    seeds: Annotated[int, Meta(ge=1, le=100)] = 3
+
+
+class ArmOutcome(Struct, frozen=True, kw_only=True):
+    arm: str
+    folders: list[str]
+    parameters: int | None
+    macs: int | None
+    training_s: float
+    top1: Interval  # across seeds, each on its own validation photos
+    int8: list[Int8Outcome]  # of the bundles that this run built
+
+
+def recipes_of(path: Path, flags: Mapping[str, Any]) -> dict[str, list[Recipe]]:
+    """For each arm, a recipe a seed. A flag wins over an arm's key, and that over every_arm's."""
+    try:
+        matrix = msgspec.convert(load_suite(path).train, Matrix)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"{path}: train: {error}. Its keys are seeds, every_arm and arms."
+        ) from None
+    recipes = {}
+    for arm, keys in matrix.arms.items():
+        recipe = _recipe(f"{path}: arm {arm}", matrix.every_arm | keys | dict(flags))
+        if not NAME_PATTERN.fullmatch(arm):
+            raise InputError(f"{path}: name the arm '{arm}' with letters, digits and dashes.")
+        recipes[arm] = [replace(recipe, seed=recipe.seed + step) for step in range(matrix.seeds)]
+    return recipes
+
+
+def _recipe(where: str, typed: Mapping[str, Any]) -> Recipe:
+    keys = {key_name(key): value for key, value in typed.items()}
+    if unknown := next((key for key in keys if key not in Recipe.__struct_fields__), None):
+        hint = did_you_mean(unknown, Recipe.__struct_fields__) or " See `edge model train --help`."
+        raise InputError(f"{where} has the unknown key '{unknown}'.{hint}")
+    try:
+        return msgspec.convert(keys, Recipe, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{where}: {error}. See `edge model train --help`.") from None
+
+
+def run_study(arms: dict[str, list[Recipe]], sources: Sources, order: Order) -> list[ArmOutcome]:
+    """Each arm and seed becomes a bundle under the order's folder, which names the study."""
+    jobs = [
+        (arm, recipe, changed(order, folder=order.folder / f"{arm}-s{recipe.seed}"))
+        for arm, recipes in arms.items()
+        for recipe in recipes
+    ]
+    waiting = [job for job in jobs if not _is_done(job[2])]
+    for _, _, each in waiting:
+        each.check()
+    if kept := len(jobs) - len(waiting):
+        say(f"Keeping {kept} bundles from an earlier run; --force trains them again")
+    features: dict[Design, Features] = defaultdict(Features)
+    int8: dict[str, list[Int8Outcome]] = defaultdict(list)
+    for number, (arm, recipe, each) in enumerate(waiting, 1):
+        say(f"{arm}, seed {recipe.seed} ({number} of {len(waiting)})")
+        splits = Splits.of(*sources, recipe)
+        network = start_network(recipe, splits)
+        training, holdout = fit(network, recipe, splits, each, features[recipe.design()])
+        training = replace(training, study=order.folder.name, arm=arm)
+        int8[arm] += bundle_trained(network, splits, each, training, holdout).int8
+    return [
+        _outcome(arm, [each.folder for name, _, each in jobs if name == arm], int8[arm])
+        for arm in arms
+    ]
+
+
+def _is_done(order: Order) -> bool:
+    is_built = is_bundle(order.folder) and not order.force
+    return is_built and load_bundle(order.folder).command == order.command
+
+
+def _outcome(arm: str, folders: list[Path], int8: list[Int8Outcome]) -> ArmOutcome:
+    bundles = list(map(load_bundle, folders))
+    trainings = [bundle.training for bundle in bundles if bundle.training]
+    return ArmOutcome(
+        arm=arm,
+        folders=list(map(str, folders)),
+        parameters=bundles[0].parameters,
+        macs=bundles[0].macs,
+        training_s=fmean(training.seconds for training in trainings),
+        top1=mean_interval([training.curves[-1].validation_accuracy for training in trainings]),
+        int8=int8,
+    )
