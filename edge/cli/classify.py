@@ -125,6 +125,7 @@ def _label_stream(
     from edge.cli.model_target import remark
     from edge.config.settings import load_settings
     from edge.config.suite import DEFAULT_FRAME_SIZE
+    from edge.frames.camera import CameraStream
     from edge.frames.source import open_stream
     from edge.measure.lock import bench_lock
 
@@ -138,6 +139,8 @@ def _label_stream(
         stream = stack.enter_context(
             open_stream(source, DEFAULT_FRAME_SIZE, fps, classifier.camera_size(), stretch)
         )
+        if isinstance(stream, CameraStream):
+            stream.settle()
         # Ctrl-C is how a live view ends, so it is no failure.
         with printer, contextlib.suppress(KeyboardInterrupt):
             for number, frame in enumerate(itertools.islice(_frames(stream, fps), count), 1):

@@ -9,8 +9,8 @@ CONVENTIONS = {
     "imagenet": Normalization((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
     "caffe": Normalization((103.939, 116.779, 123.68), (1.0, 1.0, 1.0), bgr=True),
 }
-# Calibration photos nearly always hold a black and a white pixel, so the ends are close.
-_RANGE_TOLERANCE = 0.03
+# Of the range. A quantiser that averages each photo's extremes stops short of black and white.
+_SHORT_BY, _BEYOND_BY = 0.07, 0.02
 
 
 def in_bgr(normalization: Normalization) -> Normalization:
@@ -28,7 +28,8 @@ def convention_of_range(dtype: str, scale: float, zero_point: int) -> Normalizat
         channels = list(zip(convention.mean, convention.std, strict=True))
         black = min(-mean / std for mean, std in channels)
         white = max((255 - mean) / std for mean, std in channels)
-        if max(abs(low - black), abs(high - white)) <= _RANGE_TOLERANCE * (white - black):
+        gaps = (low - black, white - high)
+        if all(-_BEYOND_BY <= gap / (white - black) <= _SHORT_BY for gap in gaps):
             return convention
     return None
 

@@ -1,11 +1,13 @@
 """Opens a model file: tells its format from its content, and names what else it may be."""
 
 import hashlib
+import struct
 from collections.abc import Sequence
 from pathlib import Path
 
 from edge.errors import InputError
 from edge.models.graph import Graph
+from edge.models.tflite_graph import read_tflite
 
 MAX_MODEL_BYTES = 2**31  # neither format can address more
 _EXPORT = "Export the model to .onnx or .tflite."
@@ -20,14 +22,21 @@ _OTHER_FILES = {
 
 def read_graph(path: Path, size: int | None = None) -> Graph:
     start = _first_bytes(path)
-    if start[4:8] == b"TFL3":
-        from edge.models.tflite_graph import read_tflite
-
-        return read_tflite(path)
+    is_litert = start[4:8] == b"TFL3"
     for magic, what in _OTHER_FILES.items():
-        if start.lstrip().startswith(magic):
+        if start.lstrip().startswith(magic) and not is_litert:
             raise InputError(f"{path} is {what}")
-    from edge.models.onnx_graph import read_onnx
+    try:
+        return read_tflite(path) if is_litert else _read_onnx(path, size)
+    except (struct.error, LookupError, TypeError, ValueError, RuntimeError):
+        what = "a LiteRT model that" if is_litert else "not an ONNX or LiteRT model, or it"
+        raise InputError(
+            f"{path} is {what} is cut short or damaged. Copy or export it again."
+        ) from None
+
+
+def _read_onnx(path: Path, size: int | None) -> Graph:
+    from edge.models.onnx_graph import read_onnx  # importing onnx takes a tenth of a second
 
     return read_onnx(path, size)
 

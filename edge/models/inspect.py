@@ -77,6 +77,9 @@ def _with_size(model: Model, graph: Graph, options: Options, bundled: Preprocess
         for declared, length in zip(shape, model.input.shape, strict=True)
     )
     if not dynamic:
+        if options.size and options.size != model.input.width:
+            note = f"--size does not apply: its input is fixed at {graph.inputs[0].describe()}."
+            model = replace(model, notes=[*model.notes, note])
         return _found(model, "size", "the graph")
     sizes = {"--size": options.size, BUNDLE_FILE: bundled.size, _EMBEDDED: graph.metadata.size}
     if origin := next((origin for origin, size in sizes.items() if size), None):

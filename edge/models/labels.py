@@ -55,7 +55,7 @@ def parse_labels(text: str, source: str) -> list[str]:
     if "\0" in text or not 0 < max(map(len, lines)) <= MAX_LABEL_LENGTH:
         raise InputError(f"{source} is not a list of labels. Write one class name on each line.")
     lines = _below_heading([line for line in lines if line])
-    return _numbered(lines, source) or [_unquoted(line) for line in lines]
+    return _numbered(_below_title(lines), source) or [_unquoted(line) for line in lines]
 
 
 def parse_structure(text: str, source: str) -> object:
@@ -111,6 +111,14 @@ def _below_heading(lines: list[str]) -> list[str]:
         if len(known) > 1:
             below = lines[number + 1 :]
             return _two_columns(below, separator, known) if len(headings) > 2 else below
+    return lines
+
+
+def _below_title(lines: list[str]) -> list[str]:
+    """Nothing above class 0 can be a class."""
+    for number, line in enumerate(lines[:_TITLE_LINES]):
+        if match := _NUMBERED[0].fullmatch(line):
+            return lines[number:] if int(match["index"]) == 0 else lines
     return lines
 
 

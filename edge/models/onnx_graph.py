@@ -66,15 +66,14 @@ def read_onnx(path: Path, size: int | None) -> Graph:
 
 
 def _load(path: Path) -> onnx.ModelProto:
-    with contextlib.suppress(DecodeError, RuntimeError):
+    try:
         model = onnx.load(path, format="protobuf", load_external_data=False)
-        # The operator sets come after the graph, so a file cut between them still parses.
-        if model.graph.output and model.opset_import:
-            return inliner.inline_local_functions(model) if model.functions else model
-    raise InputError(
-        f"{path} is not an ONNX or LiteRT model, or it is cut short or damaged. "
-        "Copy or export it again."
-    )
+    except DecodeError as error:
+        raise ValueError("not a protocol buffer") from error
+    # The operator sets come after the graph, so a file cut between them still parses.
+    if not (model.graph.output and model.opset_import):
+        raise ValueError("no graph")
+    return inliner.inline_local_functions(model) if model.functions else model
 
 
 def _constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:

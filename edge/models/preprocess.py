@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from edge.models.conventions import CONVENTIONS as CONVENTIONS
+from edge.models.conventions import convention_of_range
 from edge.models.graph import EIGHT_BIT
 from edge.models.resize import Resizer
 from edge.models.session import Array
@@ -53,8 +54,11 @@ def input_table(spec: InputSpec, normalization: Normalization) -> Array:
     levels = np.rint(values / (spec.scale or 1) + spec.zero_point).clip(limits.min, limits.max)
     if spec.dtype in EIGHT_BIT:
         unchanged = np.broadcast_to(_PIXELS + float(limits.min), values.shape)
+        # `raw` means the bytes as they are, unless the range was itself calibrated on 0-255.
+        own = convention_of_range(spec.dtype, spec.scale or 1, spec.zero_point)
+        wants_bytes = (values == _PIXELS).all() and own != CONVENTIONS["raw"]
         # (x - 127.5) / 127.5 at a scale of 1/128 differs from the bytes only by rounding.
-        if (values == _PIXELS).all() or np.abs(levels - unchanged).max() <= 1:
+        if wants_bytes or np.abs(levels - unchanged).max() <= 1:
             levels = unchanged
     table: Array = levels.astype(spec.dtype, order="C")
     return table

@@ -2,10 +2,8 @@
 
 import math
 import mmap
-import struct
 from pathlib import Path
 
-from edge.errors import InputError
 from edge.models.flatbuffer import BYTE, FLOAT32, INT32, INT64, Table
 from edge.models.graph import EIGHT_BIT, Graph, Kind, Node, Tensor
 from edge.models.metadata import tflite_metadata
@@ -42,15 +40,6 @@ _UNCOUNTED = (16, 24, 27, 35, 44, 46, 52, 67, 118, 119, 206)
 def read_tflite(path: Path) -> Graph:
     with path.open("rb") as file:
         data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    try:
-        return _graph(path, data)
-    except (struct.error, IndexError, TypeError, ValueError):
-        raise InputError(
-            f"{path} is a LiteRT model that is cut short or damaged. Copy or export it again."
-        ) from None
-
-
-def _graph(path: Path, data: memoryview) -> Graph:
     model = Table(data)
     buffers = [_buffer(buffer, data) for buffer in model.tables(4)]
     operators = [_operator(code) for code in model.tables(1)]
