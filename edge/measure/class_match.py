@@ -125,10 +125,11 @@ def _mismatch(model: Model, data: LabelledSet, missing: list[str]) -> InputError
             f"the data's {len(data.classes):,} classes ({some_of(data.classes)}). "
             "Give --labels FILE, with a name for each output."
         )
-    hint = did_you_mean(missing[0], model.labels) if len(missing) == 1 else ""
+    labels = [label.partition(",")[0] for label in model.labels]  # without their synonyms
+    hint = did_you_mean(missing[0], labels) if len(missing) == 1 else ""
     return error(
         f"{file} has no label for {len(missing):,} of the data's {len(data.classes):,} classes: "
-        f"{some_of(missing)}.{hint} Its labels are {some_of(model.labels)}. Rename those classes, "
-        "or give --classes a YAML file that merges them and drops the rest, with lines such as "
-        f"`{model.labels[-1]}: [{missing[0]}]`."
+        f"{some_of(missing)}.{hint} Its labels are {some_of(labels)}. Rename those classes, "
+        "or give --classes a YAML file with a line for each class to keep, such as "
+        f"`LABEL: [{missing[0]}]`."
     )
