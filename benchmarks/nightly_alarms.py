@@ -28,7 +28,6 @@ from edge.store.store import open_store
 
 PLANTED = 1.10
 ROUNDS = 5
-FIRST_NIGHT_WITH_OWN_NOISE = 4
 MACHINE = Machine(
     board="", hostname="", os="", kernel="", firmware=None, governor=None, cores=4, memory_mb=0,
     packages={},
@@ -54,8 +53,10 @@ class Tally:
         return self.planted[ExitCode.REGRESSION] / max(1, self.planted.total())
 
 
-def simulate(noise=0.01, variants=4, shared=0.5, visible=0.5, series=100, nights=30, seed=0):
-    """Tallies for nights 2 and 3, when the noise is assumed, and for the nights after.
+def simulate(
+    noise=0.01, variants=4, shared=0.5, visible=0.5, series=100, nights=30, early_nights=3, seed=0
+):
+    """Tallies for a series' early nights, when the noise is assumed, and for the nights after.
 
     `noise` is the deviation of energy and throughput from night to night (memory's is 1%), and
     `shared` the part of its variance that a night's rows have in common. A run's own standard
@@ -67,18 +68,18 @@ def simulate(noise=0.01, variants=4, shared=0.5, visible=0.5, series=100, nights
         runs = (
             _simulated_run(rng, night, noise, variants, shared, visible) for night in range(nights)
         )
-        replay(runs, rng, early, later)
+        replay(runs, rng, lambda number: early if number <= early_nights else later)
     return early, later
 
 
-def replay(runs, rng, early, later):
+def replay(runs, rng, tally_of_night):
     judge = Judge(load=None)  # the images' answers never differ, so they are never loaded
     baseline, recent = [], []
     for number, run in enumerate(runs, 1):
         night = judge_night(judge, baseline, recent, run)
         exit_code = EXIT_CODES[night.comparison.verdict]
         if baseline:
-            tally = early if number < FIRST_NIGHT_WITH_OWN_NOISE else later
+            tally = tally_of_night(number)
             tally.plain[exit_code] += 1
             worse = judge_night(judge, baseline, recent, _planted(run, rng))
             tally.planted[EXIT_CODES[worse.comparison.verdict]] += 1
@@ -149,7 +150,7 @@ def _print_simulation():
 
 def _print_real(runs):
     tally = Tally()
-    replay(runs, random.Random(0), tally, tally)
+    replay(runs, random.Random(0), lambda _: tally)
     clean = [run for run in runs if all(row.status == "ok" for row in run.results)]
     columns = zip(*(run.results for run in clean), strict=True)
     logs = [[math.log(row.energy_j_per_image.value) for row in rows] for rows in columns]

@@ -1,0 +1,214 @@
+"""A series of synthetic nights, judged by the code behind `edge run --check`."""
+
+import dataclasses
+
+import pytest
+from msgspec.structs import replace
+from support.runs import MACHINE, PROFILE, Spec, build_run
+
+from edge.analyse.document import analyse, summarise
+from edge.cli import check
+from edge.config.suite import Options
+from edge.errors import InputError
+from edge.store.listing import Wanted, list_runs
+from edge.store.store import open_store
+
+NET = Spec(accuracy=0.9)
+INT8 = Spec(precision="int8", ips=250, accuracy=0.9)
+
+
+def changed(**changes):
+    return dataclasses.replace(NET, **changes)
+
+
+@pytest.fixture(autouse=True)
+def _home(tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGE_HOME", str(tmp_path))
+    # test_cron.py follows a verdict to the journal and to Prometheus.
+    monkeypatch.setattr(check, "publish", lambda document: None)
+    monkeypatch.setattr(check, "to_journal", lambda verdict: None)
+
+
+def stored(raw):
+    document = analyse(raw)
+    with open_store() as store:
+        store.insert(raw, summarise(document))
+    return document
+
+
+def judged(raw, **options):
+    return check.check_run(stored(raw), Options(**options))
+
+
+def night(*specs, **run):
+    return judged(build_run(*specs or [NET], **run))
+
+
+def codes(*specs):
+    return [night(spec).exit_code for spec in specs]
+
+
+def baseline():
+    with open_store() as store:
+        return [run.id for run in reversed(list_runs(store, Wanted())) if run.baseline]
+
+
+def test_the_baseline_is_the_first_five_runs_that_passed():
+    specs = [changed(throttled=True), NET, changed(power_w=7), *[NET] * 6]
+    raws = [build_run(spec) for spec in specs]
+    assert [judged(raw).exit_code for raw in raws] == [4, 0, 3, 0, 0, 0, 0, 0, 0]
+    assert baseline() == [raws[index].plan.id for index in (1, 3, 4, 5, 6)]
+
+
+@pytest.mark.parametrize(
+    ("worse", "said"),
+    [
+        (changed(power_w=5.5), "J/img 0.0500 -> 0.0550 (+10.0%, measured)"),
+        (changed(ips=90, power_w=4.5), "img/s 100 -> 90.0 (-10.0%)"),
+        (changed(memory_mb=66), "MB 60.0 -> 66.0 (+10.0%)"),
+        (changed(accuracy=0.88), "top-1 90.0% -> 88.0% (-2.0 pt)"),
+    ],
+)
+def test_each_figure_can_raise_the_alarm(worse, said):
+    night(NET, INT8)
+    verdict = night(worse, INT8)
+    assert verdict.exit_code == 3
+    assert "regression in 1 variant" in verdict.headline
+    assert verdict.details[0] == f"net FP32 on LiteRT: {said}"
+
+
+def test_a_change_must_be_both_significant_and_large():
+    assert codes(NET, NET, NET, changed(power_w=5.2), changed(accuracy=0.8925)) == [0] * 5
+    assert judged(build_run(changed(power_w=5.2)), min_effect=0.02).exit_code == 0  # now in noise
+    assert night(changed(power_w=5.5), noise=0.2).exit_code == 0
+    night(images=50, name="few images")
+    assert night(changed(accuracy=0.86), images=50, name="few images").exit_code == 0
+
+
+def test_the_minimum_effects_are_options():
+    assert codes(NET, NET, NET) == [0, 0, 0]
+    assert judged(build_run(changed(power_w=5.2)), min_effect=0.02).exit_code == 3
+    assert judged(build_run(changed(accuracy=0.87)), min_accuracy_effect=0.05).exit_code == 0
+
+
+def test_an_improvement_passes_and_is_named():
+    night()
+    verdict = night(changed(ips=150))
+    assert (verdict.exit_code, "improved" in verdict.headline) == (0, True)
+
+
+@pytest.mark.parametrize("good_nights", [1, 2, 3, 8])
+def test_a_regression_never_becomes_normal(good_nights):
+    codes(*[NET] * good_nights)
+    watts = [5.6] * 6 + [7.0] * 3 + [5.6] * 35
+    assert set(codes(*(changed(power_w=w) for w in watts))) == {3}
+
+
+def test_slow_creep_is_caught_and_stays_caught():
+    verdicts = codes(*(changed(power_w=5 * 1.005**day) for day in range(40)))
+    assert verdicts == sorted(verdicts)
+    assert verdicts.index(3) == 12  # 5% over the third night, the baseline's median
+
+
+def test_other_weights_that_pass_stay_out_of_the_baseline():
+    assert codes(NET, changed(weights="v2"), changed(weights="v3")) == [0, 0, 0]
+    assert len(baseline()) == 1
+
+
+def test_the_message_lists_what_changed():
+    night()
+    packages = MACHINE.packages | {"ai-edge-litert": "2.5.0"}
+    machine = {"kernel": "6.12.1", "firmware": "new", "governor": "powersave", "packages": packages}
+    verdict = night(changed(ips=50, weights="v2"), machine=machine, temperature_c=63)
+    for fact in (
+        "model net_fp32.tflite: hash",
+        "ai-edge-litert: 2.4.1 -> 2.5.0",
+        "kernel: 6.6.51 -> 6.12.1",
+        "firmware: 2024-09-23 -> new",
+        "governor: ondemand -> powersave",
+        "temperature: 55 -> 63 C",
+    ):
+        assert fact in verdict.details[1]
+    assert "onnxruntime" not in verdict.details[1]
+
+
+def _crowded(raw):
+    raw.windows = [replace(w, other_cpu_s=0.2 * (w.end_s - w.start_s)) for w in raw.windows]
+    return raw
+
+
+@pytest.mark.parametrize(
+    ("tonight", "cause"),
+    [
+        (lambda: build_run(changed(ips=60, throttled=True)), "throttled"),
+        (lambda: build_run(changed(power_w=5.45), temperature_c=75), "warmer"),
+        (lambda: _crowded(build_run(changed(ips=90))), "busier"),
+        (lambda: build_run(NET, source="estimate"), "basis changed"),
+        (lambda: build_run(changed(power_w=7), source="pmic"), "basis changed"),
+        (lambda: build_run(changed(accuracy=None)), "--data"),
+    ],
+)
+def test_conditions_give_no_verdict_and_leave_the_baseline_alone(tonight, cause):
+    night()
+    verdict = judged(tonight())
+    assert verdict.exit_code == 4
+    assert cause in verdict.details[0]
+    assert len(baseline()) == 1
+
+
+def test_conditions_do_not_excuse_what_they_cannot_cause():
+    night()
+    assert night(changed(accuracy=0.5, throttled=True)).exit_code == 3
+    assert judged(_crowded(build_run(changed(ips=50)))).exit_code == 3
+
+
+def test_a_new_calibration_is_a_new_basis():
+    night(source="estimate")
+    profile = replace(PROFILE, estimate=replace(PROFILE.estimate, load_w=8.0))
+    assert night(source="estimate", profile=profile).exit_code == 4
+
+
+def test_a_failed_or_missing_variant_is_exit_1():
+    night(NET, INT8)
+    missing, failed = night(INT8), night(changed(failure="killed by SIGSEGV"), INT8)
+    assert (missing.exit_code, failed.exit_code) == (1, 1)
+    assert "net FP32 on LiteRT: in the baseline, but not in this run" in missing.details
+    assert "net FP32 on LiteRT: killed by SIGSEGV" in failed.details
+
+
+def test_a_model_added_later_gets_its_own_baseline():
+    codes(*[NET] * 6)
+    assert night(NET, INT8).exit_code == 0
+    assert night(NET, dataclasses.replace(INT8, ips=200)).exit_code == 3
+
+
+def test_unchecked_runs_start_the_baseline_but_trials_and_imports_do_not():
+    stored(build_run(changed(threads=1)))
+    stored(build_run(changed(ips=500), origin="import"))
+    first = stored(build_run(NET))
+    assert night(changed(ips=50)).exit_code == 3
+    assert baseline() == [first.id]
+
+
+def test_series_are_kept_apart_by_name_and_board():
+    night()
+    assert night(changed(ips=50), name="other").exit_code == 0
+    assert night(changed(ips=50), machine={"hostname": "shed"}).exit_code == 0
+    assert night(changed(ips=50)).exit_code == 3
+
+
+def test_accepting_moves_the_baseline_without_dulling_the_check():
+    slower = changed(ips=70)
+    assert codes(NET, NET, slower) == [0, 0, 3]
+    accepted = check.accept_run("nightly")
+    assert baseline() == [accepted.id]
+    assert codes(slower, changed(ips=63)) == [0, 3]
+
+
+def test_a_spoiled_run_cannot_be_accepted():
+    night()
+    before = baseline()
+    night(changed(throttled=True))
+    with pytest.raises(InputError, match="throttled"):
+        check.accept_run("nightly")
+    assert baseline() == before

@@ -1,0 +1,123 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from support.board import CPUFREQ, add_hwmon, build_sysfs, write_files
+from support.colours import colour_labels, colour_model, colour_photos
+from support.tiny import tiny_model
+from support.waiting import until
+
+QUICKLY = ("--fps", 2, "--seconds", 0.5, "--source", "pattern")
+
+
+def run_snippet(edge, snippet, then):
+    subprocess.run([sys.executable, "-c", f"{snippet}\n{then}"], check=True, env=edge.env)
+
+
+@pytest.mark.skipif(psutil.cpu_count(logical=False) == 1, reason="one thread never spins")
+def test_it_halves_the_cpu_time_of_onnx_runtimes_defaults(edge, data):
+    model = data / "models/st/flowers_128.onnx"
+    tuning = edge.json("tune", model, "--fps", 5, "--seconds", 1, "--rounds", 3, "--threads", "1,2")
+    (saving,) = tuning["savings"]
+    winner, default = tuning["winner"], saving["default"]
+    assert (winner["spinning"], default["spinning"]) == (False, True)
+    assert winner["rounds"] == default["rounds"] == 3
+    assert saving["cpu_time"]["value"] >= 0.5
+    kept = winner["energy_j_per_image"]["value"] / default["energy_j_per_image"]["value"]
+    assert saving["energy"]["value"] == pytest.approx(1 - kept)
+    assert saving["energy"]["low"] < 1 - kept < saving["energy"]["high"]
+    assert tuning["power"]["basis"] == "estimated"
+    applied = f"session.get_session_options().intra_op_num_threads == {winner['threads']}"
+    run_snippet(edge, tuning["python"], f"assert {applied}")
+
+
+def test_the_printed_lines_run_whatever_the_file_is_called(edge, data, tmp_path):
+    model = tmp_path / f"it's \"[bold]é {'long ' * 20}.tflite"
+    model.write_bytes((data / "models/mlperf-tiny/resnet8_int8.tflite").read_bytes())
+    printed = edge("tune", model, *QUICKLY, "--rounds", 1, "--threads", 1).stdout
+    assert "Those are the runtime's defaults" in printed
+    run_snippet(edge, printed[printed.index("# In your program") :], "interpreter.invoke()")
+
+
+def test_a_broken_int8_file_is_never_even_timed(edge, tmp_path):
+    files = colour_model(tmp_path / "m.onnx"), colour_model(tmp_path / "m_int8.onnx", input_scale=9)
+    labelled = ("--data", colour_photos(tmp_path / "photos", each=4), "--normalize", "unit")
+    labels = ("--labels", colour_labels(tmp_path / "labels.txt"))
+    tuning = edge.json("tune", *files, *labelled, *labels, *QUICKLY, "--rounds", 1, "--threads", 1)
+    assert tuning["winner"]["precision"] == "fp32"
+    (broken,) = (trial for trial in tuning["searched"] if trial["precision"] == "int8")
+    assert (broken["rounds"], broken["reasons"][0][:14]) == (0, "INT8 is broken")
+
+
+def test_losers_are_dropped_early(edge, tmp_path):
+    files = [tiny_model(tmp_path / f"{mb}mb.onnx", mb) for mb in (40, 0, 45, 50)]
+    tuning = edge.json("tune", *files, *QUICKLY, "--rounds", 1, "--threads", 1)
+    assert tuning["winner"]["model"] == "0mb"
+    assert sorted(trial["rounds"] for trial in tuning["searched"]) == [1, 1, 2, 2]
+
+
+def test_nothing_keeps_up(edge, tmp_path):
+    edge.use_double("faulty_runtime")
+    model = tiny_model(tmp_path / "takes100ms.onnx")
+    printed = edge("tune", model, "--fps", 50, "--seconds", 0.5, "--threads", 1, code=4).stdout
+    assert "No settings fit" in printed
+    assert "of 50 frames a second" in printed
+
+
+@pytest.fixture
+def cpu(edge):
+    """Reads the fake board's governor, cap and one of the governor's tunables."""
+    build_sysfs(edge.sysfs, governor="ondemand")
+    policy = edge.sysfs / CPUFREQ
+    tunables = write_files(policy.parent / "ondemand", up_threshold=50)
+    files = policy / "scaling_governor", policy / "scaling_max_freq", tunables / "up_threshold"
+    return lambda: tuple(file.read_text().strip() for file in files)
+
+
+AS_FOUND = ("ondemand", "2400000", "50")
+
+
+def test_a_governor_that_saves_power_is_found_and_put_back(edge, cpu, tmp_path):
+    write_files(edge.sysfs / CPUFREQ, scaling_available_governors="ondemand powersave")
+    meter = add_hwmon(edge.sysfs, "ina219", shunt_resistor=10_000, in0_input=10, in1_input=5000)
+    write_files(meter, power1_input=5_000_000, curr1_input=1000)
+    (edge.home / "settings.yaml").write_text("sensor: {source: hwmon}")
+    arguments = ("--fps", 5, "--seconds", 0.6, "--rounds", 2, "--threads", 1, "--json")
+    ticks = iter(range(10**9))
+
+    def draw_power():
+        milliamps = (600 if cpu()[0] == "powersave" else 1000) + next(ticks) % 7
+        write_files(meter, power1_input=5000 * milliamps, curr1_input=milliamps)
+        return tuner.poll() is not None
+
+    with edge.start("tune", tiny_model(tmp_path / "tiny.onnx"), *arguments) as tuner:
+        until(draw_power, limit_s=300)
+        tuning = json.loads(tuner.stdout.read())
+    assert tuning["winner"]["governor"] == "powersave"
+    assert tuning["savings"][0]["energy"]["value"] == pytest.approx(0.4, abs=0.1)
+    assert tuning["shell"].startswith("echo powersave | sudo tee /sys/")
+    assert {trial["max_mhz"] for trial in tuning["searched"]} == {None, 1500, 1900}
+    assert cpu() == AS_FOUND
+
+
+@pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_settings_are_restored_however_it_ends(edge, cpu, tmp_path, end):
+    model = tiny_model(tmp_path / "tiny.onnx")
+    with edge.start("tune", model, *QUICKLY, "--threads", 1, start_new_session=True) as tuner:
+        until(lambda: cpu()[0] in ("powersave", "performance"))
+        # The kernel forgets a governor's tunables when it is left.
+        (edge.sysfs / CPUFREQ / "../ondemand/up_threshold").write_text("80")
+        os.killpg(tuner.pid, end)
+    assert tuner.returncode != 0
+    until(lambda: cpu() == AS_FOUND, limit_s=30)
+
+
+def test_the_cpu_can_be_left_alone(edge, cpu, tmp_path):
+    arguments = (*QUICKLY, "--rounds", 1, "--threads", 1, "--keep-cpu-settings")
+    tuning = edge.json("tune", tiny_model(tmp_path / "tiny.onnx"), *arguments)
+    assert len(tuning["searched"]) == 1
+    assert "not searched" in tuning["notes"][-1]
