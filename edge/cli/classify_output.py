@@ -60,7 +60,9 @@ class Printer:
             self._entry(name, predictions=sure)
         elif self._is_live:
             line = f"{name}  " + "  ".join(map(self._words, predictions))
-            click.echo(_REWRITE_LINE + line[: shutil.get_terminal_size().columns - 1], nl=False)
+            click.echo(
+                _REWRITE_LINE + line[: shutil.get_terminal_size().columns - len(" ^C")], nl=False
+            )
         else:
             names = [_text(name).ljust(self._width)]
             names += [" " * len(names[0])] * (len(predictions) - 1)

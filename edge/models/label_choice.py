@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from edge.config.user_file import some_of
 from edge.errors import InputError
 from edge.models.labels import HEADING, read_labels
 
@@ -46,13 +47,14 @@ def require_fit(
 ) -> list[str]:
     if fitted := fit_labels(names, class_count, own):
         return fitted
-    count = sum(map(bool, names))
+    given = list(filter(None, names))
+    count = len(given)
     fix = "Give one label for each class, in the model's order"
     if count == class_count - 1:
         fix += f"; if one class is a background, add a line `{BACKGROUND}` in its place"
     raise InputError(
         f"{source} has {count} label{'s' * (count != 1)}, but {model} has {class_count} classes. "
-        f"{fix}."
+        f"{fix}. They were read as: {some_of(list(map(repr, given)), 3)}."
     )
 
 

@@ -20,8 +20,8 @@ HEADING = re.compile(
 
 _LIST_KEYS = ("names", "labels", "classes", "class_names", "label_names", "id2label")
 _YAML_KEY = re.compile(rf"({'|'.join(_LIST_KEYS)}):")
-_COMMENT = re.compile(r"#( |$)|sep=.?$")
-_INDEX = r"""["']?(?P<index>[0-9]{1,9})["']?"""
+_COMMENT = re.compile(r"(#|//)( |$)|sep=.?$")
+_INDEX = r"""["']?(?P<index>[0-9]{1,9})(\.0)?["']?"""
 _NUMBERED = (
     re.compile(rf"{_INDEX}(\s*[,;:=|]\s*|[.)]?\s+)(?P<name>\S.*)"),
     re.compile(rf"(?P<name>.*[^\s,;:=|])(\s*[,;:=|]\s*|\s+){_INDEX}"),
@@ -43,6 +43,7 @@ def parse_labels(text: str, source: str) -> list[str]:
         raise InputError(
             f"{source} is over the limit of {MAX_LINES:,} lines or {MAX_LABELS_MB} MB."
         )
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     # Spreadsheets leave separators around empty cells.
     stripped = (line.strip().strip(",;\t ") for line in re.split(r"[\r\n]", text))
     lines = [line for line in stripped if line and not _COMMENT.match(line)]

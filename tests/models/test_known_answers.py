@@ -1,7 +1,11 @@
 """Other people's models, against answers that were worked out with the runtimes alone."""
 
+import numpy as np
 import pytest
+from PIL import Image
 from support.networks import best
+
+from edge.config.targets import starter_dir
 
 CAT, HOPPER, PARROT = "coral/cat.bmp", "coral/grace_hopper.bmp", "coral/parrot.jpg"
 BURGER, KITTEN, NINE = "tflite-support/burger.jpg", "winml/kitten_224.png", "coral/mnist_nine.bmp"
@@ -156,3 +160,27 @@ def test_imagenet_labels_fit_with_or_without_the_background(edge, data, name):
     flags = ("--normalize", "raw", "--bgr", "--labels", folder / "tflite-support/labels.txt")
     found = best(edge, folder / "winml/SqueezeNet_fp16.onnx", folder / FISH, *flags)
     assert (found["index"], found["label"]) == (0, "tench")
+
+
+@pytest.mark.parametrize("file", ["starter_int8.tflite", "starter_fp32.onnx"])
+def test_classify_and_the_accuracy_pass_agree(edge, data, tmp_path, file):
+    for name in ("hat", "shoes"):
+        (tmp_path / "photos" / name).mkdir(parents=True)
+        for size, photo in enumerate(
+            sorted((data / "clothing/validation" / name).iterdir())[:6], 1
+        ):
+            # Large enough, from the third on, to be reduced as they are decoded.
+            scaled = Image.open(photo).resize((200 * size, 260 * size))
+            scaled.save(tmp_path / "photos" / name / photo.name)
+    model = starter_dir() / file
+    entries = edge.json("classify", model, tmp_path / "photos", "--threshold", 0)
+    quickly = ("--rounds", 1, "--seconds", 0.05)
+    (evaluation,) = edge.json("run", model, "--data", tmp_path / "photos", *quickly)["raw"][
+        "evaluations"
+    ]
+    ours = sorted(
+        (p["index"], round(p["confidence"], 6)) for e in entries for p in e["predictions"]
+    )
+    theirs = sorted(zip(evaluation["outputs"], evaluation["confidence"], strict=True))
+    assert len(ours) == 12
+    np.testing.assert_allclose(ours, theirs, atol=2e-6)

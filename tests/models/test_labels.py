@@ -39,6 +39,7 @@ WRITERS = {
     "coral": lines("  {}  {}"),
     "comma": lines("{},{}"),
     "titled": lambda names: "My classes\n\n" + lines("{} {}")(names),
+    "floats": lambda names: lines("{}.0,{}")(names).replace(" ", "\xa0"),
     "colon": lines("{}:{}"),
     "index last": lines("{1}\t{0}"),
     "out of order": lambda names: "\n".join(reversed(lines("{} {}")(names).split("\n"))),
