@@ -24,8 +24,8 @@ class Arm:
         return _across(cost.value for cost in costs if cost)
 
     @property
-    def training_s(self) -> Interval | None:
-        return _across(training.seconds for training in self.trainings)
+    def training_s(self) -> Interval:
+        return mean_interval([training.seconds for training in self.trainings])
 
     def curve(self, field: str) -> dict[int, Interval]:
         """An EpochScores field by epoch, over the seeds that reached that epoch."""

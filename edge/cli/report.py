@@ -1,6 +1,7 @@
 """edge report: render a stored run, or the fleet's latest runs."""
 
 import os
+import stat
 from pathlib import Path
 
 import click
@@ -51,19 +52,20 @@ def _choose_format(format: str | None, as_json: bool, output: Path | None) -> st
 
 
 def _check_writable(output: Path) -> None:
-    folder = output.resolve().parent
-    if output.is_dir():
+    try:
+        is_folder = stat.S_ISDIR(output.stat().st_mode)
+        target = output
+    except (FileNotFoundError, NotADirectoryError):
+        is_folder, target = False, output.resolve().parent
+        if not target.is_dir():
+            message = f"cannot write {output}: there is no folder {target}. Create it first."
+            raise InputError(message) from None
+    except OSError as error:
+        raise InputError(f"cannot write {output}: {error.strerror}. Choose another path.") from None
+    if is_folder:
         raise InputError(f"--output {output} is a folder: name a file, such as {output}/run.html")
-    if not folder.is_dir():
-        raise InputError(f"cannot write {output}: there is no folder {folder}. Create it first.")
-    needed = [output] if output.exists() else []
-    if not all(os.access(path, os.W_OK) for path in needed + [folder] * _is_replaced(output)):
-        raise InputError(f"cannot write {output}: no permission. Choose another place.")
-
-
-def _is_replaced(output: Path) -> bool:
-    """A file is swapped in whole, as node_exporter may be reading it. A pipe is written to."""
-    return output.is_file() or not output.exists()
+    if not os.access(target, os.W_OK):
+        raise InputError(f"cannot write {output}: it is read-only for you. Choose another path.")
 
 
 def _report_run(reference: str | None, format: str, output: Path | None) -> None:
@@ -113,7 +115,7 @@ def _deliver(text: str, output: Path | None) -> None:
     data = text.encode()
     if output is None:
         click.echo(data, nl=False)
-    elif _is_replaced(output):
-        replace_file(output.resolve(), data)
+    elif output.suffix == ".prom":
+        replace_file(output.resolve(), data)  # node_exporter may be reading it
     else:
         output.write_bytes(data)

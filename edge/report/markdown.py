@@ -10,9 +10,9 @@ from edge.report.page.parts import Page, Statement, Table
 from edge.report.page.run import run_page
 from edge.report.text import printable
 
-# Markup anywhere in a line, and what would begin a list at the start of one.
-_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= |$|[-+])")
-_NUMBERED = re.compile(r"^(\d+)([.)](?= |$))")
+# An underscore inside a word is not markup, and most file names have one.
+_INLINE_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_BLOCK_MARKUP = re.compile(r"#|^[-+]|^\d+[.)](?= |$)")
 
 
 def render(document: Document, history: Sequence[Summary] = ()) -> str:
@@ -48,13 +48,18 @@ def _bullets(statements: Iterable[Statement]) -> str:
 
 def _table(table: Table) -> str:
     lines = [
-        [_escape(header) for header in table.headers],
+        [_inline(header) for header in table.headers],
         ["---" if column < table.text_columns else "--:" for column in range(len(table.headers))],
-        *([_escape(f"{cell.text} {cell.aside}") for cell in row] for row in table.rows),
+        *([_inline(f"{cell.text} {cell.aside}") for cell in row] for row in table.rows),
     ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _escape(text: str) -> str:
+def _inline(text: str) -> str:
     line = printable(text).replace("\n", " ").strip()
-    return html.escape(_NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line)), quote=False)
+    return html.escape(_INLINE_MARKUP.sub(r"\\\g<0>", line), quote=False)
+
+
+def _escape(text: str) -> str:
+    """For text that begins a line, where it could also start a list or end a heading."""
+    return _BLOCK_MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", _inline(text))

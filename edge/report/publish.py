@@ -21,7 +21,6 @@ REPORT_FORMATS = ("json", "csv", "md", "html")
 
 # A checked series is never dropped: its alerts would resolve with nothing fixed.
 UNCHECKED_SERIES_KEPT = 20
-RUNS_SEARCHED_FOR_A_VERDICT = 30
 
 
 def publish(run: Document | str) -> None:
@@ -41,7 +40,7 @@ def publish(run: Document | str) -> None:
 def publish_metrics() -> None:
     """Write each kept series' latest figures and verdict, and delete the others' reports."""
     with open_store(write=False) as store:
-        series = own_series(store, RUNS_SEARCHED_FOR_A_VERDICT)
+        series = own_series(store)
     checked = [runs for runs in series if _is_checked(runs)]
     unchecked = [runs for runs in series if not _is_checked(runs)]
     kept = checked + unchecked[:UNCHECKED_SERIES_KEPT]

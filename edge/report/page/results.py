@@ -9,9 +9,15 @@ from edge.report.page.entries import Entry, by_pace, one_per_file
 from edge.report.page.parts import Cell, Columns, Table, Tone, tabulate, with_margin, without_margin
 from edge.report.text import energy, figure, pace
 
-NAMES: Columns[Entry] = {"#": lambda it: str(it.number), "Variant": lambda it: it.name}
+_NAMES: Columns[Entry] = {"#": lambda it: str(it.number), "Variant": lambda it: it.name}
+_FLAGGED: Columns[Entry] = {**_NAMES, "Variant": lambda it: flagged_name(it)}
 
 _VERDICT_TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "undecided": "warn"}
+
+
+def flagged_name(entry: Entry) -> Cell:
+    """For a table that has no status column."""
+    return Cell(entry.name, "" if entry.row.status == "ok" else f"({entry.row.status})")
 
 
 def number(value: float | None, digits: int = 3) -> str | None:
@@ -42,7 +48,7 @@ def cost_tables(entries: Sequence[Entry]) -> list[Table]:
     return [
         table
         for fps, group in by_pace(entries).items()
-        for table in tabulate(f"At {pace(fps)}", group, NAMES, figures, _pace_note(fps))
+        for table in tabulate(f"At {pace(fps)}", group, _NAMES, figures, _pace_note(fps))
     ]
 
 
@@ -67,7 +73,7 @@ def int8_tables(document: Document, entries: Sequence[Entry]) -> list[Table]:
         "Against the same network in FP32, on the same runtime and threads, with 95% intervals. "
         "Below 1×, INT8 is the worse. It passes if it keeps 99% of FP32's accuracy."
     )
-    return tabulate("What INT8 gained", shown, NAMES, figures, note)
+    return tabulate("What INT8 gained", shown, _NAMES, figures, note)
 
 
 def latency_tables(entries: Sequence[Entry]) -> list[Table]:
@@ -77,7 +83,7 @@ def latency_tables(entries: Sequence[Entry]) -> list[Table]:
     timed = [entry for entry in entries if entry.row.latency_ms and entry.row.stages_ms]
     figures = {name: column("latency_ms", name) for name in Latency.__struct_fields__}
     figures |= {name: column("stages_ms", name) for name in Stages.__struct_fields__}
-    return tabulate("Frame to label, and each stage's median, in ms", timed, NAMES, figures)
+    return tabulate("Frame to label, and each stage's median, in ms", timed, _FLAGGED, figures)
 
 
 def accuracy_tables(entries: Sequence[Entry]) -> list[Table]:
@@ -129,7 +135,7 @@ def condition_tables(entries: Sequence[Entry]) -> list[Table]:
         "SHA-256": lambda it: it.row.sha256[:8],
     }
     note = "Set-up is loading and warm-up, outside the windows. CPU: 100% is one core."
-    return tabulate("Each variant's windows", entries, NAMES, figures, note)
+    return tabulate("Each variant's windows", entries, _NAMES, figures, note)
 
 
 def _status(row: Row) -> Cell:

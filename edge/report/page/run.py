@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 from edge.analyse.arms import arms_of
+from edge.analyse.ranking import rank
 from edge.errors import ExitCode
 from edge.records.results import Document, Summary
 from edge.report import remarks
@@ -28,7 +29,7 @@ def run_page(
     """`plots` is keyed by section title. Formats with no pictures leave it out."""
     tables = {
         "Results": results.cost_tables(entries),
-        "Training": arm_tables(arms_of(document)),
+        "Study arms": arm_tables(arms_of(document)),
         "Trade-offs": [],
         "FP32 beside INT8": results.int8_tables(document, entries),
         "Soak": results.soak_tables(entries),
@@ -36,6 +37,7 @@ def run_page(
         "Memory": [],
         "Power and temperature": [],
         "Accuracy": results.accuracy_tables(entries),
+        "Training": [],
         "History": [],
         "In the studies' terms": study_tables(document, entries),
         "Method": results.condition_tables(entries),
@@ -54,7 +56,7 @@ def run_page(
         conclusion=_conclusion(document),
         problems=[*_verdict(document, history), *_problems(document)],
         sections=[section for section in sections if section],
-        highlights=_highlights(entries),
+        highlights=_highlights(document),
         notes=remarks.notes(document),
     )
 
@@ -82,11 +84,11 @@ def _problems(document: Document) -> list[Statement]:
     return [Statement(problem, tone="warn") for problem in remarks.problems(document)]
 
 
-def _highlights(entries: Sequence[Entry]) -> dict[str, Cell]:
+def _highlights(document: Document) -> dict[str, Cell]:
     """The figures of the variant that the conclusion opens with."""
-    if not entries or not entries[0].is_fit:
+    if not (rankings := rank(document)):
         return {}
-    row = entries[0].row
+    row = rankings[0].cheapest
     cells = {
         "joules per image": with_margin(row.energy_j_per_image, row.basis),
         "images per second": with_margin(row.throughput_ips),

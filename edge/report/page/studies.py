@@ -7,7 +7,7 @@ from edge.analyse.arms import Arm
 from edge.records.results import Document, Interval, Row, StudyFigures
 from edge.report.page.entries import Entry, one_per_file
 from edge.report.page.parts import Cell, Columns, Table, tabulate, with_margin, without_margin
-from edge.report.page.results import number, percent
+from edge.report.page.results import flagged_name, number, percent
 from edge.report.text import MISSING, RUNTIME_NAMES, figure, pace
 
 # Past this many, confidence stands with each model's other per-class figures instead.
@@ -20,15 +20,14 @@ class _Line(NamedTuple):
     study: StudyFigures
 
 
-_NAMES: Columns[_Line] = {"#": lambda it: str(it.entry.number), "Variant": lambda it: it.entry.name}
+_NAMES: Columns[_Line] = {
+    "#": lambda it: str(it.entry.number),
+    "Variant": lambda it: flagged_name(it.entry),
+}
 
 
 def study_tables(document: Document, entries: Sequence[Entry]) -> list[Table]:
-    lines = [
-        _Line(entry, entry.row, entry.row.studies)
-        for entry in entries
-        if entry.row.studies and entry.row.status == "ok"
-    ]
+    lines = [_Line(it, it.row, it.row.studies) for it in entries if it.row.studies]
     return [*_study_a(lines), *_study_b(document, lines), *_confidence(entries)]
 
 
@@ -98,6 +97,8 @@ def _confidence(entries: Sequence[Entry]) -> list[Table]:
 
 
 def arm_tables(arms: Sequence[Arm]) -> list[Table]:
+    if not any(training.arm for arm in arms for training in arm.trainings):
+        return []
     has_threads = len({arm.rows[0].threads for arm in arms}) > 1
     has_paces = len({arm.rows[0].fps for arm in arms}) > 1
     names: Columns[Arm] = {
@@ -120,7 +121,7 @@ def arm_tables(arms: Sequence[Arm]) -> list[Table]:
         "Means with 95% intervals across seeds; one seed gives no interval. Top-1's is in points. "
         "Training time is from the machine that trained the model."
     )
-    return tabulate("Arms", arms, names, figures, note)
+    return tabulate("Across seeds", arms, names, figures, note)
 
 
 def _with_half_width(interval: Interval | None, style: str) -> Cell | None:

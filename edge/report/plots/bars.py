@@ -132,13 +132,12 @@ def _bars(
         return
     spans = [(place, 0.0, interval.value) for place, interval, *_ in bars]
     _rectangles(axes, spans, [bar[-1] for bar in bars], thickness)
-    # One wild interval must not squeeze every bar.
-    reach = min(max(bar[3] for bar in bars), 1.5 * max(span[2] for span in spans)) or 1.0
-    whiskers = [((low, place), (min(high, reach), place)) for place, _, low, high, _ in bars]
+    reach = max(high for _, _, _, high, _ in bars) or 1.0
+    whiskers = [((low, place), (high, place)) for place, _, low, high, _ in bars]
     canvas.segments(axes, whiskers, color=canvas.INK, linewidth=1)
     for place, interval, _, high, _ in bars:
         text = energy(interval.value, basis)
-        x = min(high, reach) + 0.015 * reach
+        x = high + 0.015 * reach
         axes.text(x, place, text, va="center", size=8, color=canvas.QUIET, in_layout=False)
     axes.set_xlim(0, 1.25 * reach)
 

@@ -13,7 +13,7 @@ _SIZE_PT = 8
 _CHARACTER_PT = 0.56 * _SIZE_PT
 _MARKER_PT = 3
 _SIDES = ((-1, 1), (0, 1), (1, -1), (0, -1), (1, 1), (-1, -1), (1, 0), (-1, 0))
-_GAPS_PT = (5, 15, 25)
+_GAPS_PT = (6, 15, 25)
 
 
 def place_labels(

@@ -55,7 +55,7 @@ def trace(raw: RawRun, entries: Sequence[Entry]) -> list[Plot]:
         "No sensor was read: each level is that window's estimate. "
         if plan.meter.basis == "estimated"
         else "Board power as it was sampled, from the loading of each model on. "
-    ) + "Only the shaded windows count."
+    ) + "Shading marks the windows."
     if len(windows) <= _MOST_NUMBERED_WINDOWS:
         _number_windows(panels[0], entries, zero_s, unit_s)
         caption += " Numbers are those of the results table."

@@ -78,7 +78,8 @@ def training(arms: Sequence[Arm]) -> list[Plot]:
     for axes, (field, title) in zip(panels, _CURVES.items(), strict=True):
         for place, arm in enumerate(shown):
             curve = arm.curve(field)
-            label = f"{arm.name} ({len(arm.trainings)} seed{'s' * (len(arm.trainings) != 1)})"
+            seeds = f"{len(arm.trainings)} seeds, " * (len(arm.trainings) > 1)
+            label = f"{arm.name} ({seeds}{arm.training_s.value:,.0f} s)"
             legend[label] = _banded(axes, list(curve), list(curve.values()), place)
         axes.set_title(title)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -88,7 +89,9 @@ def training(arms: Sequence[Arm]) -> list[Plot]:
     bottom, top = panels[2].get_ylim()
     panels[2].set_ylim(max(bottom, 0), min(top, 1.005))
     panels[2].yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
-    caption = "Training curves: each arm's mean, with its 95% interval across seeds as a band."
+    caption = "Training curves, with the time that each training took."
+    if any(len(arm.trainings) > 1 for arm in shown):
+        caption += " Lines are means across seeds, and bands their 95% intervals."
     return [canvas.finish(panels[0], caption, legend)]
 
 
