@@ -1,13 +1,19 @@
 """The kernel's small files, any of which a board may lack."""
 
+import os
 from pathlib import Path
 
 from edge.config.places import sysfs_root
 
 
 def read_text(path: Path) -> str | None:
+    # Not Path.read_text, which costs several times as much, and a sensor is read 50 times a second.
     try:
-        return path.read_bytes().decode(errors="replace").strip("\0 \n") or None
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 4096).decode(errors="replace").strip("\0 \n") or None
+        finally:
+            os.close(descriptor)
     except OSError:
         return None
 

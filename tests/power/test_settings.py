@@ -1,0 +1,53 @@
+"""settings.yaml and board profiles, as people write them."""
+
+import pytest
+from support.board import write_files, write_settings
+
+from edge.config.settings import Sensor, Settings, load_settings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sensor: {source: ina219, bus: 1, address: 0x41, shunt_ohms: 0.01}",
+        "\ufeffSensor:\r\n  Source: INA219\r\n  Address: 65\r\n  Shunt-Ohms: 1e-2\r\n",
+        "sensor: {source: ina219, bus: '1', address: '0x41', shunt_ohms: '0.01'}\ndaemon:\n",
+    ],
+)
+def test_spellings_of_one_sensor(tmp_path, text):
+    (tmp_path / "s.yaml").write_text(text)
+    assert load_settings(tmp_path / "s.yaml") == Settings(Sensor("ina219", 1, 0x41, 0.01))
+
+
+@pytest.mark.parametrize(
+    ("every", "every_s"),
+    [("1h", 3600), ("90 min", 5400), ("0.5D", 43200), ("Continuous", 0), ("off", None), ("", None)],
+)
+def test_schedules(tmp_path, every, every_s):
+    (tmp_path / "s.yaml").write_text(f"daemon:\n  every: {every}")
+    assert load_settings(tmp_path / "s.yaml").daemon.every_s == every_s
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        *[(f"sensor: {{source: ina219, shunt_ohms: {x}}}", "R010") for x in (0, -1, ".nan", 100)],
+        ("sensor: {source: ina219, address: 40}", "0x40"),
+        ("sensor: {source: ina226}", "hwmon"),
+        ("sensor: {source: ina219, shunt_ohm: 0.1}", "shunt_ohms"),
+        ("daemon: {every: 0s}", "above zero"),
+        ("daemon: {every: 60}", "1h"),
+        ("board: pi6", "pi5"),
+    ],
+)
+def test_a_wrong_setting_names_its_fix(edge, run, text, advice):
+    write_settings(edge, text)
+    assert advice in edge(*run, code=2).stderr
+
+
+def test_a_users_profile_comes_before_the_shipped_one(pi, run):
+    profile = "{name: mine, matches: [Raspberry Pi 5], estimate: {idle_w: %s, load_w: 3}}"
+    write_files(pi.home / "boards", **{"mine.yml": profile % 1.5})
+    assert pi.json(*run, "--seconds", 0.1)["power"]["idle_w"] == 1.5
+    write_files(pi.home / "boards", **{"mine.yml": profile % ".nan"})
+    assert "idle_w" in pi(*run, code=2).stderr

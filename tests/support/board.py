@@ -1,0 +1,100 @@
+"""A board for the `edge` fixture: its /sys, its firmware and its sensors."""
+
+import json
+import math
+import struct
+import threading
+
+PI_5 = "Raspberry Pi 5 Model B Rev 1.0"
+CPUFREQ = "devices/system/cpu/cpufreq/policy0"
+
+
+def write_files(folder, **files):
+    """Each file is swapped in whole, as the kernel's would be."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / ".new").write_text(f"{content}\n")
+        (folder / ".new").replace(folder / name)
+    return folder
+
+
+def build_sysfs(root, model=PI_5, temperature_c=50.0, governor="ondemand", mhz=2400):
+    tree = write_files(root / "firmware/devicetree/base")
+    (tree / "model").write_bytes(model.encode() + b"\0")
+    write_files(root / "class/thermal/thermal_zone0", temp=round(1000 * temperature_c))
+    write_files(
+        root / CPUFREQ,
+        scaling_governor=governor,
+        scaling_setspeed="<unsupported>",
+        scaling_available_governors="ondemand userspace powersave performance",
+        scaling_cur_freq=1000 * mhz,
+        scaling_max_freq=2_400_000,
+        cpuinfo_min_freq=1_500_000,
+        cpuinfo_max_freq=2_400_000,
+    )
+
+
+def add_hwmon(root, name, device=None, **files):
+    """`device` is an I2C client's name, such as 1-0040."""
+    number = len(list(root.glob("class/hwmon/*")))
+    folder = write_files(root / f"class/hwmon/hwmon{number}", name=name, **files)
+    if device:
+        (folder / "device").symlink_to(write_files(root / "bus/i2c/devices" / device))
+    return folder
+
+
+def write_settings(edge, text):
+    (edge.home / "settings.yaml").write_text(text)
+
+
+def wire_ina219(edge, configured=True, **setup):
+    """The keys are listed in tests/doubles/smbus2."""
+    edge.use_double("smbus2", FAKE_INA219=json.dumps(setup))
+    if configured:
+        sensor = {key: setup[key] for key in ("bus", "address") if key in setup}
+        sensor |= {"source": "ina219", "shunt_ohms": setup.get("ohms", 0.1)}
+        write_settings(edge, json.dumps({"sensor": sensor}))
+
+
+def ina219_joules(start_s, end_s, watts, ripple_w):
+    """The exact integral of the double's waveform."""
+    omega = 2 * math.pi / 0.7
+    swing = math.cos(omega * start_s) - math.cos(omega * end_s)
+    return watts * (end_s - start_s) + ripple_w * swing / omega
+
+
+def pmic_reply(core_w):
+    return (
+        "   3V3_SYS_A current(1)=0.00000000A\n"
+        f"  VDD_CORE_A current(7)={core_w / 0.8:.8f}A\n"
+        "   3V3_SYS_V volt(9)=3.30000000V\n"
+        "  VDD_CORE_V volt(15)=0.80000000V\n"
+        "     EXT5V_V volt(24)=5.10000000V"
+    )
+
+
+def add_firmware(edge, **replies):
+    """A vcgencmd with these replies. Returns their folder, so that a test can change them."""
+    usual = {"get_throttled": "throttled=0x0", "measure_clock": "frequency(0)=2400020480"}
+    folder = write_files(edge.home.parent / "firmware", **usual | replies)
+    edge.use_double("vcgencmd", FAKE_FIRMWARE=folder)
+    return folder
+
+
+class Mailbox:
+    """Stands where libc's ioctl does, and checks a request as the firmware lays it out."""
+
+    def __init__(self):
+        self.reply, self.error_code, self.commands = b"", 0, []
+        self.may_answer = threading.Event()
+        self.may_answer.set()
+
+    def ioctl(self, descriptor, request, message):
+        size, code, tag, room, length, error = struct.unpack_from("<6I", message.raw)
+        assert (request.value, tag, code, length, error) == (0xC0086400, 0x30080, 0, 0, 0)
+        assert size == room + 28 == len(message.raw)
+        assert message.raw[-4:] == bytes(4)
+        self.commands.append(message.raw[24:].rstrip(b"\0"))
+        self.may_answer.wait()
+        struct.pack_into(f"<I{len(self.reply) + 1}s", message, 20, self.error_code, self.reply)
+        return 0
