@@ -23,6 +23,7 @@ GRACE_S = 10.0
 
 _OUTPUT_BYTES = 4000
 _PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
 
 
 class Child:
@@ -34,7 +35,6 @@ class Child:
         self._kill_s: float | None = None
         flags = ["--origin", "daemon", "--name", job.series, "--quiet"]
         flags += ["--scheduled"] * scheduled
-        prctl = ctypes.CDLL(None).prctl
         with ExitStack() as files:
             self._output = files.enter_context(tempfile.TemporaryFile())
             # The file on disk may by now hold settings that the daemon has turned down.
@@ -50,7 +50,7 @@ class Child:
                 env=inherited | {SETTINGS_VARIABLE: accepted.name},
                 process_group=0,
                 # An orphan would hold the bench with nobody to make it give way.
-                preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+                preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
             )
             self._files = files.pop_all()
 

@@ -20,9 +20,9 @@ from edge.records.board import Health, Meter
 log = logging.getLogger(__name__)
 
 READ_TIMEOUT_S = 2.0
+FIRST_LOAD_SAMPLE_S = 0.1
 
 _LONGEST_RETRY_S = 60.0
-_FIRST_LOAD_SAMPLE_S = 0.1
 _NO_ANSWER = "the power sensor does not answer: check its wiring"
 
 
@@ -87,7 +87,7 @@ class IdleWatch:
         if sensed_w is not None:
             return sensed_w
         # The load since the last reading would include the run that has just ended.
-        utilisation = psutil.cpu_percent(_FIRST_LOAD_SAMPLE_S if resuming else None) / 100
+        utilisation = psutil.cpu_percent(FIRST_LOAD_SAMPLE_S if resuming else None) / 100
         return estimate_power_w(self._profile.estimate, utilisation, health.clock_mhz)
 
     def _sense_w(self) -> float | None:

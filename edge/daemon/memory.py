@@ -19,7 +19,7 @@ class _Saved(msgspec.Struct):
 
 
 def save_schedule(schedule: Schedule, running: bool) -> None:
-    replace_file(_file(), msgspec.json.encode(_Saved(_boot_id(), schedule, running)))
+    replace_file(_file(), msgspec.json.encode(_Saved(_boot_id(), schedule, running)), durable=False)
 
 
 def saved_schedule() -> tuple[Schedule, bool] | None:

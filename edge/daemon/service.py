@@ -84,7 +84,9 @@ class Service:
             if self._runner.supervise(child, now_s):
                 notify(WATCHDOG=1)
             self._relay_metrics(now_s)
-        elif _bench_is_wanted():
+            # While a run starts up or writes its reports, it has no state of its own.
+            self._show(self._state(self._runner.describe(now_s)))
+        elif someone_waits() or bench_is_busy():
             self._idle.release()
             self._runner.stand_back(now_s)
             notify(WATCHDOG=1, STATUS="Standing back while another run has the bench.")
@@ -95,25 +97,29 @@ class Service:
             if self._runner.child:
                 self._idle.release()
             else:
-                self._publish_idle_state(now_s)
+                self._publish_reading(now_s)
 
-    def _publish_idle_state(self, now_s: float) -> None:
+    def _publish_reading(self, now_s: float) -> None:
         reading = self._idle.read(now_s)
         problem = f"No power reading: {reading.problem}" if reading.problem else None
-        state = LiveState(
+        state = self._state(problem or self._runner.describe(now_s))
+        state = replace(state, meter=reading.meter, power_w=reading.power_w, health=reading.health)
+        self._show(state)
+        self._publish_metrics(state, now_s)
+
+    def _state(self, message: str) -> LiveState:
+        return LiveState(
             writer="daemon",
             pid=os.getpid(),
             user=self._user,
             time_s=time.monotonic(),
             interval_s=IDLE_INTERVAL_S,
-            meter=reading.meter,
-            power_w=reading.power_w,
-            health=reading.health,
-            message=problem or self._runner.describe(now_s),
+            message=message,
         )
-        if not bench_is_busy():  # the reading took time
+
+    def _show(self, state: LiveState) -> None:
+        if not bench_is_busy():  # the file belongs to whoever has the bench
             write_live(state)
-        self._publish_metrics(state, now_s)
 
     def _relay_metrics(self, now_s: float) -> None:
         """Keep the metrics fresh under back-to-back runs, from those runs' own readings."""
@@ -155,10 +161,6 @@ def _load(settings_file: Path | None) -> Settings:
         path = located(suite, (settings_file or places().settings_file).absolute().parent)
         suite = str(path) if "/" in suite or path.exists() else suite
     return replace(settings, daemon=replace(settings.daemon, suite=suite))
-
-
-def _bench_is_wanted() -> bool:
-    return someone_waits() or bench_is_busy()
 
 
 @contextmanager

@@ -17,6 +17,7 @@ _PHASES = {
     "measuring": "Measuring",
 }
 _CONFIDENCE_BAR = 10
+_STALL_S, _STALL_FRAMES = 2.5, 3
 
 
 def activity_pane(snapshot: Snapshot, width: int) -> Pane:
@@ -27,11 +28,8 @@ def activity_pane(snapshot: Snapshot, width: int) -> Pane:
         silence = f"Stale: the {live.writer} (pid {live.pid}) has said nothing for "
         lines = wrapped(silence + duration(snapshot.age_s or 0) + ".", width, WARNING)
     elif live.activity:
-        lines = [
-            _subject(live.activity),
-            _progress(live.activity, width),
-            text(live.message, WARNING) if live.message else _figures(live, live.activity),
-        ]
+        news = _trouble(live, live.activity, snapshot.stalled_s) or _figures(live, live.activity)
+        lines = [_subject(live.activity), _progress(live.activity, width), news]
     else:
         lines = wrapped(live.message or "", width)
     owner = f"{live.name or 'a run'} by {live.user}" if live.writer == "run" else "the daemon"
@@ -49,6 +47,13 @@ def _progress(activity: Activity, width: int) -> Text:
         f"{activity.fraction:5.0%}",
         (f"{left:>13}", QUIET),
     )
+
+
+def _trouble(live: LiveState, activity: Activity, stalled_s: float) -> Text:
+    rate = activity.throughput_ips
+    if rate and stalled_s >= max(_STALL_S, _STALL_FRAMES / rate):
+        return text(f"0 frames/s: no new frame for {duration(stalled_s)}", f"bold {WARNING}")
+    return text(live.message or "", WARNING)
 
 
 def _figures(live: LiveState, activity: Activity) -> Text:

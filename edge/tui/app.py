@@ -1,6 +1,6 @@
 """The loop of `edge top`: look, draw, and wait for a key or the next second."""
 
-import contextlib
+import errno
 import os
 import signal
 import time
@@ -42,8 +42,10 @@ def watch(console: Console) -> None:
     with catching(*_ENDING, signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT) as signals:
         try:
             terminal.enter()
-            with contextlib.suppress(EOFError):
-                _loop(terminal, signals)
+            _loop(terminal, signals)
+        except OSError as error:
+            if error.errno != errno.EIO:  # the terminal has gone, and so has the viewer
+                raise
         finally:
             terminal.leave()
 
@@ -56,6 +58,10 @@ def _loop(terminal: Terminal, signals: Signals) -> None:
             snapshot, next_look_s = watcher.look(), time.monotonic() + REFRESH_S
         terminal.draw(frame(snapshot, choices, where, *terminal.size()))
         arrived, typed = signals.wait(next_look_s - time.monotonic(), *terminal.keyboard)
+        if signal.SIGTSTP in arrived:
+            terminal.leave()
+            os.kill(os.getpid(), signal.SIGSTOP)
+            arrived, typed = arrived | signals.wait(0)[0], []
         if arrived & _ENDING:
             return
         keys = terminal.read_keys() if typed else []
@@ -63,9 +69,6 @@ def _loop(terminal: Terminal, signals: Signals) -> None:
             return
         for key in keys:
             _press(key, choices)
-        if signal.SIGTSTP in arrived:
-            terminal.leave()
-            os.kill(os.getpid(), signal.SIGSTOP)
         if arrived or "\f" in keys:  # resized, continued, or Ctrl-L
             terminal.enter()
 

@@ -26,6 +26,7 @@ from edge.tui.watch import Snapshot
 
 REFRESH_S = 1.0
 
+_NO_WATTS = "Watts come from a run, or from the daemon between runs."
 _AXIS_WIDTH = 5
 _LABEL_WIDTH = 7
 _READING_WIDTH = 11
@@ -36,16 +37,16 @@ def power_pane(snapshot: Snapshot, width: int, height: int) -> Pane:
     meter = snapshot.live.meter if snapshot.live else None
     history = snapshot.power_history_w[-max(1, width - _AXIS_WIDTH) :]
     known = [watts for watts in history if watts is not None]
-    if not known and snapshot.status == "off":
-        hint = wrapped("Watts appear while `edge run` or `edge daemon` is running.", width, QUIET)
-        return Pane("Power", [_power_now(snapshot), *hint][:height])
-    basis = meter.basis if meter else ""
+    if len(known) < 2:
+        about = f"This covers {meter.covers}." if meter else _NO_WATTS
+        lines = [_power_now(snapshot), *wrapped(about, width, QUIET)]
+        return Pane("Power", lines[:height], _basis(meter))
     extent = ""
-    if known and meter:
-        low, high = energy(min(known), basis), energy(max(known), basis)
+    if meter:
+        low, high = energy(min(known), meter.basis), energy(max(known), meter.basis)
         extent = f"{low} – {high} W in {duration(len(history) * REFRESH_S)}"
     headline = spread(_power_now(snapshot), text(extent, QUIET), width)
-    chart = _chart(history, round_up(max(known)), width, height - 1) if known else []
+    chart = _chart(history, round_up(max(known)), width, height - 1)
     return Pane("Power", [headline, *chart], _basis(meter))
 
 

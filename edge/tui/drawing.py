@@ -1,15 +1,19 @@
 """Lines, bars, charts and frames. Everything on the screen is a list of one-line Texts."""
 
+import functools
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import ParamSpec
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from edge.report.text import printable
+
+P = ParamSpec("P")
 
 ACCENT = "cyan"
 GOOD = "green"
@@ -27,6 +31,20 @@ class Pane:
     title: str
     lines: Sequence[Text]
     detail: Text | None = None  # follows the title
+
+
+def reusing_last(draw: Callable[P, list[Text]]) -> Callable[P, list[Text]]:
+    """Tables change far less often than the screen, and a viewer shares the CPU with the run."""
+    last: tuple[object, list[Text]] | None = None
+
+    @functools.wraps(draw)
+    def reusing(*args: P.args, **kwargs: P.kwargs) -> list[Text]:
+        nonlocal last
+        if last is None or last[0] != (args, kwargs):
+            last = (args, kwargs), draw(*args, **kwargs)
+        return list(last[1])
+
+    return reusing
 
 
 def text(value: str, style: str = "") -> Text:
@@ -66,7 +84,7 @@ def sparkline(values: Sequence[float | None], least_span: float) -> str:
     low = min(known, default=0.0)
     span = max(max(known, default=0.0) - low, least_span * abs(low)) or 1.0
     return "".join(
-        " " if value is None else _EIGHTHS[1 + round(7 * (value - low) / span)] for value in values
+        " " if value is None else _EIGHTHS[1 + round(6 * (value - low) / span)] for value in values
     )
 
 

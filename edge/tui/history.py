@@ -9,7 +9,17 @@ from rich.text import Text
 from edge.errors import ExitCode
 from edge.records.results import Summary
 from edge.report.text import MISSING, energy, variant_name
-from edge.tui.drawing import ACCENT, BAD, GOOD, QUIET, WARNING, duration, sparkline, text
+from edge.tui.drawing import (
+    ACCENT,
+    BAD,
+    GOOD,
+    QUIET,
+    WARNING,
+    duration,
+    reusing_last,
+    sparkline,
+    text,
+)
 from edge.tui.grid import Column, grid
 
 _VERDICTS: dict[int, tuple[str, str]] = {
@@ -18,7 +28,7 @@ _VERDICTS: dict[int, tuple[str, str]] = {
     ExitCode.NO_VERDICT: ("no verdict", WARNING),
 }
 _LEAST_SPAN = 0.15  # with 1% of noise, the line stays on its lowest steps
-_NAMES_AND_FIGURES_WIDTH = 56
+_NAMES_AND_FIGURES_WIDTH = 62
 
 
 def ago(run: Summary) -> str:
@@ -32,6 +42,7 @@ def verdict(run: Summary) -> Text:
     return text(*_VERDICTS.get(run.check.exit_code, ("failed", f"bold {BAD}")))
 
 
+@reusing_last
 def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
     """J/img of each variant from run to run, with the largest rise first."""
     latest = next((run for run in reversed(series) if run.results), None)
@@ -46,18 +57,19 @@ def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
     trends.sort(key=lambda trend: -(_change(trend[1]) or 0))
     names = [text(variant_name(row, latest.results)) for row, _ in trends]
     lines = [text(sparkline(values, _LEAST_SPAN), ACCENT) for _, values in trends]
-    joules = [text(energy(values[-1], row.basis)) for row, values in trends]
+    joules = [_with_unit(energy(values[-1], row.basis), "J/img") for row, values in trends]
     changes = [_change(values) for _, values in trends]
     percents = [text(MISSING if change is None else f"{change:+.1%}") for change in changes]
     columns = [
         Column("Variant", names, is_name=True),
         Column(f"{len(runs)} run{'s' * (len(runs) != 1)}", lines),
-        Column("J/img", joules, numeric=True),
+        Column("Latest", joules, numeric=True),
         Column("vs first", percents, numeric=True),
     ]
     return grid(columns, width)
 
 
+@reusing_last
 def runs_table(runs: Sequence[Summary], width: int) -> list[Text]:
     columns = [
         Column("Started", [text(_local_time(run)) for run in runs]),
@@ -69,6 +81,10 @@ def runs_table(runs: Sequence[Summary], width: int) -> list[Text]:
         Column("Outcome", [verdict(run) or _outcome(run) for run in runs]),
     ]
     return grid(columns, width)
+
+
+def _with_unit(value: str, unit: str) -> Text:
+    return Text.assemble(value, (f" {unit}", QUIET))
 
 
 def _joules_by_variant(run: Summary) -> dict[str, float]:

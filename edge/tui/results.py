@@ -8,7 +8,7 @@ from rich.text import Text
 
 from edge.records.results import Interval, Row
 from edge.report.text import RUNTIME_NAMES, energy, figure, margin, pace, variant_name
-from edge.tui.drawing import ACCENT, BAD, GOOD, QUIET, WARNING, bar, text, wrapped
+from edge.tui.drawing import ACCENT, BAD, GOOD, QUIET, WARNING, bar, reusing_last, text, wrapped
 from edge.tui.grid import Column, grid
 
 _LONGEST_BAR = 40
@@ -34,6 +34,7 @@ ORDERS: dict[str, Callable[[Row], tuple[object, ...]]] = {
 }
 
 
+@reusing_last
 def results_table(results: Sequence[Row], order: str, width: int) -> list[Text]:
     rows = sorted(results, key=ORDERS[order])
     lines = grid([*_name_columns(rows), *_energy_columns(rows), *_other_columns(rows)], width)

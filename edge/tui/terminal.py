@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from edge.tui.drawing import in_ascii
@@ -33,17 +34,22 @@ class Terminal:
     def __init__(self, console: Console) -> None:
         self._console = console
         self._saved_modes: list[Any] | None = None
+        self._entered = False
         self._drawn: Sequence[Text] = ()
         self.keyboard = [sys.stdin.fileno()] if sys.stdin and sys.stdin.isatty() else []
 
     def enter(self) -> None:
+        self._entered = True
         for descriptor in self.keyboard:
             self._saved_modes = self._saved_modes or termios.tcgetattr(descriptor)
             tty.setcbreak(descriptor, termios.TCSANOW)
         self._write(_ENTER)
-        self.forget()
+        self._drawn = ()
 
     def leave(self) -> None:
+        if not self._entered:
+            return
+        self._entered = False
         # After a hang-up there is no terminal left to restore.
         with contextlib.suppress(OSError, termios.error):
             if self._saved_modes:
@@ -54,27 +60,22 @@ class Terminal:
         columns, lines = os.get_terminal_size(sys.stdout.fileno())
         return columns or 80, lines or 24  # a serial console reports zeros
 
-    def forget(self) -> None:
-        """Make the next frame start from a clear screen."""
-        self._drawn = ()
-
     def draw(self, lines: Sequence[Text]) -> None:
         """Send only the lines that changed: that spares both the CPU and a slow link."""
         same_shape = len(lines) == len(self._drawn)
-        output = [] if same_shape else [_CLEAR]
+        output = [] if same_shape else [Segment(_CLEAR)]
         for row, line in enumerate(lines):
             if not same_shape or line != self._drawn[row]:
-                with self._console.capture() as capture:
-                    self._console.print(line, end="", soft_wrap=True)
-                output.append(f"\x1b[{row + 1}H{capture.get()}")
+                output += [Segment(f"\x1b[{row + 1}H"), *line.render(self._console)]
+        with self._console.capture() as capture:
+            self._console.print(Segments(output), end="", soft_wrap=True)
         self._drawn = lines
-        self._write("".join(output))
+        self._write(capture.get())
 
     def read_keys(self) -> list[str]:
-        """Raises EOFError once the terminal has gone."""
         typed = os.read(self.keyboard[0], 1024).decode(errors="replace")
         if not typed:
-            raise EOFError
+            return ["q"]  # the terminal has gone
         return [_KEY_NAMES.get(key[2:], key.lower()) for key in _KEY.findall(typed)]
 
     def _write(self, output: str) -> None:

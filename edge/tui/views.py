@@ -138,7 +138,8 @@ def _shown_results(snapshot: Snapshot) -> tuple[Sequence[Row], str]:
     for run in snapshot.stored.runs:
         if run.origin != "import" and any(row.images or row.problems for row in run.results):
             unfinished = ", unfinished" * (run.status == "interrupted")
-            return run.results, f"{run.name}, {ago(run)}{unfinished} · {run.power.basis}"
+            basis = run.power.basis + ", only ranks" * run.power.ranks_only
+            return run.results, f"{run.name}, {ago(run)}{unfinished} · {basis}"
     return [], ""
 
 

@@ -20,6 +20,7 @@ RUNS_SHOWN = 100
 
 _STALE_AFTER_INTERVALS = 2.5
 _POWER_POINTS = 1000
+_START_TIME_ERROR_S = 2.0
 
 
 class Stored(Struct, frozen=True):
@@ -32,6 +33,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     status: Literal["running", "idle", "stale", "off"]  # off: neither a run nor the daemon
     live: LiveState | None  # None when off
     age_s: float | None  # of the live state
+    stalled_s: float  # for how long the run has got nothing done
     core_percents: list[float]
     memory_used_mb: float
     memory_mb: float
@@ -48,11 +50,13 @@ class Watcher:
         psutil.cpu_percent(percpu=True)
         self._power_history_w: deque[float | None] = deque(maxlen=_POWER_POINTS)
         self._power_source: str | None = None
+        self._live: LiveState | None = None
+        self._progressed: LiveState | None = None
         self._stored = Stored()
         self._store_stamp: object = None
 
     def look(self) -> Snapshot:
-        live = read_live()
+        live = self._live = read_live() or self._lingering()
         age_s = time.monotonic() - live.time_s if live else 0.0
         status = _status(live, age_s)
         self._record_power(live if status in ("running", "idle") else None)
@@ -61,12 +65,25 @@ class Watcher:
             status=status,
             live=None if status == "off" else live,
             age_s=None if status == "off" else age_s,
+            stalled_s=self._stalled_s(live),
             core_percents=psutil.cpu_percent(percpu=True),
             memory_used_mb=(memory.total - memory.available) / 1e6,
             memory_mb=memory.total / 1e6,
             power_history_w=list(self._power_history_w),
             stored=self._read_store(),
         )
+
+    def _lingering(self) -> LiveState | None:
+        """A run removes the file as it ends, a moment before the daemon takes it up again."""
+        live = self._live
+        return live if live and _is_fresh(live, time.monotonic() - live.time_s) else None
+
+    def _stalled_s(self, live: LiveState | None) -> float:
+        last = self._progressed
+        if live and last and (live.pid, live.steps) == (last.pid, last.steps):
+            return live.time_s - last.time_s
+        self._progressed = live
+        return 0.0
 
     def _record_power(self, live: LiveState | None) -> None:
         if live and live.meter and live.meter.source != self._power_source:
@@ -87,22 +104,23 @@ class Watcher:
 def _status(live: LiveState | None, age_s: float) -> Literal["running", "idle", "stale", "off"]:
     if live is None or age_s < 0:  # the latter was written before a reboot
         return "off"
-    if age_s <= _STALE_AFTER_INTERVALS * max(1.0, live.interval_s):
+    if _is_fresh(live, age_s):
         return "running" if live.writer == "run" else "idle"
     return "stale" if _writer_is_alive(live.pid, age_s) else "off"
+
+
+def _is_fresh(live: LiveState, age_s: float) -> bool:
+    return age_s <= _STALE_AFTER_INTERVALS * live.interval_s
 
 
 def _writer_is_alive(pid: int, age_s: float) -> bool:
     try:
         writer = psutil.Process(pid)
         # A process younger than the file has only inherited the number.
-        return writer.status() != psutil.STATUS_ZOMBIE and _uptime_s(writer) + 2 >= age_s
+        is_old_enough = time.time() - writer.create_time() + _START_TIME_ERROR_S >= age_s
+        return is_old_enough and writer.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
-
-
-def _uptime_s(process: psutil.Process) -> float:
-    return time.time() - process.create_time()
 
 
 def _store_stamp() -> list[tuple[int, int]]:
