@@ -18,6 +18,7 @@ Fit = TypeVar("Fit", Estimate, PmicFit)
 
 _EXPONENTS = [hundredths / 100 for hundredths in range(20, 151)]
 _LEAST_RISE = 1.05
+_LEAST_REACH = 0.6  # of the cores, at the heaviest load
 _WORST_ERROR = 0.3  # the shipped profiles claim no more
 
 
@@ -41,6 +42,7 @@ class StepResult(Struct, frozen=True):
 class Calibration(Struct, frozen=True, kw_only=True):
     profile: BoardProfile
     steps: list[StepResult]
+    caution: str | None = None
     file: str | None = None
 
 
@@ -58,10 +60,14 @@ def calibrate(steps: Sequence[Step], plan: Plan, meter_name: str) -> Calibration
         pmic, pmics_w = _validated(steps, _fit_pmic, _derived_w)
     if min(estimate.idle_w, estimate.load_w, pmic.slope if pmic else 1) <= 0:
         raise ConditionsError(_refusal("do not follow the load"))
+    caution = _short_reach(steps, plan)
+    if caution:
+        estimate = replace(estimate, error=_WORST_ERROR)
     fitted = "Estimate and PMIC" if pmics_w else "Estimate"
     origin = f"{fitted} fitted to {meter_name} on {plan.machine.hostname}, {plan.started}."
     return Calibration(
         profile=replace(plan.profile, estimate=estimate, pmic=pmic, origin=origin),
+        caution=caution,
         steps=[
             StepResult(step.name, step.meter_w, estimates_w[i], pmics_w[i] if pmics_w else None)
             for i, step in enumerate(steps)
@@ -86,6 +92,18 @@ def _validated(
         worst = steps[errors.index(max(errors))]
         raise ConditionsError(_refusal(f"disagree, by {max(errors):.0%} at '{worst.name}'"))
     return replace(fit(steps), error=max(0.01, math.ceil(100 * max(errors)) / 100)), held_out_w
+
+
+def _short_reach(steps: Sequence[Step], plan: Plan) -> str | None:
+    """Loads that leave cores idle fit well, yet say nothing of the top of the curve."""
+    works = [step.window.work for step in steps if step.window.work]
+    reach, cores = max(work.cpu_s / work.busy_s for work in works), plan.machine.cores
+    if reach >= _LEAST_REACH * cores:
+        return None
+    return (
+        f"No load kept more than {reach:.1f} of {cores} cores busy, so the estimate's error is "
+        f"put at {_WORST_ERROR:.0%}. Calibrate on a larger model, with nothing else running."
+    )
 
 
 def _fit_estimate(steps: Sequence[Step], plan: Plan) -> Estimate:

@@ -62,5 +62,7 @@ def print_calibration(calibration: Calibration) -> None:
     )
     if has_pmic and pmic:
         out.print(f"PMIC: {pmic.slope:.3f} × rails {pmic.offset_w:+.2f} W, within {pmic.error:.0%}")
+    if calibration.caution:
+        out.print(calibration.caution, style="yellow")
     saved = f"Saved in {calibration.file}. Later runs use it." if calibration.file else "Not saved."
     out.print(printable(saved), soft_wrap=True)

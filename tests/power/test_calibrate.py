@@ -52,6 +52,13 @@ def test_the_error_is_that_of_loads_left_out():
         calibrate(steps, plan, "a meter")
 
 
+def test_loads_that_leave_cores_idle_claim_no_small_error():
+    steps, plan = steps_of(lambda cores: 3 + cores)
+    calibration = calibrate([step for step in steps if step.name != "4"], plan, "a meter")
+    assert calibration.profile.estimate.error == 0.3
+    assert "2.0 of 4 cores" in calibration.caution
+
+
 def replace_watts(step, meter_w):
     return Step(step.name, step.window, meter_w, step.rails_w)
 
