@@ -6,8 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from edge.config.suite import NAMED_SOURCES, Options
+from edge.errors import InputError
 from edge.frames.labelled import images_of, load_labelled_set
-from edge.measure.class_match import ClassMatch, NoMatchError, match_classes
+from edge.measure.class_match import ClassMatch, match_classes
 from edge.models.family import reference_of
 from edge.records.model import Model
 
@@ -51,10 +52,10 @@ def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> Acc
             try:
                 matches[index] = match = match_classes(model, data)
                 notes += match.notes
-            except NoMatchError as error:
+            except InputError as error:
                 problems[index] = str(error)
     if problems and not matches:
-        raise NoMatchError(next(iter(problems.values())))
+        raise InputError(next(iter(problems.values())))
     return AccuracyPlan(
         root=data.root,
         files=data.files,
