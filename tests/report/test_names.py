@@ -31,7 +31,7 @@ def test_a_real_run_keeps_its_model_class_and_series_names(edge, tmp_path):
         assert "i" not in shown.tags
         assert shown.texts[0] == AWKWARD
         assert shown.tables["At peak"][0]["Variant"] == variant
-        assert AWKWARD in shown.tables["Study B: mean confidence by class"][0]
+        assert AWKWARD in shown.tables["Mean confidence by class"][0]
     assert f"{variant} #1" in html.plot("Energy per image")
     assert [row[AWKWARD] for row in html.tables["Confusion matrix"] if row[""] == AWKWARD] == ["2"]
 

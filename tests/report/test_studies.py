@@ -44,15 +44,15 @@ def test_study_b_is_reproduced_from_its_inputs(edge):
         assert figures["expected_cpu_percent"] == pytest.approx(100 * macs / 29e9)
 
     html = page(edge)
-    assert html.tables["Study B: efficiency of mobile networks"][1]["effScore"] == "0.006181"
-    assert html.tables["Study B: mean confidence by class"][2]["shoes"] == "48.7%"
+    assert html.tables["This run in study B's columns"][1]["effScore"] == "0.006181"
+    assert html.tables["Mean confidence by class"][2]["shoes"] == "48.7%"
     assert any("Idle CPU baseline: 3.0%" in text for text in html.texts)
 
 
 def test_study_a_sets_its_five_watts_beside_the_integral(edge):
     specs = Spec(ips=1 / 0.12, power_w=7.5, accuracy=0.85, threads=2), Spec(fps=2.0, accuracy=0.85)
     import_runs(edge, build_run(*specs))
-    assert page(edge).tables["Study A: clothing classifiers on a Pi 5"] == [
+    assert page(edge).tables["This run in study A's columns"] == [
         {
             "#": "1",
             "Variant": "net FP32 on LiteRT, 2 threads",

@@ -46,17 +46,19 @@ def _study_a(lines: Sequence[_Line]) -> list[Table]:
         "CPU": lambda it: f"{it.study.board_cpu_percent:.1f}%",
     }
     note = (
-        "Zhang et al. take J/img to be 5 W × latency: that column is what they would have claimed, "
-        "with its gap to ours. GFLOPs are twice the multiply-adds. MB and CPU are the variant's "
-        "own process, and 100% is every core."
+        "Zhang et al., comparing clothing classifiers, take J/img to be 5 W × latency. That column "
+        "is what they would have claimed, with its gap to any sensor's figure. GFLOPs are twice "
+        "the multiply-adds. MB and CPU are the variant's own process, and 100% is every core."
     )
-    return tabulate("Study A: clothing classifiers on a Pi 5", lines, _NAMES, figures, note)
+    return tabulate("This run in study A's columns", lines, _NAMES, figures, note)
 
 
 def _assumed(line: _Line) -> Cell:
     assumed_j, ours = line.study.assumed_energy_j, line.row.energy_j_per_image
-    gap = f"({assumed_j / ours.value - 1:+.0%})" if ours and ours.value else ""
-    return Cell(figure(assumed_j), gap)
+    # The gap between two assumptions would say nothing about either.
+    if not ours or not ours.value or line.row.basis == "estimated":
+        return Cell(figure(assumed_j))
+    return Cell(figure(assumed_j), f"({assumed_j / ours.value - 1:+.0%})")
 
 
 def _study_b(document: Document, lines: Sequence[_Line]) -> list[Table]:
@@ -72,11 +74,12 @@ def _study_b(document: Document, lines: Sequence[_Line]) -> list[Table]:
     baseline = "not measured" if idle is None else f"{idle / document.machine.cores:.1f}%"
     peak = f"{peak_gflops:g} GFLOP/s" if peak_gflops else "which its profile does not give"
     note = (
-        f"As Pintea defines them. Idle CPU baseline: {baseline}. Normalised CPU is CPU % × seconds "
+        "As Pintea's thesis on mobile networks defines them. "
+        f"Idle CPU baseline: {baseline}. Normalised CPU is CPU % × seconds "
         f"per image. Expected CPU is multiply-adds over the board's peak rate, {peak}. Confidence "
         "is the mean over classes. effScore is confidence ÷ (CPU % × ms)."
     )
-    return tabulate("Study B: efficiency of mobile networks", lines, _NAMES, figures, note)
+    return tabulate("This run in study B's columns", lines, _NAMES, figures, note)
 
 
 def _confidence(entries: Sequence[Entry]) -> list[Table]:
@@ -92,8 +95,8 @@ def _confidence(entries: Sequence[Entry]) -> list[Table]:
         [Cell(name), *(Cell(percent(confidences.get(label)) or MISSING) for label in labels)]
         for name, confidences in models
     ]
-    note = "A misclassified image counts as 0."
-    return [Table("Study B: mean confidence by class", ["Model", *labels], rows, 1, note)]
+    note = "As in study B, a misclassified image counts as 0."
+    return [Table("Mean confidence by class", ["Model", *labels], rows, 1, note)]
 
 
 def arm_tables(arms: Sequence[Arm]) -> list[Table]:
