@@ -8,6 +8,7 @@ import timm
 import torch
 from msgspec.structs import replace
 from timm.data import ImageNetInfo, infer_imagenet_subset
+from timm.models.efficientnet import _gen_efficientnet
 from torch import Tensor, nn
 
 from edge.config.places import places
@@ -142,11 +143,12 @@ def _timm_core(entry: ZooEntry, design: Design, size: int, class_count: int | No
     assert entry.timm
     config = timm.get_pretrained_cfg(entry.timm)
     options: dict[str, Any] = {"num_classes": class_count, "exportable": True}
-    if config and config.fixed_input_size:
+    is_vit = timm.models.is_model_in_modules(entry.timm, ["vision_transformer"])
+    if is_vit or (config and config.fixed_input_size):
         options["img_size"] = size
-    if design.phi is not None:
-        options["depth_multiplier"] = DEPTH_BASE**design.phi
-        options["channel_multiplier"] = WIDTH_BASE**design.phi
+    if design.phi is not None:  # timm's public B0 fixes both multipliers at 1
+        width, depth = WIDTH_BASE**design.phi, DEPTH_BASE**design.phi
+        return _gen_efficientnet("efficientnet_b0", width, depth, num_classes=class_count or 1000)
     if design.weights:
         if design.untrained:
             raise InputError("--weights and --untrained contradict each other. Give one.")
@@ -159,6 +161,8 @@ def _timm_core(entry: ZooEntry, design: Design, size: int, class_count: int | No
             return timm.create_model(entry.timm, pretrained=not design.untrained, **options)
     except Exception as error:  # the hub's client and each checkpoint format have their own
         reason = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        if design.untrained:
+            raise InputError(f"timm cannot make {entry.timm} at this size ({reason})") from error
         if design.weights:
             raise InputError(f"{design.weights} does not fit {entry.timm} ({reason})") from error
         raise DeviceError(

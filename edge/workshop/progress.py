@@ -1,11 +1,13 @@
 """What long jobs say while they work. All of it goes to stderr."""
 
 import contextlib
+import io
 import logging
 import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TypeVar
 
 from rich.console import Console
@@ -33,7 +35,12 @@ def hushed() -> Iterator[None]:
     originals = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     logging.disable(logging.CRITICAL)
     try:
-        with open(os.devnull, "w") as sink, warnings.catch_warnings(action="ignore"):  # noqa: PTH123
+        with (
+            Path(os.devnull).open("w") as sink,
+            warnings.catch_warnings(action="ignore"),
+            contextlib.redirect_stdout(io.StringIO()),
+            contextlib.redirect_stderr(io.StringIO()),
+        ):
             for descriptor in originals:
                 os.dup2(sink.fileno(), descriptor)
             yield

@@ -22,7 +22,10 @@ def calibrate(
     samples: dict[str, list[Array]] = defaultdict(list)
     for tensors in graph.activations(inputs):
         for name, tensor in tensors.items():
-            if (values := tensor.ravel()).size:
+            values = tensor.ravel()
+            if values.size and np.isinf(values.min()):  # the padding before a max pool
+                values = values[np.isfinite(values)]
+            if values.size:
                 extremes[name].append((values.min(), values.max()))
                 sampled = values.size > SAMPLED_VALUES
                 samples[name].append(rng.choice(values, SAMPLED_VALUES) if sampled else values)

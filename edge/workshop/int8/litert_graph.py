@@ -69,7 +69,7 @@ class LiteRTGraph:
         quantizer = Quantizer(str(self._path), recipe.static_wi8_ai8())
         signatures = Interpreter(str(self._path)).get_signature_list()
         key, signature = next(iter(signatures.items()))
-        feeds = ({signature["inputs"][0]: tensor} for tensor in inputs)
+        feeds = [{signature["inputs"][0]: tensor} for tensor in inputs]
         _write(quantizer, quantizer.calibrate({key: feeds}, num_threads=1), path)
 
 

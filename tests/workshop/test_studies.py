@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import pytest
+import timm
+import yaml
+from scipy import stats
+
+from edge.config.places import shipped_dir
+from edge.config.zoo import zoo
+from edge.workshop.study import recipes_of
+
+QUICK = ("--runtime", "onnxruntime", "--no-int8")
+STUDY = """
+train:
+  seeds: 2
+  every_arm: {network: test_resnet, untrained: true, size: 32, epochs: 9}
+  arms:
+    plain: {}
+    augmented: {augment: true}
+"""
+
+
+def test_one_command_trains_a_study_and_one_profiles_it(model, edge, discs, tmp_path):
+    study = tmp_path / "mine.yaml"
+    study.write_text(STUDY)
+    assert "edge model train mine" in edge("run", study, code=2).stderr
+    train = ("train", study, "--data", discs, "--epochs", 2, *QUICK)
+    arms = model.json(*train)
+    assert [arm["arm"] for arm in arms] == ["plain", "augmented"]
+    for arm in arms:
+        trainings = [
+            yaml.safe_load(Path(f, "model.yaml").read_text())["training"] for f in arm["folders"]
+        ]
+        assert [(each["seed"], len(each["curves"])) for each in trainings] == [(0, 2), (1, 2)]
+        scores = [each["curves"][-1]["validation_accuracy"] for each in trainings]
+        half = stats.t.ppf(0.975, 1) * stats.sem(scores)
+        assert arm["top1"]["high"] == pytest.approx(sum(scores) / 2 + half, abs=1e-3)
+    again = model(*train)
+    assert "Epoch" not in again.stderr and "augmented" in again.stdout
+    edge.start("run", study, "--data", discs, "--rounds", 1, "--seconds", 0.1).communicate()
+    pooled = edge("report", "--format", "html").stdout.partition("Across seeds")[2]
+    assert ">augmented<" in pooled
+
+
+def test_the_shipped_studies_name_real_networks_at_one_budget():
+    paths = sorted(shipped_dir("bench_configs").glob("study-*.yaml"))
+    assert len(paths) == 5
+    for path in paths:
+        recipes = [recipe for seeds in recipes_of(path, {}).values() for recipe in seeds]
+        assert all(each.network in zoo() or timm.is_model(each.network) for each in recipes)
+        assert len({(each.epoch_count, each.max_photos, each.size) for each in recipes}) == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "advice"),
+    [
+        ("augment:", "augmnet:", "Did you mean 'augment'"),
+        ("epochs: 9", "epochs: many", "epochs"),
+        ("plain:", "../plain:", "letters, digits"),
+        ("arms:", "legs:", "seeds, every_arm and arms"),
+    ],
+)
+def test_a_mistyped_study_is_refused_before_training(model, discs, tmp_path, old, new, advice):
+    (tmp_path / "mine.yaml").write_text(STUDY.replace(old, new))
+    stderr = model("train", tmp_path / "mine.yaml", "--data", discs, code=2).stderr
+    assert advice in stderr and "Epoch" not in stderr
