@@ -7,6 +7,7 @@ from edge.records.results import Document, Row
 from edge.report.text import energy, figure, pace, variant_name
 
 _MOST_COMPARISONS = 5
+_MOST_SYMMETRIC = 1.5  # a ratio's interval that is wider than this is too lopsided for ±
 
 
 def conclusions(document: Document) -> list[str]:
@@ -36,7 +37,7 @@ def _ranking(ranking: Ranking, rows: Sequence[Row]) -> Iterator[str]:
         if factor.times.low is None:
             yield f"  {_times(factor)} times less than {rival}, from one round"
         elif factor.is_tie:
-            yield f"  tied with {rival} ({_times(factor)})"
+            yield f"  tied with {rival}: {_times(factor)} times less"
         else:
             yield f"  {_times(factor)} times less than {rival}"
     if (rest := len(ranking.others) - _MOST_COMPARISONS) > 0:
@@ -47,6 +48,8 @@ def _times(factor: Factor) -> str:
     times = factor.times
     if times.low is None or times.high is None:
         return f"{times.value:.2f}"
+    if times.high > _MOST_SYMMETRIC * times.low:
+        return f"{times.value:.2f} ({times.low:.2f} to {times.high:.2f})"
     return f"{times.value:.2f} ± {(times.high - times.low) / 2:.2f}"
 
 

@@ -98,7 +98,7 @@ def _cells(rows: Sequence[Row], is_wide: bool) -> dict[str, Cell]:
         ("J/img", True, lambda row: _interval(row.energy_j_per_image, row.basis)),
         ("over idle", is_wide, lambda row: _interval(row.net_energy_j_per_image, row.basis)),
         ("img/s", True, lambda row: _interval(row.throughput_ips)),
-        ("p99 ms", has_room, lambda row: figure(row.latency_ms and row.latency_ms.p99)),
+        ("p99 ms", has_room, lambda row: figure(row.latency_ms.p99 if row.latency_ms else None)),
         ("MB", True, lambda row: figure(row.peak_rss_mb, digits=2)),
         (
             "Top-1",

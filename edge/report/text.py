@@ -21,7 +21,7 @@ def figure(value: float | None, digits: int = 3) -> str:
     """A number to `digits` significant digits, never in scientific notation."""
     if value is None:
         return MISSING
-    magnitude = math.floor(math.log10(abs(value))) if value else 0
+    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}")))) if value else 0
     return f"{value:.{max(0, digits - 1 - magnitude)}f}"
 
 
