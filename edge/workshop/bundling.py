@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,10 +53,22 @@ class Order:
 def write_bundle(
     network: Network, order: Order, evidence: Evidence | None, training: Training | None = None
 ) -> BundleOutcome:
+    order.staging.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=order.staging) as fresh:
+        outcome = _fill(Path(fresh), network, order, evidence, training)
+        _move_in(Path(fresh), order.folder)
+    shutil.rmtree(order.staging)
+    return outcome
+
+
+def _fill(
+    fresh: Path,
+    network: Network,
+    order: Order,
+    evidence: Evidence | None,
+    training: Training | None,
+) -> BundleOutcome:
     card, name = network.card, order.folder.name
-    fresh = order.staging / "bundle"
-    shutil.rmtree(fresh, ignore_errors=True)
-    fresh.mkdir(parents=True)
     outcomes, macs = [], None
     for runtime in order.runtimes:
         path = fresh / f"{name}_fp32{SUFFIXES[runtime]}"
@@ -75,13 +88,10 @@ def write_bundle(
     parameters = network.parameter_count()
     bundle = replace(_described(card, order, outcomes), parameters=parameters, macs=macs)
     write_description(fresh, replace(bundle, training=training))
-    files = sorted(path.name for path in fresh.iterdir())
-    _move_in(fresh, order.folder)
-    shutil.rmtree(order.staging)
     return BundleOutcome(
         name=name,
         folder=str(order.folder),
-        files=files,
+        files=sorted(path.name for path in fresh.iterdir()),
         parameters=parameters,
         macs=macs,
         int8=outcomes,

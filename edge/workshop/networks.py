@@ -146,6 +146,8 @@ def _timm_core(entry: ZooEntry, design: Design, size: int, class_count: int | No
     is_vit = timm.models.is_model_in_modules(entry.timm, ["vision_transformer"])
     if is_vit or (config and config.fixed_input_size):
         options["img_size"] = size
+    if is_vit:
+        options["dynamic_img_size"] = False  # LiteRT cannot resample inside the graph
     if design.phi is not None:  # timm's public B0 fixes both multipliers at 1
         width, depth = WIDTH_BASE**design.phi, DEPTH_BASE**design.phi
         return _gen_efficientnet("efficientnet_b0", width, depth, num_classes=class_count or 1000)

@@ -60,7 +60,7 @@ class LiteRTGraph:
             scope = f"^{re.escape(self._scopes[index])}$"
             quantizer.update_quantization_recipe(scope, "*", algorithm_key="no_quantize")
         calibration = {
-            name: {"min": np.array([low], np.float32), "max": np.array([high], np.float32)}
+            name: {"min": np.array(low, np.float32), "max": np.array(high, np.float32)}
             for name, (low, high) in ranges.items()
         }
         _write(quantizer, calibration, path)

@@ -71,7 +71,7 @@ def quantize(
             raise
         except Exception as error:  # the quantisers raise all kinds
             reason = " ".join(str(error).split())[:300]
-            raise EdgeError(f"could not quantise {model.file}: {reason}") from error
+            raise EdgeError(f"could not quantise {Path(model.file).name}: {reason}") from error
         rejected = path.with_name(path.name + REJECTED_SUFFIX)
         rejected.unlink(missing_ok=True)
         written = Path(shutil.move(trial, rejected if outcome.verdict == "rejected" else path))
