@@ -86,8 +86,10 @@ class Runner:
             return "Waiting for the suite's files to stop changing."
         due_s = self._schedule.due_s(self._settings.daemon.every_s)
         when = "when the suite or a model file changes" if due_s is None else _in(due_s - now_s)
-        failure = f" The last one failed: {self._last_failure}" if self._last_failure else ""
-        return f"The next run of {self._suite.job.series} starts {when}.{failure}"
+        plan = f"The next run of {self._suite.job.series} starts {when}"
+        if self._last_failure:
+            return f"{plan}, or on a reload. The last one failed: {self._last_failure}"
+        return f"{plan}."
 
     def _due_job(self, now_s: float) -> Job | None:
         job = self._suite.job

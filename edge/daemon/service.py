@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from edge.config.places import places
 from edge.config.settings import Settings, load_settings
 from edge.config.suite import located
+from edge.config.user_file import storable
 from edge.daemon.idle import IdleWatch
 from edge.daemon.runner import Runner
 from edge.daemon.suite_watch import job_for
@@ -114,7 +115,7 @@ class Service:
             user=self._user,
             time_s=time.monotonic(),
             interval_s=IDLE_INTERVAL_S,
-            message=message,
+            message=storable(message),
         )
 
     def _show(self, state: LiveState) -> None:

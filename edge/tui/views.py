@@ -159,6 +159,8 @@ def _series_pane(series: Sequence[Summary], width: int, whole: bool = False) -> 
     latest = next((run for run in reversed(series) if run.check), series[-1])
     detail = Text(" ").join(filter(None, [verdict(latest), text(ago(latest))]))
     table = trend_table(series, width)
+    if table and not whole:
+        detail += text(" · run by run", QUIET)
     if latest.check is None:
         said = []
     elif whole:

@@ -1,6 +1,7 @@
 """What the daemon runs, and when."""
 
 import gc
+import os
 import signal
 import sys
 import time
@@ -212,6 +213,29 @@ def test_a_reload_takes_up_a_suite_beside_the_settings(board):
     board.pass_time(20)
     assert len(board.starts) == 2
     assert "daemon-Line 2" in board.starts[1].arguments
+
+
+def test_a_link_to_nowhere_with_an_odd_name_is_reported_until_it_goes(board, caplog, notifications):
+    link = board.home / "models" / os.fsdecode(b"caf\xe9\nREADY=0.onnx")
+    link.symlink_to("nowhere")
+    board.start()
+    board.pass_time(200)
+    assert "broken link" in read_live().message
+    assert "READY=0" not in {line[:7] for line in notifications()}
+    assert (len(caplog.records), board.starts) == (1, [])
+    link.unlink()
+    board.pass_time(200)
+    assert len(board.starts) == 1
+
+
+def test_a_reload_tries_a_refused_run_again(board):
+    board.runs_will(script="echo error: cannot read net.onnx >&2; exit 2")
+    board.start()
+    board.pass_time(60)
+    assert "on a reload. The last one failed: cannot read net.onnx" in read_live().message
+    board.service.reload()
+    board.pass_time(10)
+    assert len(board.starts) == 2
 
 
 def test_a_folder_that_cannot_be_written_is_logged_once_and_stops_no_run(board, caplog):
