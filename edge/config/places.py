@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+from edge.errors import DeviceError
+
 SERVICE_DATA_DIR = Path("/var/lib/edge")
 
 
@@ -26,23 +28,33 @@ class Places:
 
     @property
     def store_file(self) -> Path:
-        return self.data_dir / "edge.sqlite"
+        return self._data("edge.sqlite")
 
     @property
     def models_dir(self) -> Path:
-        return self.data_dir / "models"
+        return self._data("models")
 
     @property
     def boards_dir(self) -> Path:
-        return self.data_dir / "boards"
+        return self._data("boards")
 
     @property
     def reports_dir(self) -> Path:
-        return self.data_dir / "reports"
+        return self._data("reports")
 
     @property
     def metrics_dir(self) -> Path:
-        return self.data_dir / "metrics"
+        return self._data("metrics")
+
+    def _data(self, name: str) -> Path:
+        path = self.data_dir / name
+        # Any member of the group can leave a link here, and so steer another user's writes.
+        if self.is_service and path.is_symlink() and path.lstat().st_uid != 0:
+            raise DeviceError(
+                f"{path} is a link that root did not make, so it is not followed. "
+                "Remove it, or make it again with sudo."
+            )
+        return path
 
 
 def places() -> Places:

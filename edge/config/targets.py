@@ -89,6 +89,9 @@ def _find(target: str, suite: Suite | None) -> Path:
             f"{where}{target} is in the zoo but is not built here. Run `edge model build "
             f"{target.lower()}`, or copy its bundle to {places().models_dir}."
         )
+    for folder in path.parents:
+        if os.path.isdir(folder) and not os.access(folder, os.X_OK):  # noqa: PTH112
+            raise InputError(f"{where}{folder} is closed to this user. Join its group.")
     if path.suffix or "/" in typed:
         beside = [e.name for e in path.parent.glob("*")] if os.path.isdir(path.parent) else []  # noqa: PTH112
         hint = did_you_mean(path.name, beside) or " Check the path."
