@@ -20,11 +20,11 @@ def sh(*command, **options):
     return result.stdout
 
 
-def wait_for(condition, what, timeout_s=600):
+def wait_for(condition, what, timeout_s=600, pause=lambda: time.sleep(1)):
     deadline_s = time.monotonic() + timeout_s
     while not (result := condition()):
         assert time.monotonic() < deadline_s, f"waited {timeout_s} s for {what}"
-        time.sleep(1)
+        pause()
     return result
 
 
@@ -38,7 +38,7 @@ def mount_layers(layers, folder):
     for name in ("top", "work", "root"):
         (folder / name).mkdir(parents=True)
     lower = ":".join(map(str, layers))
-    options = f"lowerdir={lower},upperdir={folder}/top,workdir={folder}/work"
+    options = f"lowerdir={lower},upperdir={folder}/top,workdir={folder}/work,volatile"
     return shlex.join(["mount", "-t", "overlay", "overlay", "-o", options, f"{folder}/root"])
 
 
@@ -163,16 +163,26 @@ class Guest(Board):
         (kernel,) = root.glob("boot/vmlinuz-*")
         (initrd,) = root.glob("boot/initrd.img-*")
         sh("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", disk, folder / "disk")
-        machine = "qemu-system-x86_64 -cpu max -display none -monitor none -no-reboot".split()
-        machine += ["-kernel", kernel]
+        machine = ["qemu-system-x86_64", "-cpu", "max", "-display", "none", "-monitor", "none"]
+        machine += ["-no-reboot", "-kernel", kernel]
+        # An emulated guest's clock counts instructions, so a busy host trips none of its timeouts.
+        speed = ["-accel", "kvm", "-smp", 2] if _kvm_boots(machine) else ["-icount", "shift=0"]
         self._qemu = [
             *machine,
-            *("-accel", "kvm" if _kvm_boots(machine) else "tcg", "-smp", 2, "-m", "3G"),
+            *speed,
+            *("-m", "3G"),
             *("-initrd", initrd, "-serial", "stdio", "-device", "virtio-rng"),
-            *("-append", "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off"),
+            *(
+                "-append",
+                "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off preempt=full",
+            ),
             *("-drive", f"file={folder}/disk,if=virtio"),
         ]
         self.power_on()
+
+    def wait_for(self, condition, what):
+        """Pauses by the guest's own clock, or a slow guest would do little but answer us."""
+        return wait_for(condition, what, pause=lambda: self.run("sleep 2"))
 
     def power_on(self):
         port = self.options["Port"] = free_port()

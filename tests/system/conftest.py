@@ -1,5 +1,4 @@
 import pytest
-
 from support.tiny import tiny_model
 from system import images
 from system.boards import Container

@@ -4,7 +4,6 @@ import json
 import shutil
 
 import pytest
-
 from system.arm64 import RELEASES, Arm, arm_root
 from system.boards import BRIEF, MEASURED, sh
 

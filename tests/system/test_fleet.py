@@ -9,13 +9,13 @@ import time
 
 import yaml
 from msgspec.structs import replace
+from support.runs import build_run
+from system import images
+from system.boards import BRIEF, free_port, wait_for
 
 from edge.analyse.document import analyse, summarise
 from edge.records.results import Check
 from edge.report.prometheus import series_metrics
-from support.runs import build_run
-from system import images
-from system.boards import BRIEF, free_port, wait_for
 
 DEPLOY = images.CHECKOUT / "deploy"
 
@@ -107,9 +107,8 @@ def test_prometheus_is_quiet_about_a_healthy_board_and_alerts_on_a_sick_one(boar
     board.write("/srv/alerts.yml", (DEPLOY / "alerts.yml").read_text())
 
     def start(user, command):
-        return board(
-            f"cd /tmp; setpriv --reuid {user} --regid {user} --init-groups {command} &>/dev/null & echo $!"
-        )
+        setpriv = f"setpriv --reuid {user} --regid {user} --init-groups"
+        return board(f"cd /tmp; {setpriv} {command} &>/dev/null & echo $!")
 
     def query(expression):
         found = board(

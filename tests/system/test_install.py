@@ -2,7 +2,6 @@
 
 import pytest
 import yaml
-
 from system import images
 from system.boards import BRIEF, MEASURED, sh, wait_for
 

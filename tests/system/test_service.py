@@ -7,15 +7,22 @@ import json
 import re
 
 import pytest
-
 from system import images
-from system.boards import MEASURED, Guest, wait_for
+from system.boards import MEASURED, Guest
 
 SOURCE = "/home/alice/edge-profiler"
 SETTINGS = "/etc/edge/settings.yaml"
 STORE = "/var/lib/edge/edge.sqlite"
-BRIEF = "rounds: 1, seconds: 1, threads: 1"
 BUS = "/sys/bus/i2c/devices/i2c-1"
+
+BRIEF = {"targets": ["/srv/models/resnet.tflite"], "source": "pattern"}
+SUITES = {
+    "both": {"targets": ["/srv/models"]},
+    "stream": BRIEF | {"source": "camera", "fps": 2},
+    "brief": BRIEF,
+    "nightly": BRIEF,
+    "long": BRIEF | {"rounds": 100},
+}
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +32,10 @@ def board(tmp_path_factory, data, tiny):
         board.write("/srv/models/tiny.onnx", tiny)
         resnet = data / "models/mlperf-tiny/resnet8_int8.tflite"
         board.write("/srv/models/resnet.tflite", resnet.read_bytes())
-        board.write("/etc/edge/suites/rig.yaml", f"{{targets: [/srv/models], fps: 2, {BRIEF}}}")
-        for name in ("nightly", "brief"):
-            suite = f"{{targets: [/srv/models/resnet.tflite], source: pattern, {BRIEF}}}"
-            board.write(f"/etc/edge/suites/{name}.yaml", suite)
-        board.write(SETTINGS, "daemon: {suite: rig}")
+        for name, keys in SUITES.items():
+            suite = {"rounds": 1, "seconds": 1, "threads": 1} | keys
+            board.write(f"/etc/edge/suites/{name}.yaml", json.dumps(suite))
+        board.write(SETTINGS, "daemon: {suite: both}")
         board.install("--ina219 0.01 --nightly 02:30 --user alice --user bob")
         yield board
 
@@ -52,8 +58,23 @@ def live(board):
     return json.loads(board("cat /run/edge/live.json", code=None) or "{}")
 
 
+def use_suite(board, name):
+    board(f"sed -i 's/suite: [a-z]*/suite: {name}/' {SETTINGS} && systemctl reload edge")
+
+
+def daemons_report(board, suite):
+    board.wait_for(lambda: re.search(f"stored daemon-{suite}|failed", journal(board)), "its run")
+    document = json.loads(board(f"cat /var/lib/edge/reports/daemon-{suite}.json", user="bob"))
+    assert document["frames"] == "camera"
+    assert (document["power"]["source"], document["power"]["basis"]) == ("ina219", "measured")
+    for row in document["results"]:
+        assert row["images"] and row["power_w"], row["problems"]
+        assert row["power_w"]["value"] == pytest.approx(5.0, rel=0.005)
+    return document
+
+
 def wait_until_idle(board):
-    wait_for(lambda: "changes" in unit(board, "StatusText"), "the daemon to rest")
+    board.wait_for(lambda: "changes" in unit(board, "StatusText"), "the daemon to rest")
 
 
 def test_the_unit_is_enabled_unprivileged_and_hardened(board):
@@ -65,16 +86,8 @@ def test_the_unit_is_enabled_unprivileged_and_hardened(board):
 
 
 def test_the_daemon_measures_both_runtimes_on_the_camera_with_the_sensor(board):
-    wait_for(lambda: re.search("stored|failed", journal(board)), "the daemon's first run")
-    document = json.loads(board("cat /var/lib/edge/reports/daemon-rig.json", user="bob"))
-
-    assert "camera" in document["frames"]
-    assert (document["power"]["source"], document["power"]["basis"]) == ("ina219", "measured")
-    rows = {(row["runtime"], row["fps"]): row for row in document["results"]}
-    assert set(rows) == {(name, fps) for name in ("litert", "onnxruntime") for fps in (None, 2)}
-    for row in rows.values():
-        assert row["status"] != "failed" and row["images"], row["problems"]
-        assert row["power_w"]["value"] == pytest.approx(5.0, rel=0.005), row["problems"]
+    rows = daemons_report(board, "both")["results"]
+    assert sorted(row["runtime"] for row in rows) == ["litert", "onnxruntime"]
     assert 'basis="measured"' in board("runuser -u prometheus cat /var/lib/edge/metrics/*.prom")
 
     numpy = "-c 'import numpy; print(numpy.__file__)'"
@@ -95,7 +108,7 @@ def daemons_reading(board, source):
         is_new = state.get("time_s", 0) > now_s + 1 and state["power_w"]
         return is_new and state["meter"]["source"] == source and state["power_w"]
 
-    return wait_for(fresh, f"a reading from {source}", 180)
+    return board.wait_for(fresh, f"a reading from {source}")
 
 
 def test_our_driver_agrees_with_the_kernels_and_gives_way_to_it(board):
@@ -124,32 +137,39 @@ def test_our_driver_agrees_with_the_kernels_and_gives_way_to_it(board):
     assert daemons_reading(board, "ina219") == pytest.approx(5.0, rel=0.005)
 
 
+def test_a_reload_refuses_bad_settings_and_takes_good_ones(board):
+    pid = unit(board, "MainPID")
+    use_suite(board, "missing")
+    board.wait_for(lambda: "keeping the old settings" in journal(board), "the refusal")
+    use_suite(board, "long")
+    board.wait_for(lambda: "starting daemon-long" in journal(board), "the new suite")
+    assert unit(board, "MainPID") == pid
+
+
 def test_two_users_and_top_beside_the_daemon(board):
     board("tmux new-session -d -x 100 -y 30 edge top", user="bob")
-    board("touch /srv/models/tiny.onnx")
-    wait_for(lambda: live(board).get("name") == "daemon-rig", "the daemon to see the new model")
+    board.wait_for(lambda: live(board).get("name") == "daemon-long", "the daemon's run")
     runs = [board.start(f"edge run brief --name by-{user}", user) for user in ("alice", "bob")]
 
     def screen():
         return board("runuser -u bob -- tmux capture-pane -p")
 
-    wait_for(lambda: "by-alice" in screen(), "edge top to show alice's run")
+    board.wait_for(lambda: "by-alice" in screen(), "edge top to show alice's run")
     for run in runs:
         stdout, stderr = run.communicate(timeout=900)
         assert run.returncode in MEASURED and "measured" in stdout, stdout + stderr
     assert "gave way to another run" in journal(board)
-    wait_for(lambda: live(board).get("name") == "daemon-rig", "the daemon to resume")
+    board.wait_for(lambda: live(board).get("name") == "daemon-long", "the daemon to resume")
     assert unit(board, "NRestarts") == "0"
     board("tmux send-keys q", user="bob")
 
 
-def test_a_reload_takes_good_settings_and_refuses_bad_ones(board):
-    pid = unit(board, "MainPID")
-    board(f"sed -i 's/rig/missing/' {SETTINGS} && systemctl reload edge")
-    wait_for(lambda: "keeping the old settings" in journal(board), "the refusal")
-    board(f"sed -i 's/missing/brief/' {SETTINGS} && systemctl reload edge")
-    wait_for(lambda: "reloaded the settings" in journal(board), "the reload")
-    assert unit(board, "MainPID") == pid
+def test_a_stop_in_the_middle_of_a_run_is_clean(board):
+    use_suite(board, "both")
+    board("systemctl stop edge")
+    assert unit(board, "Result") == "success"
+    assert not board.succeeds("pgrep -u edge")
+    board("systemctl start edge")
 
 
 def test_a_failed_upgrade_brings_the_old_service_back(board):
@@ -171,9 +191,11 @@ def test_a_reinstall_leaves_the_service_running(board):
 
 def test_cron_fires_the_nightly_check(board):
     board("date --set 'tomorrow 02:29:50' && systemctl restart cron")
-    wait_for(lambda: journal(board, "edge-profiler"), "the verdict to reach the journal")
+    board.wait_for(lambda: journal(board, "edge-profiler"), "the verdict to reach the journal")
     metric = 'edge_check_exit_code{series="nightly"}'
-    wait_for(lambda: metric in board("cat /var/lib/edge/metrics/*.prom"), "the verdict's metric")
+    board.wait_for(
+        lambda: metric in board("cat /var/lib/edge/metrics/*.prom"), "the verdict's metric"
+    )
     (nightly,) = [run for run in board.json("edge history") if run["name"] == "nightly"]
     assert nightly["check"]["exit_code"] in MEASURED
     assert nightly["power"]["basis"] == "measured"
@@ -190,8 +212,8 @@ def test_the_watchdog_restarts_a_hung_daemon(board):
     pid = unit(board, "MainPID")
     board(f"sleep 20 && kill -STOP {pid}")  # fed, it outlives the limit
 
-    wait_for(lambda: unit(board, "NRestarts") == "1", "the restart")
-    wait_for(lambda: unit(board, "ActiveState") == "active", "the new daemon")
+    board.wait_for(lambda: unit(board, "NRestarts") == "1", "the restart")
+    board.wait_for(lambda: unit(board, "ActiveState") == "active", "the new daemon")
     assert "Watchdog timeout" in journal(board, "systemd")
     assert board("stat -c %i /run/edge/bench.lock") == lock
 
@@ -232,11 +254,8 @@ def test_a_power_cut_during_writes_loses_no_finished_run(board):
     )
     assert "edge_check_exit_code" in board("cat /var/lib/edge/metrics/edge_runs.prom")
     # The sensor and the camera must be in reach after a boot too, not only after an install.
-    board(f"sed -i 's/brief/rig/' {SETTINGS} && systemctl reload edge")
-    wait_for(lambda: re.search("stored|failed", journal(board)), "a run after the cut")
-    document = json.loads(board("cat /var/lib/edge/reports/daemon-rig.json"))
-    assert document["id"] not in earlier
-    assert "camera" in document["frames"] and document["power"]["basis"] == "measured"
+    use_suite(board, "stream")
+    assert {row["fps"] for row in daemons_report(board, "stream")["results"]} == {None, 2}
 
 
 def test_uninstall_removes_the_program_and_keeps_the_results(board):

@@ -5,7 +5,6 @@ import json
 import re
 
 import pytest
-
 from system.boards import BRIEF, MEASURED
 
 MODEL = "/var/lib/edge/models/tiny.onnx"
@@ -48,7 +47,8 @@ def test_ten_runs_started_at_once_by_two_users_take_turns(board):
 
 def test_a_user_outside_the_group_gets_the_fix_and_no_store_of_their_own(board):
     board("useradd --create-home carol")
-    assert "usermod -aG edge" in board.run(RUN, "carol", code=1).stderr
+    assert "usermod -aG edge" in board.run(f"edge run {BRIEF}", "carol", code=1).stderr
+    assert "closed to this user" in board.run(RUN, "carol", code=2).stderr
     assert board("find /home/carol -name '*.sqlite' -o -name '*.lock'") == ""
 
 
