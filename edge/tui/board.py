@@ -45,7 +45,9 @@ def power_pane(snapshot: Snapshot, width: int, height: int) -> Pane:
     if meter:
         low, high = energy(min(known), meter.basis), energy(max(known), meter.basis)
         extent = f"{low} – {high} W in {duration(len(history) * REFRESH_S)}"
-    headline = spread(_power_now(snapshot), text(extent, QUIET), width)
+    headline = _power_now(snapshot)
+    if headline.cell_len + len(extent) < width:
+        headline = spread(headline, text(extent, QUIET), width)
     chart = _chart(history, round_up(max(known)), width, height - 1)
     return Pane("Power", [headline, *chart], _basis(meter))
 

@@ -45,10 +45,11 @@ def verdict(run: Summary) -> Text:
 @reusing_last
 def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
     """J/img of each variant from run to run, with the largest rise first."""
-    latest = next((run for run in reversed(series) if run.results), None)
-    if latest is None:
+    complete = [run for run in series if run.status == "complete" and run.results]
+    if not complete:
         return []
-    comparable = [run for run in series if run.power.source == latest.power.source]
+    latest = complete[-1]
+    comparable = [run for run in complete if _metering(run) == _metering(latest)]
     runs = comparable[-max(8, width - _NAMES_AND_FIGURES_WIDTH) :]
     joules_by_run = [_joules_by_variant(run) for run in runs]
     trends = [
@@ -81,6 +82,10 @@ def runs_table(runs: Sequence[Summary], width: int) -> list[Text]:
         Column("Outcome", [verdict(run) or _outcome(run) for run in runs]),
     ]
     return grid(columns, width)
+
+
+def _metering(run: Summary) -> tuple[str, str | None]:
+    return run.power.source, run.conditions.calibration
 
 
 def _with_unit(value: str, unit: str) -> Text:

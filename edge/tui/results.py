@@ -14,6 +14,7 @@ from edge.tui.grid import Column, grid
 _LONGEST_BAR = 40
 _SHORTEST_BAR = 8
 _FIGURE_NEEDS = {"img/s": 8, "p99 ms": 2, "W": 1, "RSS MB": 3, "Top-1": 6}
+_SORTED_NEEDS = {"memory": {"RSS MB": 9}, "accuracy": {"Top-1": 9}}
 
 
 def _value(interval: Interval | None, otherwise: float) -> float:
@@ -37,7 +38,8 @@ ORDERS: dict[str, Callable[[Row], tuple[object, ...]]] = {
 @reusing_last
 def results_table(results: Sequence[Row], order: str, width: int) -> list[Text]:
     rows = sorted(results, key=ORDERS[order])
-    lines = grid([*_name_columns(rows), *_energy_columns(rows), *_other_columns(rows)], width)
+    columns = [*_name_columns(rows), *_energy_columns(rows), *_other_columns(rows, order)]
+    lines = grid(columns, width)
     room = min(_LONGEST_BAR, width - lines[0].cell_len - 2)
     if room < _SHORTEST_BAR:
         return lines
@@ -116,11 +118,11 @@ def _against(row: Row, reference: Row | None) -> Text:
     return text(f"{ratio:.2f}×", GOOD if ratio < 1 else WARNING)
 
 
-def _other_columns(rows: Sequence[Row]) -> list[Column]:
+def _other_columns(rows: Sequence[Row], order: str) -> list[Column]:
     figures = [_figures(row) for row in rows]
     columns = [
         Column(heading, [text(each[heading]) for each in figures], need, numeric=True)
-        for heading, need in _FIGURE_NEEDS.items()
+        for heading, need in (_FIGURE_NEEDS | _SORTED_NEEDS.get(order, {})).items()
     ]
     return [*columns, Column("", [_warning(row) for row in rows])]
 

@@ -72,9 +72,11 @@ def variants(text):
 
 
 def test_one_small_screen_holds_the_board_the_run_the_results_and_the_nightly(top):
-    for ips in (100, 100, 100):
-        store_run(Spec(name="gamma", ips=ips), check=Check(exit_code=0, headline="fine"))
+    store_run(Spec(name="gamma", ips=10), source="estimate")  # another basis: not in the trend
+    for _ in range(3):
+        store_run(Spec(name="gamma", ips=100), check=Check(exit_code=0, headline="fine"))
     store_run(Spec(name="gamma", ips=80), check=Check(exit_code=3, headline="gamma costs more"))
+    store_run(Spec(name="gamma", ips=10), status="interrupted")
     write_live(running())
     text = top().shows("7.25 – 7.25 W")
     for fact in (
@@ -169,8 +171,12 @@ def test_ctrl_z_gives_the_terminal_back_until_it_is_continued(top):
 
 
 def test_it_fills_the_terminal_after_each_resize(top):
+    write_live(running())
     viewer = top()
-    viewer.shows()
+    viewer.shows("7.25 – 7.25 W")
+    viewer.resize(60, 20)
+    viewer.until(lambda: viewer.screen.display[18] == "╰" + "─" * 58 + "╯")
+    viewer.shows("│ 7.25 W")
     viewer.resize(30, 8)
     viewer.until(lambda: "needs 60×20" in viewer.text)
     viewer.resize(150, 50)
