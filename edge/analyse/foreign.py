@@ -3,16 +3,17 @@
 import json
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import pairwise
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from edge.analyse.document import analyse, summarise
 from edge.config import values
 from edge.errors import InputError
+from edge.records.board import Machine
 from edge.records.raw import FORMAT, Evaluation, Plan, RawRun, Window, Work
 from edge.records.results import Document, Summary
 
@@ -26,6 +27,15 @@ class _Envelope(msgspec.Struct):
     raw: msgspec.Raw = msgspec.Raw(b"null")
 
 
+class _Labels(msgspec.Struct):
+    """The raw plan repeats these, but someone who relabels a run edits them here."""
+
+    id: str | None = None
+    name: str | None = None
+    started: str | None = None
+    machine: Machine | None = None
+
+
 def read_run(content: bytes, where: str) -> tuple[RawRun, Summary]:
     try:
         # PowerShell saves `ssh pi edge report --json > run.json` as UTF-16.
@@ -37,13 +47,24 @@ def read_run(content: bytes, where: str) -> tuple[RawRun, Summary]:
                 f"{FORMAT}. Upgrade edge-profiler here."
             )
         raw = msgspec.json.decode(envelope.raw, type=RawRun)
+        labels = asdict(msgspec.json.decode(text, type=_Labels))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{where} is not a whole run document ({error}). {_EXPORT}") from None
-    raw.plan = replace(raw.plan, origin="import", scheduled=False)
+    given = {label: value for label, value in labels.items() if value is not None}
+    plan = replace(raw.plan, **given, origin="import", scheduled=False)
     try:
+        raw.plan = replace(plan, started=_in_utc(plan.started))
         return raw, summarise(_analysed(raw))
     except (ArithmeticError, LookupError, ValueError) as error:
         raise InputError(f"{where} holds a run that cannot be true ({error}). {_EXPORT}") from None
+
+
+def _in_utc(started: str) -> str:
+    """Runs are ordered by this text, so it has one form."""
+    moment = datetime.fromisoformat(started)
+    if moment.tzinfo is None or not 1970 <= moment.year <= 9000:
+        raise ValueError("its start has no time zone, or is out of range")
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _analysed(raw: RawRun) -> Document:
@@ -75,9 +96,6 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
         values.name(plan.name)
     except ValueError as error:
         yield f"its series is not {error}"
-    started = datetime.fromisoformat(plan.started)
-    if started.tzinfo is None or not 1970 <= started.year <= 9000:
-        yield "its start is not a time in UTC"
     if not 0 < len(plan.variants) <= _MOST_VARIANTS or len(plan.models) > _MOST_VARIANTS:
         yield f"it does not have 1 to {_MOST_VARIANTS} variants"
     if min(plan.machine.cores, plan.rounds or 1) < 1:

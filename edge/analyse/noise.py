@@ -16,13 +16,16 @@ COSTS: tuple[Metric, ...] = ("energy_j_per_image", "throughput_ips", "peak_rss_m
 ASSUMED_NOISE = 0.01
 NIGHTS_OF_NOISE = 30
 
-_LEAST_STEPS = 2  # three runs
+_LEAST_NIGHTS = 3
+_LEAST_STEPS = _LEAST_NIGHTS - 1
 # Alarmed nights count only in such numbers that one more real step among them is an outlier.
 _LEAST_ALARMED_STEPS = 4
 _OUTLIER_MEDIANS = 5
 _STEPS_TO_SETTLE = 6
 _STEPS_TO_STAND_ALONE = 10
 _INDEPENDENT_ROUNDS = 2  # rounds share their night, so more of them do not average its luck away
+
+_Likeness = tuple[Metric, Key, object]
 
 
 def cost(row: Row, metric: Metric) -> Interval | None:
@@ -54,6 +57,7 @@ class NightNoise:
     def __init__(self, eras: Sequence[Sequence[Summary]] = ()) -> None:
         """An era is the runs under one baseline, oldest first."""
         self._squares: dict[Metric, dict[Key, list[float]]] = defaultdict(dict)
+        self._nights = sum(map(len, eras))
         for era in eras:
             for metric, key, steps in _steps(era):
                 self._squares[metric].setdefault(key, []).extend(step**2 / 2 for step in steps)
@@ -62,10 +66,10 @@ class NightNoise:
         return len(self._squares[metric].get(key, [])) >= _STEPS_TO_SETTLE
 
     def of(self, key: Key, metric: Metric) -> float:
-        known = [each for each in self._squares[metric].values() if len(each) >= _LEAST_STEPS]
-        if not known:
+        known = [square for squares in self._squares[metric].values() for square in squares]
+        if self._nights < _LEAST_NIGHTS or not known:
             return ASSUMED_NOISE
-        suite = _variance([square for squares in known for square in squares])
+        suite = _variance(known)
         own = self._squares[metric].get(key, [])
         if len(own) < _LEAST_STEPS:
             return max(ASSUMED_NOISE, math.sqrt(suite))
@@ -81,8 +85,23 @@ def _variance(squares: Sequence[float]) -> float:
 
 
 def _steps(era: Sequence[Summary]) -> Iterator[tuple[Metric, Key, list[float]]]:
-    """Steps of the logarithm between nights with the same files, software and verdict."""
-    groups: dict[tuple[Metric, Key, bool, object], list[float]] = defaultdict(list)
+    for (metric, key, _), nights in _like_nights(era).items():
+        steps, alarmed, last_passed = [], [], None
+        for passed, badness in nights:
+            # An alarmed night's figure that got better is no regression, so it shows noise too.
+            if last_passed is not None and (passed or badness < last_passed):
+                steps.append(badness - last_passed)
+            elif not passed:
+                alarmed.append(badness)
+            last_passed = badness if passed else last_passed
+        if len(alarmed) > _LEAST_ALARMED_STEPS:
+            steps += [after - before for before, after in pairwise(alarmed)]
+        yield metric, key, steps
+
+
+def _like_nights(era: Sequence[Summary]) -> dict[_Likeness, list[tuple[bool, float]]]:
+    """For the same file and software: whether each night passed, and its logarithm, worse up."""
+    groups: dict[_Likeness, list[tuple[bool, float]]] = defaultdict(list)
     for run in era:
         exit_code = run.check.exit_code if run.check else ExitCode.OK
         if exit_code not in (ExitCode.OK, ExitCode.REGRESSION):
@@ -91,8 +110,6 @@ def _steps(era: Sequence[Summary]) -> Iterator[tuple[Metric, Key, list[float]]]:
         for key, row in by_variant(run.results).items():
             for metric in COSTS:
                 if row.status == "ok" and (figure := cost(row, metric)):
-                    group = (metric, key, exit_code == ExitCode.OK, (setup, row.sha256))
-                    groups[group].append(math.log(figure.value))
-    for (metric, key, passed, _), logs in groups.items():
-        if passed or len(logs) > _LEAST_ALARMED_STEPS:
-            yield metric, key, [after - before for before, after in pairwise(logs)]
+                    badness = math.log(figure.value) * (-1 if metric == "throughput_ips" else 1)
+                    groups[metric, key, (setup, row.sha256)].append((not exit_code, badness))
+    return groups

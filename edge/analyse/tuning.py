@@ -1,10 +1,11 @@
 """What the search's windows and the confirming rounds say."""
 
+from collections.abc import Sequence
+
 from edge.analyse.baseline import identity
-from edge.analyse.pick import Entry, entries_of
+from edge.analyse.pick import Entry
 from edge.analyse.ranking import Factor, factor_between
 from edge.analyse.rounds import Metric, per_round
-from edge.records.choice import Budget
 from edge.records.results import Document, Interval
 from edge.records.tuning import Saving, Trial
 
@@ -25,23 +26,31 @@ def trial_of(document: Document, entry: Entry) -> Trial:
     )
 
 
-def savings_of(document: Document, budget: Budget) -> list[Saving]:
-    """The first variant against each of the others."""
-    defaults = sorted(entries_of(document, budget), key=lambda entry: entry.index)[1:]
+def confirmed(document: Document, entries: Sequence[Entry]) -> Entry:
+    """The search's best, which is the first variant, unless a default surely beat it."""
+    proposed = next(entry for entry in entries if entry.index == 0)
+    cheapest = entries[0]
+    is_upset = cheapest.fits and proposed.fits and surely_beats(document, cheapest.index, 0)
+    return cheapest if is_upset else proposed
+
+
+def savings_of(document: Document, entries: Sequence[Entry], winner: Entry) -> list[Saving]:
+    """The winner against each default."""
+    defaults = [entry for entry in entries if entry.index not in (0, winner.index)]
     return [
         Saving(
             default=trial_of(document, entry),
-            energy=_saved(_times(document, 0, entry.index, "energy")),
-            cpu_time=_saved(_times(document, 0, entry.index, "cpu")),
+            energy=_saved(_times(document, winner.index, entry.index, "energy")),
+            cpu_time=_saved(_times(document, winner.index, entry.index, "cpu")),
         )
-        for entry in defaults
+        for entry in sorted(defaults, key=lambda entry: entry.index)
     ]
 
 
 def surely_beats(document: Document, challenger: int, incumbent: int) -> bool:
     times = _times(document, challenger, incumbent, "energy")
     rows = document.results
-    return times is None or (
+    return times is not None and (
         times.value < 1 and not Factor(rows[challenger], rows[incumbent], times).is_tie
     )
 

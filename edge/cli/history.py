@@ -83,7 +83,8 @@ def _print(store: Store, runs: list[Summary], is_cut: bool) -> None:
         lines += _trend(history, baseline_of(store, history[-1]), terminal.width)
     for line in lines:
         line.rstrip()
-        terminal.print(in_ascii(line.plain) if terminal.options.ascii_only else line)
+        shown = in_ascii(line.plain) if terminal.options.ascii_only else line
+        terminal.print(shown, soft_wrap=True)
 
 
 def _trend(history: list[Summary], baseline: list[Summary], width: int) -> list["Text"]:

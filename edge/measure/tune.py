@@ -6,7 +6,7 @@ import psutil
 from msgspec.structs import replace
 
 from edge.analyse.pick import Entry
-from edge.analyse.tuning import savings_of, surely_beats, trial_of
+from edge.analyse.tuning import confirmed, savings_of, surely_beats, trial_of
 from edge.board import cpufreq
 from edge.config.targets import Request
 from edge.measure.bench import open_bench
@@ -90,8 +90,8 @@ def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> Tuning
         working = sorted(entry.index for entry in race.entries() if _is_worth_a_round(entry))
         if 0 in working:
             race.take_round(working)
-    document = race.document
-    entry = next(entry for entry in race.entries() if entry.index == 0)
+    document, entries = race.document, race.entries()
+    entry = confirmed(document, entries)
     if not entry.fits:
         note = f"The search's best did not hold in fresh rounds: {'; '.join(entry.reasons)}."
         return replace(tuning, notes=[note, *tuning.notes])
@@ -101,7 +101,7 @@ def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> Tuning
         winner=trial_of(document, entry),
         result=entry.row,
         flags=entry.flags,
-        savings=savings_of(document, track.budget),
+        savings=savings_of(document, entries, entry),
     )
 
 

@@ -53,6 +53,15 @@ def test_figures_come_from_the_raw_windows(edge, tmp_path):
     assert edge.json("report")["results"][0]["throughput_ips"]["value"] == pytest.approx(100)
 
 
+def test_a_run_can_be_relabelled_at_the_top_of_its_file():
+    document = msgspec.to_builtins(analyse(build_run()))
+    document |= {"id": "copy-1", "name": "shed", "started": "2026-03-01T08:30:00+05:30"}
+    document["machine"]["hostname"] = "shed"
+    raw, summary = read_run(json.dumps(document).encode(), "run.json")
+    assert (summary.id, summary.name, summary.machine.hostname) == ("copy-1", "shed", "shed")
+    assert (raw.plan.id, raw.plan.started) == ("copy-1", "2026-03-01T03:00:00Z")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows(encoding):
     text = json.dumps(json.loads(SAMPLE), indent=2).replace("\n", "\r\n")

@@ -8,8 +8,14 @@ import psutil
 import pytest
 from support.board import CPUFREQ, add_hwmon, build_sysfs, write_files
 from support.colours import colour_labels, colour_model, colour_photos
+from support.runs import Spec, build_run
 from support.tiny import tiny_model
 from support.waiting import until
+
+from edge.analyse.document import analyse
+from edge.analyse.pick import entries_of
+from edge.analyse.tuning import confirmed
+from edge.records.choice import Budget
 
 QUICKLY = ("--fps", 2, "--seconds", 0.5, "--source", "pattern")
 
@@ -60,12 +66,19 @@ def test_losers_are_dropped_early(edge, tmp_path):
     assert sorted(trial["rounds"] for trial in tuning["searched"]) == [1, 1, 2, 2]
 
 
+@pytest.mark.parametrize(("default_w", "winner"), [(4.0, 1), (4.99, 0), (6.0, 0)])
+def test_a_default_that_surely_wins_the_fresh_rounds_is_the_winner(default_w, winner):
+    specs = Spec(threads=2, fps=5, power_w=5), Spec(threads=1, fps=5, power_w=default_w)
+    document = analyse(build_run(*specs, noise=0.01))
+    assert confirmed(document, entries_of(document, Budget(fps=5))).index == winner
+
+
 def test_nothing_keeps_up(edge, tmp_path):
     edge.use_double("faulty_runtime")
     model = tiny_model(tmp_path / "takes100ms.onnx")
     printed = edge("tune", model, "--fps", 50, "--seconds", 0.5, "--threads", 1, code=4).stdout
     assert "No settings fit" in printed
-    assert "of 50 frames a second" in printed
+    assert "of 50 frames a second" in " ".join(printed.split())
 
 
 @pytest.fixture
@@ -86,7 +99,7 @@ def test_a_governor_that_saves_power_is_found_and_put_back(edge, cpu, tmp_path):
     meter = add_hwmon(edge.sysfs, "ina219", shunt_resistor=10_000, in0_input=10, in1_input=5000)
     write_files(meter, power1_input=5_000_000, curr1_input=1000)
     (edge.home / "settings.yaml").write_text("sensor: {source: hwmon}")
-    arguments = ("--fps", 5, "--seconds", 0.6, "--rounds", 2, "--threads", 1, "--json")
+    arguments = (*QUICKLY, "--rounds", 2, "--threads", 1, "--json")
     ticks = iter(range(10**9))
 
     def draw_power():
