@@ -72,11 +72,13 @@ def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
 
 @reusing_last
 def runs_table(runs: Sequence[Summary], width: int) -> list[Text]:
+    # Among several boards, whose run it is matters more than when: its id tells that too.
+    started_need, from_need = (2, 4) if any(run.origin == "import" for run in runs) else (9, 2)
     columns = [
-        Column("Started", [text(_local_time(run)) for run in runs]),
+        Column("Started", [text(_local_time(run)) for run in runs], started_need),
         Column("Run", [text(run.id, QUIET) for run in runs], 5),
         Column("Series", [text(run.name) for run in runs], is_name=True),
-        Column("From", [text(_source(run)) for run in runs], 2),
+        Column("From", [text(_source(run)) for run in runs], from_need),
         Column("Variants", [text(str(len(run.results))) for run in runs], 1, numeric=True),
         Column("Power", [text(run.power.basis) for run in runs], 3),
         Column("Outcome", [verdict(run) or _outcome(run) for run in runs]),

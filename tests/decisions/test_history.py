@@ -32,6 +32,12 @@ def test_each_board_has_its_own_trend_whatever_the_order_of_import(edge):
     assert max(map(len, printed.splitlines())) <= 80
 
 
+def test_a_narrow_table_keeps_the_id_and_the_board(edge):
+    run = {"id": "20270102-030000-abcdef", "name": "garments-classifier-v2"}
+    import_runs(edge, build_run(**run, machine={"hostname": "shed-camera-01"}))
+    assert {run["id"], "shed-camera-01"} <= set(edge("history").stdout.split())
+
+
 def test_the_table_is_cut_and_the_json_is_whole(edge):
     ids = import_runs(edge, *(build_run(rounds=1) for _ in range(25)))
     printed = edge("history").stdout
