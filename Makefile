@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint check clean test-system
+.PHONY: run test lint check bench clean test-system
 
 run: .venv/installed
 	$(BIN)/edge run
@@ -25,6 +25,11 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 check: lint test
+
+# LoadGen has no wheel for the Pi, where that one comparison is left out.
+bench: .venv/installed
+	-$(BIN)/pip install --quiet --only-binary :all: mlcommons-loadgen
+	$(BIN)/python benchmarks/all.py $(if $(DATA),--data $(DATA)) $(ONLY)
 
 clean:
 	rm -rf .venv* build dist *.egg-info

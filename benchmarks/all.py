@@ -1,0 +1,58 @@
+"""Every benchmark in turn, on this machine. `make bench` calls this.
+
+Usage: python benchmarks/all.py [--data CLASS_FOLDERS] [NAME...]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import HERE
+
+from edge.board.identity import describe_machine
+from edge.measure.lock import bench_lock
+
+NAMES = (
+    "inference_time",
+    "frame_to_label",
+    "accuracy_pass",
+    "resize_accuracy",
+    "sampler_cost",
+    "service_cost",
+    "same_against_same",
+    "intervals",
+    "energy_error",
+    "commands",
+    "history_speed",
+    "report_speed",
+)
+NEED_PHOTOS = ("accuracy_pass", "resize_accuracy")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, help="photos of the starter model's classes")
+    parser.add_argument("names", nargs="*", default=NAMES, metavar="NAME", help=", ".join(NAMES))
+    arguments = parser.parse_args()
+    machine = describe_machine()
+    print(f"{machine.board}, {machine.cores} cores, {machine.os}\n{machine.packages}")
+    failed = []
+    # The real lock keeps the daemon away, while the benchmarks' runs go to a store of their own.
+    with bench_lock(600), tempfile.TemporaryDirectory() as home:
+        for name in arguments.names:
+            print(f"\n== {name}", flush=True)
+            if name in NEED_PHOTOS and not arguments.data:
+                print("Left out: it needs photos. Give `make bench DATA=CLASS_FOLDERS`.")
+                continue
+            photos = [arguments.data] if name in NEED_PHOTOS else []
+            command = [sys.executable, HERE / f"{name}.py", *photos]
+            if subprocess.run(command, env=os.environ | {"EDGE_HOME": home}).returncode:
+                failed.append(name)
+    return f"Failed: {', '.join(failed)}" if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
