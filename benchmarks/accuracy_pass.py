@@ -20,8 +20,8 @@ from edge.analyse.statistics import ratio_between
 from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.frames.images import list_images
-from edge.measure.accuracy_plan import plan_accuracy
-from edge.measure.evaluate import evaluate
+from edge.measure.accuracy.evaluate import evaluate
+from edge.measure.accuracy.plan import plan_accuracy
 from edge.measure.usage import peak_rss_mb
 from edge.models.classifier import probe
 from edge.models.inspect import inspect_model

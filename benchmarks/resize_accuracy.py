@@ -13,7 +13,7 @@ from PIL import Image
 
 from edge.config.suite import Options
 from edge.frames.images import read_image
-from edge.measure.accuracy_plan import plan_accuracy
+from edge.measure.accuracy.plan import plan_accuracy
 from edge.models.classifier import Classifier
 
 

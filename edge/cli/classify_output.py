@@ -10,11 +10,11 @@ import click
 import msgspec
 
 from edge.cli.model_target import remark
-from edge.config.user_file import storable
 from edge.errors import InputError
 from edge.frames.stream import Frame
 from edge.models.classifier import Classifier, Prediction
 from edge.report.text import printable
+from edge.wording import storable
 
 _WIDEST_NAME = 48
 _REWRITE_LINE = "\r\x1b[K"

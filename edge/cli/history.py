@@ -60,7 +60,7 @@ def command(
 
 
 def _accept(reference: str, as_json: bool) -> None:
-    from edge.cli.check import accept_run
+    from edge.check import accept_run
 
     run = accept_run(reference)
     if as_json:

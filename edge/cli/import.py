@@ -8,10 +8,11 @@ import click
 from msgspec import Struct
 
 from edge.cli.output import json_option, print_json
-from edge.config.user_file import read_bounded, storable
+from edge.config.user_file import read_bounded
 from edge.errors import ExitCode, InputError
 from edge.report.text import printable
 from edge.store.store import Store, open_store
+from edge.wording import storable
 
 _LIMIT_MB = 64
 

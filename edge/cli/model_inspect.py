@@ -62,9 +62,9 @@ def _print(model: "Model") -> None:
 
 
 def _facts(model: "Model") -> Iterator[tuple[str, str]]:
-    from edge.config.user_file import some_of
     from edge.models.conventions import describe_normalization
     from edge.report.text import RUNTIME_NAMES, figure
+    from edge.wording import some_of
 
     def sourced(text: str, fact: str) -> str:
         return f"{text} (from {model.origins[fact]})" if fact in model.origins else text

@@ -7,12 +7,12 @@ import click
 
 from edge.config.suite import Options
 from edge.config.targets import resolve
-from edge.config.user_file import some_of
 from edge.errors import InputError
 from edge.models.family import share_within_families
 from edge.models.inspect import inspect_model
 from edge.records.model import Model
 from edge.report.text import printable
+from edge.wording import some_of
 
 
 def models_of(targets: Sequence[str], flags: Options) -> list[Model]:

@@ -64,7 +64,7 @@ def _judge(document: "Document", options: "Options", origin: "Origin") -> "Check
     if document.status != "complete":
         return None
     if options.check:
-        from edge.cli.check import check_run
+        from edge.check import check_run
 
         return check_run(document, options)
     if origin == "daemon":

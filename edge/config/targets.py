@@ -13,18 +13,8 @@ from edge.config.bundle import BUNDLE_FILE
 from edge.config.model_files import ModelFile, models_under, name_files
 from edge.config.places import places, shipped_dir
 from edge.config.suite import Options, Suite, check_options, load_suite, located, merge
-from edge.config.user_file import did_you_mean
 from edge.errors import InputError
-
-__all__ = [
-    "ModelFile",
-    "Request",
-    "bundle_folders",
-    "file_stamp",
-    "find_suite",
-    "resolve",
-    "starter_dir",
-]
+from edge.wording import did_you_mean
 
 DEFAULT_SUITE = "quick"
 MAX_VARIANTS = 1000

@@ -8,8 +8,9 @@ import msgspec
 import yaml
 from msgspec import inspect as types
 
-from edge.config.user_file import did_you_mean, read_bounded
+from edge.config.user_file import read_bounded
 from edge.errors import InputError
+from edge.wording import did_you_mean
 
 MAX_MB = 4
 MAX_DEPTH = 32

@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from edge.config.places import places
 from edge.config.settings import Settings, load_settings
 from edge.config.suite import located
-from edge.config.user_file import storable
 from edge.daemon.idle import IdleWatch
 from edge.daemon.runner import Runner
 from edge.daemon.suite_watch import job_for
@@ -26,6 +25,7 @@ from edge.measure.lock import bench_is_busy, someone_waits
 from edge.records.live import LiveState
 from edge.report.publish import publish_board
 from edge.signals import catching
+from edge.wording import storable
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from edge.config.user_file import is_hidden, some_of, storable
+from edge.config.user_file import is_hidden
 from edge.errors import InputError
 from edge.frames.class_map import class_key, load_class_map
 from edge.frames.label_table import TABLE_SUFFIXES, read_label_table
 from edge.frames.listing import image_names, is_image_name, spread
+from edge.wording import some_of, storable
 
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 

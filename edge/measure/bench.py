@@ -19,7 +19,7 @@ from edge.config.targets import Request, file_stamp
 from edge.errors import DeviceError, EdgeError
 from edge.measure import plan as planning
 from edge.measure import prepare
-from edge.measure.accuracy_plan import plan_accuracy
+from edge.measure.accuracy.plan import plan_accuracy
 from edge.measure.cooling import Cooling
 from edge.measure.lock import bench_lock
 from edge.measure.others import OtherLoad

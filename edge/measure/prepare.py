@@ -11,12 +11,12 @@ from typing import Any
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from edge.config.model_files import ModelFile
 from edge.config.suite import Options
-from edge.config.targets import ModelFile
 from edge.errors import DeviceError, InputError
 from edge.frames.source import choose_source, take_frames
-from edge.measure.accuracy_plan import AccuracyPlan
-from edge.measure.evaluate import evaluate
+from edge.measure.accuracy.evaluate import evaluate
+from edge.measure.accuracy.plan import AccuracyPlan
 from edge.measure.plan import usable_cores
 from edge.measure.process import Send, WorkerError, call, load_patience_s
 from edge.measure.publisher import Publisher

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge.config.user_file import some_of
 from edge.errors import InputError
 from edge.models.labels import HEADING, read_labels
+from edge.wording import some_of
 
 BACKGROUND = "background"
 _BACKGROUND_NAMES = re.compile(r"_*(background|dummy)_*|\?\?\?|", re.IGNORECASE)

@@ -5,9 +5,10 @@ import json
 import re
 from pathlib import Path
 
-from edge.config.user_file import MB, read_bounded, storable
+from edge.config.user_file import MB, read_bounded
 from edge.config.yaml_file import parse_yaml
 from edge.errors import InputError
+from edge.wording import storable
 
 MAX_LABELS_MB = 4
 MAX_LINES = 200_000

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from edge.config.user_file import some_of
 from edge.models.layers import Layers, OperatorTime
+from edge.wording import some_of
 
 _WORTH_FIXING = 0.1  # of the time
 # The two were not interleaved, so a smaller gap may be drift.

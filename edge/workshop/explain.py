@@ -12,10 +12,10 @@ from msgspec import Struct
 from timm.models import VisionTransformer
 from torch import Tensor
 
-from edge.config.user_file import storable
 from edge.errors import InputError
 from edge.frames.listing import list_images
 from edge.frames.stream import Frame
+from edge.wording import storable
 from edge.workshop.network import Network
 from edge.workshop.networks import open_built_or_new
 from edge.workshop.photos import read_pixels

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from edge.config.user_file import some_of
 from edge.errors import InputError
 from edge.frames.images import UnreadableImageError, read_ahead, read_image
 from edge.frames.labelled import LabelledSet, load_labelled_set
@@ -15,6 +14,7 @@ from edge.frames.listing import image_names
 from edge.frames.stream import Frame
 from edge.models.resize import Resizer, source_size
 from edge.records.model import Model
+from edge.wording import some_of
 from edge.workshop.progress import counted, say
 
 Photos = LabelledSet  # with no truth and no classes when they are unlabelled

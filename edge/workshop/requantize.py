@@ -11,8 +11,8 @@ from edge.config.model_files import MODEL_SUFFIXES
 from edge.config.suite import Options
 from edge.config.targets import starter_dir
 from edge.errors import InputError
-from edge.measure.accuracy_plan import plan_accuracy
-from edge.measure.evaluate import evaluate
+from edge.measure.accuracy.evaluate import evaluate
+from edge.measure.accuracy.plan import plan_accuracy
 from edge.models.classifier import probe
 from edge.models.conventions import describe_normalization
 from edge.records.model import Model

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from edge.analyse.statistics import mean_interval
 from edge.config.bundle import is_bundle, load_bundle
 from edge.config.suite import load_suite
-from edge.config.user_file import did_you_mean
 from edge.config.yaml_file import key_name
 from edge.errors import InputError
 from edge.records.results import Interval
+from edge.wording import did_you_mean
 from edge.workshop.batches import Features
 from edge.workshop.bundling import NAME_PATTERN, Order
 from edge.workshop.outcomes import Int8Outcome

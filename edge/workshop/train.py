@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
-from edge.config.user_file import some_of
 from edge.errors import InputError
 from edge.frames.class_map import class_key
 from edge.records.model import Training
+from edge.wording import some_of
 from edge.workshop import photos as sets
 from edge.workshop.batches import Features, best_device
 from edge.workshop.bundling import Order, write_bundle

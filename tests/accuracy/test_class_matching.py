@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.frames.labelled import LabelledSet
-from edge.measure.class_match import match_classes
+from edge.measure.accuracy.class_match import match_classes
 from edge.records.model import InputSpec, Model
 
 MODEL = Model(

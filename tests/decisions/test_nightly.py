@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 from support.runs import MACHINE, PROFILE, Spec, build_run
 
+from edge import check
 from edge.analyse.document import analyse, summarise
-from edge.cli import check
 from edge.config.suite import Options
 from edge.errors import InputError
 from edge.store.listing import Wanted, list_runs

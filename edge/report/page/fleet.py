@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from edge.analyse import fleet as analysis
-from edge.config.user_file import some_of
 from edge.records.fleet import Board, Fleet, FleetVariant, Outlier, Spread
 from edge.report.page.method import utc_time
 from edge.report.page.parts import Cell, Columns, Page, Plot, Section, Statement, Table, tabulate
 from edge.report.page.results import number
 from edge.report.text import energy, figure, variant_name
+from edge.wording import some_of
 
 _MOST_DETAILS = 4
 _RULE = (

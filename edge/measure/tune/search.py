@@ -12,7 +12,7 @@ from edge.config.targets import Request
 from edge.measure.bench import open_bench
 from edge.measure.plan import usable_cores
 from edge.measure.publisher import Watcher
-from edge.measure.race import Race, Track
+from edge.measure.tune.race import Race, Track
 from edge.records.choice import Budget
 from edge.records.raw import Plan, Variant
 from edge.records.tuning import Trial, Tuning

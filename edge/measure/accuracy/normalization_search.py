@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge.frames.stream import Frame
-from edge.measure.answers import Answerer
-from edge.measure.class_match import ClassMatch
+from edge.measure.accuracy.answers import Answerer
+from edge.measure.accuracy.class_match import ClassMatch
 from edge.models.classifier import Classifier
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.records.model import Normalization

@@ -8,7 +8,7 @@ from msgspec import Struct
 from edge.config.suite import NAMED_SOURCES, Options
 from edge.errors import InputError
 from edge.frames.labelled import images_of, load_labelled_set
-from edge.measure.class_match import ClassMatch, match_classes
+from edge.measure.accuracy.class_match import ClassMatch, match_classes
 from edge.models.family import reference_of
 from edge.records.model import Model
 

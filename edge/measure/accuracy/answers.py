@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.frames.stream import Frame
-from edge.measure.class_match import ClassMatch
+from edge.measure.accuracy.class_match import ClassMatch
 from edge.models.classifier import Classifier
 
 OTHER = -1

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from edge.config.user_file import did_you_mean, some_of
 from edge.errors import InputError
 from edge.frames.class_map import class_key
 from edge.frames.labelled import LabelledSet
-from edge.measure.class_names import WORDNET_ID, outputs_by_name, outputs_by_source
+from edge.measure.accuracy.class_names import WORDNET_ID, outputs_by_name, outputs_by_source
 from edge.records.model import Model
+from edge.wording import did_you_mean, some_of
 
 _IMAGENET_CLASSES = 1000
 

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from edge.config.user_file import storable
 from edge.frames.images import UnreadableImageError, read_ahead
 from edge.frames.stream import Frame
-from edge.measure.accuracy_plan import AccuracyPlan
-from edge.measure.answers import OTHER, Answerer
-from edge.measure.class_match import ClassMatch
-from edge.measure.class_ranks import class_ranks, score_spool
-from edge.measure.normalization_search import search, stratified_sample
+from edge.measure.accuracy.answers import OTHER, Answerer
+from edge.measure.accuracy.class_match import ClassMatch
+from edge.measure.accuracy.class_ranks import class_ranks, score_spool
+from edge.measure.accuracy.normalization_search import search, stratified_sample
+from edge.measure.accuracy.plan import AccuracyPlan
 from edge.models.classifier import Classifier
 from edge.models.conventions import describe_normalization
 from edge.records.model import Model
 from edge.records.raw import Evaluation
+from edge.wording import storable
 
 _PROGRESS_S = 0.25
 _NAME_SCALING = "Give --normalize, or --mean and --std."

@@ -1,0 +1,1 @@
+"""`edge tune`: races between settings, and fresh rounds for the winner."""

@@ -1,0 +1,24 @@
+"""Small pieces of messages, for every layer."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence with a leading space, or nothing if no known word is close."""
+    close = difflib.get_close_matches(word[:100], list(known), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""
+
+
+def some_of(names: Sequence[str], shown: int = 6) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(name[:60] for name in names[:shown]) + more
+
+
+def storable(name: str) -> str:
+    """A file's name as text that JSON can hold, whatever bytes the file system has for it."""
+    return name.encode(errors="replace").decode()
