@@ -78,6 +78,7 @@ fit_options = _together(
         type=_choice("none", "oversample", "weights", "both"),
         help="How small classes are lifted. [default: none]",
     ),
+    click.option("--label-smoothing", type=float, help="[default: 0]"),
     click.option("--teacher", metavar="BUNDLE", help="Distil from a bundle with the same classes."),
     click.option("--qat", is_flag=True, help="Train with INT8's rounding simulated."),
     click.option("--holdout", type=float, help="The share kept out of training. [default: 0.2]"),

@@ -148,7 +148,9 @@ class Fit:
 
     def _loss(self, logits: Tensor, chosen: list[int]) -> Tensor:
         targets = self._targets[chosen]
-        losses = functional.cross_entropy(logits, targets, reduction="none")
+        losses = functional.cross_entropy(
+            logits, targets, reduction="none", label_smoothing=self._recipe.label_smoothing
+        )
         if self._teacher_logits is not None:
             wanted = (self._teacher_logits[chosen] / TEMPERATURE).softmax(1)
             got = (logits / TEMPERATURE).log_softmax(1)

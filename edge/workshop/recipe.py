@@ -27,6 +27,7 @@ class Recipe(Design, frozen=True, kw_only=True, forbid_unknown_fields=True):
     schedule: Schedule = "cosine"
     augment: bool = False
     balance: Balance = "none"
+    label_smoothing: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     teacher: str | None = None
     qat: bool = False
     holdout: Annotated[float, Meta(gt=0, le=0.9)] = 0.2
