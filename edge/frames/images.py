@@ -3,9 +3,7 @@
 import io
 import stat
 import warnings
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import cast
 
@@ -15,6 +13,7 @@ from PIL import Image
 
 from edge.config.user_file import MB
 from edge.errors import InputError
+from edge.frames.ahead import map_ahead
 from edge.frames.listing import list_images
 from edge.frames.stream import Frame, Size
 
@@ -29,7 +28,6 @@ _REDUCTIONS = {
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
 }
-_READ_AHEAD = 2
 _TOO_LARGE = f"over the limit of {MAX_PIXELS // 1_000_000} megapixels"
 
 # Pillow reads only headers here, and its remarks on them change nothing.
@@ -70,14 +68,7 @@ def read_ahead(
         except UnreadableImageError as error:
             return error
 
-    queue: deque[Future[Frame | UnreadableImageError]] = deque()
-    with ThreadPoolExecutor(1) as pool:
-        for path in paths:
-            queue.append(pool.submit(attempt, path))
-            if len(queue) > _READ_AHEAD:
-                yield queue.popleft().result()
-        while queue:
-            yield queue.popleft().result()
+    return map_ahead(attempt, paths)
 
 
 def _content(path: Path) -> bytes:

@@ -1,6 +1,6 @@
 """All that comes before the first window: read the models, take the frames, score accuracy.
 
-Each step runs in a worker, since each calls a runtime or the camera.
+Each step runs in a worker, since each calls a runtime or the camera, and imports what only it needs.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -13,17 +13,13 @@ from numpy.typing import NDArray
 
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
-from edge.errors import DeviceError, InputError
-from edge.frames.source import choose_source, take_frames
-from edge.measure.accuracy.evaluate import evaluate
+from edge.errors import DeviceError
 from edge.measure.accuracy.plan import AccuracyPlan
 from edge.measure.plan import usable_cores
 from edge.measure.process import Send, WorkerError, call, load_patience_s
 from edge.measure.publisher import Publisher
-from edge.models.classifier import probe
 from edge.models.family import share_within_families
-from edge.models.inspect import inspect_model
-from edge.records.model import Model
+from edge.records.model import InputSpec, Model
 from edge.records.raw import Evaluation
 
 POOL_FRAMES = 4
@@ -89,12 +85,29 @@ def read_model(file: ModelFile, options: Options) -> Model:
     try:
         return call(partial(_model_job, file, options), patience_s, inspected.append)
     except DeviceError as error:
-        if not inspected:
-            raise InputError(f"cannot read {file.path}: {error}. Export it again.") from None
-        return replace(inspected[0], failure=str(error))
+        return replace(inspected[0] if inspected else _unread(file), failure=str(error))
+
+
+def _unread(file: ModelFile) -> Model:
+    """What a row can still say of a file whose worker died while reading it."""
+    return Model(
+        name=file.name,
+        family=file.family,
+        file=str(file.path),
+        sha256="",
+        size_bytes=file.path.stat().st_size,
+        runtime="onnxruntime" if file.path.suffix.lower() == ".onnx" else "litert",
+        precision="unknown",
+        input=InputSpec(shape=(), layout="nhwc", height=0, width=0, channels=0, dtype=""),
+        output_kind="logits",
+        class_count=0,
+    )
 
 
 def _model_job(file: ModelFile, options: Options, send: Send) -> Model:
+    from edge.models.classifier import probe
+    from edge.models.inspect import inspect_model
+
     model = inspect_model(file, options)
     # Sent ahead, so that the row keeps its name and precision if the runtime then crashes.
     send(model, load_patience_s(model.size_bytes))
@@ -102,6 +115,8 @@ def _model_job(file: ModelFile, options: Options, send: Send) -> Model:
 
 
 def _frames_job(options: Options, size: tuple[int, int], _: Send) -> tuple[str, NDArray[Any]]:
+    from edge.frames.source import choose_source, take_frames
+
     source = choose_source(options)
     return source, take_frames(source, size, POOL_FRAMES)
 
@@ -109,5 +124,7 @@ def _frames_job(options: Options, size: tuple[int, int], _: Send) -> tuple[str, 
 def _accuracy_job(
     accuracy: AccuracyPlan, index: int, model: Model, threads: int, send: Send
 ) -> tuple[Model, Evaluation]:
+    from edge.measure.accuracy.evaluate import evaluate
+
     patience_s = load_patience_s(model.size_bytes)
     return evaluate(accuracy, index, model, threads, lambda images: send(images, patience_s))

@@ -1,26 +1,32 @@
 """The accuracy pass: one model over the images, through the code that is timed."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from queue import SimpleQueue
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from edge.frames.images import UnreadableImageError, read_ahead
-from edge.frames.stream import Frame
-from edge.measure.accuracy.answers import OTHER, Answerer
+from edge.frames.ahead import map_ahead
+from edge.frames.images import UnreadableImageError, read_ahead, read_image
+from edge.measure.accuracy.answers import OTHER, Answer, Answerer
 from edge.measure.accuracy.class_match import ClassMatch
 from edge.measure.accuracy.class_ranks import class_ranks, score_spool
 from edge.measure.accuracy.normalization_search import search, stratified_sample
 from edge.measure.accuracy.plan import AccuracyPlan
 from edge.models.classifier import Classifier
 from edge.models.conventions import describe_normalization
+from edge.models.resize import source_size
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.wording import storable
 
 _PROGRESS_S = 0.25
+_MOST_COPIES = 4
+_COPIED_BYTES = 20e6  # four copies of this much still fit a 512 MB board
 _NAME_SCALING = "Give --normalize, or --mean and --std."
 
+T = TypeVar("T")
 Progress = Callable[[int], None]
 
 
@@ -31,12 +37,11 @@ def evaluate(
     if index in plan.problems:
         return model, Evaluation(model=index, problem=plan.problems[index])
     match = plan.matches[index]
-    classifier = Classifier(model, threads)
     if model.normalization is None and match:
-        model, problem = _find_normalization(plan, classifier, match, on_progress)
+        model, problem = _find_normalization(plan, Classifier(model, threads), match, on_progress)
         if problem:
             return model, Evaluation(model=index, problem=problem)
-    return model, _answer_all(plan, index, classifier, on_progress)
+    return model, _answer_all(plan, index, model, threads, on_progress)
 
 
 def _find_normalization(
@@ -44,8 +49,10 @@ def _find_normalization(
 ) -> tuple[Model, str | None]:
     model = classifier.model
     truth = [match.of_data[each] for each in plan.truth]
-    images = _readable(plan, stratified_sample(truth), classifier, [], lambda _: on_progress(0))
-    sample = ((frame, truth[position]) for position, frame in images)
+    positions = stratified_sample(truth)
+    frames = read_ahead((plan.root / plan.files[each] for each in positions), source_size(model))
+    images = _with_progress(zip(frames, positions, strict=True), lambda _: on_progress(0))
+    sample = ((f, truth[each]) for f, each in images if not isinstance(f, UnreadableImageError))
     best, is_convincing = search(classifier, match, sample, plan.bgr)
     result = f"{best.correct} of {len(best.truth)} sample images right"
     if not is_convincing:
@@ -53,7 +60,6 @@ def _find_normalization(
             "No accuracy: the model does not say how to scale pixels, and no usual way beats "
             f"guessing (at best {result}). {_NAME_SCALING} Check the labels' order too."
         )
-    classifier.use_normalization(best.normalization)
     origin = f"the best of the usual conventions on --data ({result})"
     note = f"Preprocessing is {describe_normalization(best.normalization)}: {origin}."
     return replace(
@@ -65,21 +71,22 @@ def _find_normalization(
 
 
 def _answer_all(
-    plan: AccuracyPlan, index: int, classifier: Classifier, on_progress: Progress
+    plan: AccuracyPlan, index: int, model: Model, threads: int, on_progress: Progress
 ) -> Evaluation:
     match = plan.matches[index]
-    answerer = Answerer(classifier, match)
     found = Evaluation(model=index, classes=match.classes if match else [])
-    images = _readable(plan, range(plan.image_count), classifier, found.unreadable, on_progress)
+    answers = _with_progress(_answers(plan, match, model, threads), on_progress)
     own_scores = []
     with score_spool() as spool:
-        for position, frame in images:
-            truth = match.of_data[plan.truth[position]] if match else None
-            answer = answerer.answer(frame, truth)
+        for position, answer in enumerate(answers):
+            if isinstance(answer, UnreadableImageError):
+                found.unreadable.append(storable(f"{plan.files[position]} ({answer.reason})"))
+                continue
             found.outputs.append(answer.output)
             found.predicted.append(answer.predicted if match else answer.output)
             found.confidence.append(answer.confidence)
-            if truth is not None:
+            if match:
+                truth = match.of_data[plan.truth[position]]
                 found.truth.append(truth)
                 found.truth_rank.append(answer.truth_rank)
                 own_scores.append(float(answer.scores[truth]))
@@ -89,26 +96,38 @@ def _answer_all(
     if not found.outputs:
         problem = f"No accuracy: no image could be read. The first is {found.unreadable[0]}."
         return replace(found, problem=problem)
-    if set(found.outputs) == {OTHER} and classifier.model.precision != "int8":
+    if set(found.outputs) == {OTHER} and model.precision != "int8":
         return Evaluation(model=index, problem=f"No accuracy: it answers NaN. {_NAME_SCALING}")
     return found
 
 
-def _readable(
-    plan: AccuracyPlan,
-    positions: Sequence[int],
-    classifier: Classifier,
-    unreadable: list[str],
-    on_progress: Progress,
-) -> Iterator[tuple[int, Frame]]:
-    paths = (plan.root / plan.files[position] for position in positions)
-    frames = read_ahead(paths, classifier.decode_size())
+def _answers(
+    plan: AccuracyPlan, match: ClassMatch | None, model: Model, threads: int
+) -> Iterator[Answer | UnreadableImageError]:
+    """Copies of a small model, one a core, outrun one copy on all cores: none waits for another."""
+    copies = min(threads, _MOST_COPIES) if model.size_bytes <= _COPIED_BYTES else 1
+    free: SimpleQueue[Answerer] = SimpleQueue()
+    for _ in range(copies):
+        free.put(Answerer(Classifier(model, threads // copies), match))
+
+    def answer(position: int) -> Answer | UnreadableImageError:
+        try:
+            frame = read_image(plan.root / plan.files[position], source_size(model))
+        except UnreadableImageError as error:
+            return error
+        answerer = free.get()
+        try:
+            return answerer.answer(frame, match.of_data[plan.truth[position]] if match else None)
+        finally:
+            free.put(answerer)
+
+    return map_ahead(answer, range(plan.image_count), max(2, copies))
+
+
+def _with_progress(items: Iterable[T], on_progress: Progress) -> Iterator[T]:
     due_s = 0.0
-    for done, (position, frame) in enumerate(zip(positions, frames, strict=True)):
+    for done, item in enumerate(items):
         if time.monotonic() >= due_s:
             on_progress(done)
             due_s = time.monotonic() + _PROGRESS_S
-        if isinstance(frame, UnreadableImageError):
-            unreadable.append(storable(f"{plan.files[position]} ({frame.reason})"))
-        else:
-            yield position, frame
+        yield item
