@@ -130,7 +130,7 @@ def _fit_pmic(steps: Sequence[Step]) -> PmicFit:
 
 def _estimated_w(estimate: Estimate, step: Step, plan: Plan) -> float:
     window = step.window
-    return estimated_energy_j(window, plan, estimate) / (window.end_s - window.start_s)
+    return estimated_energy_j(window, plan, estimate) / window.duration_s
 
 
 def _derived_w(fit: PmicFit, step: Step) -> float:

@@ -8,6 +8,7 @@ from statistics import median
 import msgspec
 
 from edge.analyse.baseline import Sighting
+from edge.analyse.energy import coefficients_of
 from edge.records.comparison import Metric
 from edge.records.raw import RawRun
 from edge.records.results import Conditions, Summary
@@ -24,9 +25,9 @@ WARMER = "the board was warmer than before, which costs power: check the fan and
 
 def conditions_of(raw: RawRun) -> Conditions:
     plan = raw.plan
-    fit = {"estimated": plan.profile.estimate, "derived": plan.profile.pmic}.get(plan.meter.basis)
+    fit = coefficients_of(plan)
     worked = [window for window in raw.windows if window.work]
-    worked_s = sum(window.end_s - window.start_s for window in worked)
+    worked_s = sum(window.duration_s for window in worked)
     return Conditions(
         frames=plan.frames,
         frame_size=plan.frame_size,

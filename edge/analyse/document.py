@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from edge.analyse.accuracy import int8_verdict, score
 from edge.analyse.conditions import conditions_of
+from edge.analyse.energy import coefficients_of
 from edge.analyse.idle import idle_of
 from edge.analyse.rounds import all_rounds
 from edge.analyse.row import row_of
@@ -77,9 +78,8 @@ def _int8_verdicts(raw: RawRun) -> dict[int, Int8Verdict | None]:
 
 
 def _power(plan: Plan, idle_w: float | None) -> Power:
-    meter, profile = plan.meter, plan.profile
-    model = {"estimated": profile.estimate, "derived": profile.pmic}.get(meter.basis)
-    error = getattr(model, "error", None)
+    meter, fit = plan.meter, coefficients_of(plan)
+    error = fit.error if fit else None
     return Power(
         source=meter.source,
         basis=meter.basis,

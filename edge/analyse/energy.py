@@ -7,7 +7,7 @@ from operator import attrgetter
 from statistics import fmean
 from typing import TypeVar
 
-from edge.records.board import BoardProfile, Estimate, Health, Meter, PowerSample, Trace
+from edge.records.board import BoardProfile, Estimate, Health, Meter, PmicFit, PowerSample, Trace
 from edge.records.raw import Plan, Window
 
 Timed = TypeVar("Timed", PowerSample, Health)
@@ -40,6 +40,13 @@ def input_power_w(raw_w: float, meter: Meter, profile: BoardProfile) -> float:
     return raw_w
 
 
+def coefficients_of(plan: Plan) -> Estimate | PmicFit | None:
+    """The part of the board profile that the run's watts rest on."""
+    if plan.meter.basis == "estimated":
+        return plan.profile.estimate
+    return plan.profile.pmic if plan.meter.basis == "derived" else None
+
+
 def estimate_power_w(estimate: Estimate, utilisation: float, clock_mhz: float | None) -> float:
     """Board input with that share of all cores (0 to 1) busy."""
     share: float = min(max(utilisation, 0.0), 1.0) ** estimate.exponent
@@ -54,13 +61,12 @@ def window_energy_j(window: Window, plan: Plan) -> float | None:
 
 
 def estimated_energy_j(window: Window, plan: Plan, estimate: Estimate) -> float:
-    duration_s = window.end_s - window.start_s
     if window.work is None or window.variant is None:
-        return estimate.idle_w * duration_s
+        return estimate.idle_w * window.duration_s
     films = plan.frames == "camera" and plan.variants[window.variant].fps is not None
     steady_w = estimate.idle_w + (estimate.camera_w if films else 0.0)
     work_j = _work_energy_j(window, plan, estimate, window.work.cpu_s, window.work.busy_s)
-    return steady_w * duration_s + work_j
+    return steady_w * window.duration_s + work_j
 
 
 def setup_energy_j(window: Window, plan: Plan) -> float | None:

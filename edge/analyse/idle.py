@@ -5,7 +5,7 @@ from statistics import fmean
 
 from edge.analyse.energy import window_energy_j
 from edge.analyse.spoilage import spoilers
-from edge.records.raw import RawRun, Window
+from edge.records.raw import RawRun
 
 
 @dataclass(frozen=True)
@@ -21,18 +21,14 @@ class Idle:
 
 def idle_of(raw: RawRun) -> Idle:
     windows = [window for window in raw.windows if window.variant is None]
-    loads = [100 * window.other_cpu_s / _duration_s(window) for window in windows]
+    loads = [100 * window.other_cpu_s / window.duration_s for window in windows]
     cpu_percent = fmean(loads) if loads else None
     if raw.plan.meter.basis == "estimated":
         return Idle(raw.plan.profile.estimate.idle_w, {}, cpu_percent)
     by_round = {
-        window.round: energy_j / _duration_s(window)
+        window.round: energy_j / window.duration_s
         for window in windows
         if not spoilers(window, raw.plan, None)
         and (energy_j := window_energy_j(window, raw.plan)) is not None
     }
     return Idle(fmean(by_round.values()) if by_round else None, by_round, cpu_percent)
-
-
-def _duration_s(window: Window) -> float:
-    return window.end_s - window.start_s

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge.analyse.ranking import can_win, keeps_up
+from edge.analyse.ranking import is_fit
 from edge.records.results import Row
 
 
@@ -11,11 +11,7 @@ def pareto_front(rows: Sequence[Row], fps: float | None) -> list[Row]:
     points = [
         (row.energy_j_per_image.value, row.accuracy.top1, row)
         for row in rows
-        if row.fps == fps
-        and can_win(row)
-        and keeps_up(row)
-        and row.energy_j_per_image
-        and row.accuracy
+        if row.fps == fps and is_fit(row) and row.energy_j_per_image and row.accuracy
     ]
     front = []
     best_top1 = -1.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edge.analyse.baseline import identity
-from edge.analyse.ranking import Factor, can_win, factor_between, keeps_up
+from edge.analyse.ranking import can_win, factor_between, is_tie, keeps_up
 from edge.analyse.rounds import Rounds, all_rounds
 from edge.records.choice import Battery, Budget, Candidate, Choice
 from edge.records.results import Document, Interval, Row
@@ -141,8 +141,8 @@ def _candidate(document: Document, entry: Entry, best: Entry | None) -> Candidat
     elif best and entry.fits:
         ratio = entry.joules / best.joules
         times = factor_between(document, ratio, entry.round_energies_j, best.round_energies_j)
-        outcome = "tied" if Factor(row, best.row, times).is_tie else "costlier"
-        reasons = [_cost_reason(times, outcome == "tied"), *_slower_int8(row, best.row)]
+        outcome = "tied" if is_tie(times) else "costlier"
+        reasons = [_cost_reason(times), *_slower_int8(row, best.row)]
     return Candidate(
         **identity(row),
         file=row.file,
@@ -154,12 +154,14 @@ def _candidate(document: Document, entry: Entry, best: Entry | None) -> Candidat
     )
 
 
-def _cost_reason(times: Interval, is_tie: bool) -> str:
+def _cost_reason(times: Interval) -> str:
     extra = f"{times.value - 1:.1%} more energy"
     if times.low is None or times.high is None:
         return f"{extra}, but one round cannot tell them apart"
     spread = f"{times.low - 1:+.1%} to {times.high - 1:+.1%}"
-    return f"tied: {extra} is within the noise ({spread})" if is_tie else f"{extra} ({spread})"
+    if is_tie(times):
+        return f"tied: {extra} is within the noise ({spread})"
+    return f"{extra} ({spread})"
 
 
 def _slower_int8(row: Row, winner: Row) -> Iterator[str]:

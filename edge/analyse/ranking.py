@@ -19,11 +19,7 @@ class Factor:
 
     @property
     def is_tie(self) -> bool:
-        return (
-            self.times.low is None
-            or self.times.high is None
-            or self.times.low <= 1 <= self.times.high
-        )
+        return is_tie(self.times)
 
 
 @dataclass(frozen=True)
@@ -31,6 +27,10 @@ class Ranking:
     fps: float | None
     cheapest: Row
     others: list[Factor]  # each one's J/img over the cheapest's, nearest first
+
+
+def is_tie(times: Interval) -> bool:
+    return times.low is None or times.high is None or times.low <= 1 <= times.high
 
 
 def is_broken(row: Row) -> bool:
@@ -47,11 +47,16 @@ def keeps_up(row: Row) -> bool:
     return dropped <= 0.05 * (row.images + dropped)
 
 
+def is_fit(row: Row) -> bool:
+    """Whether it is fit to ship."""
+    return can_win(row) and keeps_up(row)
+
+
 def rank(document: Document) -> list[Ranking]:
     """One ranking for each pace: a stream's joules include idle time, and peak's do not."""
     by_pace: dict[float | None, list[tuple[float, Row, Rounds]]] = {}
     for row, rounds in zip(document.results, all_rounds(document.raw), strict=True):
-        if can_win(row) and keeps_up(row) and row.energy_j_per_image:
+        if is_fit(row) and row.energy_j_per_image:
             by_pace.setdefault(row.fps, []).append((row.energy_j_per_image.value, row, rounds))
     rankings = []
     for fps, entries in by_pace.items():

@@ -1,6 +1,5 @@
 """Sorts a run's windows into clean, spoiled and failed, and reads each one's figures."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -21,15 +20,11 @@ class Taken:
     work: Work
     energy_j: float | None
 
-    @property
-    def duration_s(self) -> float:
-        return self.window.end_s - self.window.start_s
-
     def figure(self, metric: Metric) -> float | None:
         images = self.work.images
         return {
             "energy": None if self.energy_j is None else self.energy_j / images,
-            "throughput": images / self.duration_s,
+            "throughput": images / self.window.duration_s,
             "cpu": 1000 * self.work.cpu_s / images,
             "memory": self.work.peak_rss_mb,
         }[metric]
@@ -80,33 +75,10 @@ def new_rounds(plan: Plan, variant: int) -> Rounds:
 
 def all_rounds(raw: RawRun) -> list[Rounds]:
     rounds = [new_rounds(raw.plan, index) for index in range(len(raw.plan.variants))]
-    for variant, window, idle in _loaded_windows(raw):
-        rounds[variant].add(window, raw.plan, idle)
-    return rounds
-
-
-def rounds_of(raw: RawRun, variant_index: int) -> Rounds:
-    rounds = new_rounds(raw.plan, variant_index)
-    for variant, window, idle in _loaded_windows(raw):
-        if variant == variant_index:
-            rounds.add(window, raw.plan, idle)
-    return rounds
-
-
-def usable_windows(raw: RawRun, variant_index: int) -> list[Window]:
-    return [taken.window for taken in rounds_of(raw, variant_index).usable]
-
-
-def per_round(raw: RawRun, variant_index: int, metric: Metric) -> list[float]:
-    """J/img, img/s, CPU ms per image or peak MB, once for each usable window."""
-    return rounds_of(raw, variant_index).values(metric)
-
-
-def _loaded_windows(raw: RawRun) -> Iterator[tuple[int, Window, Window | None]]:
-    """Each variant's window, with the last idle window before it."""
     idle = None
     for window in raw.windows:
         if window.variant is None:
             idle = window
         else:
-            yield window.variant, window, idle
+            rounds[window.variant].add(window, raw.plan, idle)
+    return rounds

@@ -62,7 +62,7 @@ def _notes(variant: Variant, rounds: Rounds, plan: Plan) -> Iterable[str]:
 def _with_speed(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
     works = [taken.work for taken in usable]
     images = [work.images for work in works]
-    durations_s = [taken.duration_s for taken in usable]
+    durations_s = [taken.window.duration_s for taken in usable]
     cpu_ms = [1000 * work.cpu_s for work in works]
     stages_ms = zip(*(astuple(work.stages_ms) for work in works), strict=True)
     return replace(
@@ -111,14 +111,14 @@ def _with_energy(row: Row, usable: Sequence[Taken], plan: Plan, idle: Idle) -> R
     images = [taken.work.images for taken, _ in metered]
     # Not clamped: when noise puts idle above load, the interval must show it.
     net_energies_j = [
-        energy_j - idle_w * taken.duration_s
+        energy_j - idle_w * taken.window.duration_s
         for taken, energy_j in metered
         if (idle_w := idle.power_w_in(taken.window.round)) is not None
     ]
     setups_j = [j for t, _ in metered if (j := setup_energy_j(t.window, plan)) is not None]
     return replace(
         row,
-        power_w=_positive(energies_j, [taken.duration_s for taken, _ in metered], plan),
+        power_w=_positive(energies_j, [taken.window.duration_s for taken, _ in metered], plan),
         energy_j_per_image=_positive(energies_j, images, plan),
         net_energy_j_per_image=(
             pooled_ratio(net_energies_j, images, widening(plan)) if net_energies_j else None

@@ -14,8 +14,8 @@ def soak_of(taken: Taken, plan: Plan) -> Soak | None:
     marks = [(window.start_s, 0), *taken.work.progress]
     if len(marks) < 3:
         return None
-    cold_end_s = window.start_s + min(_COLD_S, taken.duration_s * _SUSTAINED_SHARE)
-    sustained_start_s = window.end_s - taken.duration_s * _SUSTAINED_SHARE
+    cold_end_s = window.start_s + min(_COLD_S, taken.window.duration_s * _SUSTAINED_SHARE)
+    sustained_start_s = window.end_s - taken.window.duration_s * _SUSTAINED_SHARE
     cold_end = next(mark for mark in marks[1:] if mark[0] >= cold_end_s)
     sustained_start = next(mark for mark in reversed(marks[:-1]) if mark[0] <= sustained_start_s)
     throttled_s = (

@@ -31,7 +31,7 @@ def _is_stuck(window: Window, idle: Window | None) -> bool:
 
 def others_draw(window: Window) -> bool:
     """Whether a meter would see other processes' work."""
-    return window.other_cpu_s > MOST_OTHER_CORES * (window.end_s - window.start_s)
+    return window.other_cpu_s > MOST_OTHER_CORES * window.duration_s
 
 
 def throttled_by_heat(health: Health, plan: Plan) -> bool:
@@ -65,10 +65,9 @@ def _sensor(window: Window, plan: Plan, idle: Window | None) -> str | None:
 
 
 def _load(window: Window, plan: Plan) -> str | None:
-    duration_s = window.end_s - window.start_s
     # A worker with more threads than cores queues behind itself, which is its own cost.
     waited_s = min((window.work and window.work.cpu_wait_s) or 0.0, window.other_cpu_s)
-    if waited_s > _MOST_CPU_WAIT * duration_s:
+    if waited_s > _MOST_CPU_WAIT * window.duration_s:
         return CROWDED
     return OTHERS_DRAW if plan.meter.basis != "estimated" and others_draw(window) else None
 

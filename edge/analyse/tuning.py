@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from edge.analyse.baseline import identity
 from edge.analyse.pick import Entry
-from edge.analyse.ranking import Factor, factor_between
-from edge.analyse.rounds import Metric, per_round
+from edge.analyse.ranking import factor_between, is_tie
+from edge.analyse.rounds import Metric, all_rounds
 from edge.records.results import Document, Interval
 from edge.records.tuning import Saving, Trial
 
@@ -49,10 +49,7 @@ def savings_of(document: Document, entries: Sequence[Entry], winner: Entry) -> l
 
 def surely_beats(document: Document, challenger: int, incumbent: int) -> bool:
     times = _times(document, challenger, incumbent, "energy")
-    rows = document.results
-    return times is not None and (
-        times.value < 1 and not Factor(rows[challenger], rows[incumbent], times).is_tie
-    )
+    return times is not None and times.value < 1 and not is_tie(times)
 
 
 def _times(document: Document, a: int, b: int, metric: Metric) -> Interval | None:
@@ -60,7 +57,8 @@ def _times(document: Document, a: int, b: int, metric: Metric) -> Interval | Non
     ours, theirs = (
         r.energy_j_per_image if metric == "energy" else r.cpu_ms_per_image for r in rows
     )
-    rounds = [per_round(document.raw, index, metric) for index in (a, b)]
+    by_variant = all_rounds(document.raw)
+    rounds = [by_variant[index].values(metric) for index in (a, b)]
     if not (ours and theirs and all(row.status == "ok" for row in rows) and all(map(all, rounds))):
         return None
     return factor_between(document, ours.value / theirs.value, *rounds)

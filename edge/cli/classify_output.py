@@ -13,7 +13,7 @@ from edge.cli.model_target import remark
 from edge.errors import InputError
 from edge.frames.stream import Frame
 from edge.models.classifier import Classifier, Prediction
-from edge.report.text import printable
+from edge.report.text import one_line
 from edge.wording import storable
 
 _WIDEST_NAME = 48
@@ -64,7 +64,7 @@ class Printer:
                 _REWRITE_LINE + line[: shutil.get_terminal_size().columns - len(" ^C")], nl=False
             )
         else:
-            names = [_text(name).ljust(self._width)]
+            names = [one_line(name).ljust(self._width)]
             names += [" " * len(names[0])] * (len(predictions) - 1)
             rows = zip(names, map(self._words, predictions), strict=True)
             click.echo("\n".join(map("  ".join, rows)))
@@ -81,9 +81,5 @@ class Printer:
         self._separator = ",\n"
 
     def _words(self, prediction: Prediction) -> str:
-        words = f"{prediction.confidence:6.1%}  {_text(prediction.label)}"
+        words = f"{prediction.confidence:6.1%}  {one_line(prediction.label)}"
         return words + " (below threshold)" * (prediction.confidence < self._threshold)
-
-
-def _text(name: str) -> str:
-    return printable(name).replace("\n", " ")

@@ -11,6 +11,7 @@ from edge.records.results import Summary
 from edge.store.baselines import baseline_of
 from edge.store.listing import Wanted, list_runs, list_summaries, series_of
 from edge.store.store import Store, open_store
+from edge.wording import counted
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -96,7 +97,7 @@ def _trend(history: list[Summary], baseline: list[Summary], width: int) -> list[
     lines = [text(""), text(f"{last.name} on {last.machine.hostname}", "bold")]
     lines += [*trend_table(history, width), text(f"Energy is {basis_sentence(last.power)}.", QUIET)]
     if baseline:
-        count = f"{len(baseline)} run{'s' * (len(baseline) != 1)}"
+        count = counted(len(baseline), "run")
         lines.append(text(f"The baseline is {count}, starting with {baseline[0].id}.", QUIET))
     if last.check and last.check.exit_code:
         lines += [text(last.check.headline), *(text(f"  {line}") for line in last.check.details)]

@@ -8,6 +8,7 @@ import click
 from edge.cli.options import options_from, shared_options
 from edge.cli.output import console, json_option, print_json
 from edge.errors import ExitCode
+from edge.wording import counted
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -49,7 +50,7 @@ def _print(layers: "Layers") -> None:
     from edge.report.text import RUNTIME_NAMES, figure, printable
 
     out = console()
-    threads = f"{layers.threads} thread{'s' * (layers.threads != 1)}"
+    threads = counted(layers.threads, "thread")
     variant = f"{layers.precision.upper()} on {RUNTIME_NAMES[layers.runtime]}, {threads}"
     out.print(printable(f"{Path(layers.file).name}: {variant}"), style="bold")
     if layers.problem:

@@ -53,7 +53,7 @@ def command(targets: tuple[str, ...], keep_cpu_settings: bool, **flags: Any) -> 
 
 
 def _print(tuning: Tuning) -> None:
-    from edge.report.choice import print_lines
+    from edge.report.lines import print_lines
     from edge.report.tuning import tuning_lines
 
     print_lines(tuning_lines(tuning), console())

@@ -1,7 +1,6 @@
 """settings.yaml: the board's sensor and the service's schedule."""
 
 import os
-import re
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -9,14 +8,12 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr
 
 from edge.config.places import places
+from edge.config.values import seconds_in
 from edge.config.yaml_file import load_yaml
 from edge.records.board import SourceName
 
 # Names a settings file. The daemon hands its runs the settings that it has accepted this way.
 SETTINGS_VARIABLE = "EDGE_SETTINGS"
-
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) *(s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?)")
 
 
 class Sensor(Struct, frozen=True, forbid_unknown_fields=True):
@@ -73,7 +70,6 @@ def _interval_s(every: str | None) -> float | None:
         return None
     if text == "continuous":
         return 0.0
-    match = _DURATION.fullmatch(text)
-    if not match or not float(match[1]):
+    if not (seconds := seconds_in(text)):
         raise ValueError("every must be a time above zero, such as 30m or 1h, or continuous")
-    return float(match[1]) * _UNIT_SECONDS[match[2][0]]
+    return seconds

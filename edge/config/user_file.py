@@ -20,6 +20,16 @@ def read_bounded(path: Path, limit_mb: int) -> bytes:
     return content
 
 
+def read_utf8(path: Path, limit_mb: int, fix: str) -> str:
+    try:
+        text = read_bounded(path, limit_mb).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. {fix}")
+    return text
+
+
 def is_hidden(name: str) -> bool:
     """True for what file managers, archivers and NAS boxes leave among a user's files."""
     return name.startswith(".") or name in ("__MACOSX", "__pycache__", "@eaDir", "lost+found")

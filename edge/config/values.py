@@ -9,7 +9,13 @@ from edge.records.model import Channels
 
 T = TypeVar("T")
 
-_SECONDS = {"": 1, "s": 1, "sec": 1, "ms": 0.001, "m": 60, "min": 60, "h": 3600}
+_UNIT_SECONDS = {
+    "ms": 0.001,
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+}
 _MAX_SECONDS = 7 * 24 * 3600
 _MAX_FRAME_SIDE = 8192
 
@@ -48,9 +54,14 @@ def one_of(text: str, choices: tuple[str, ...]) -> str:
     return text.lower()
 
 
-def duration_s(text: str) -> float:
+def seconds_in(text: str, usual_unit: str = "") -> float:
+    """A time such as `2.5 min` in seconds, or 0 if the text is no time."""
     match = re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)\s*([a-z]*)", text.lower())
-    seconds = float(match[1]) * _SECONDS.get(match[2], 0) if match else 0
+    return float(match[1]) * _UNIT_SECONDS.get(match[2] or usual_unit, 0) if match else 0
+
+
+def duration_s(text: str) -> float:
+    seconds = seconds_in(text, "s")
     if not 0.001 <= seconds <= _MAX_SECONDS:
         raise ValueError("a time of up to a week, such as 2.5, 30s or 10m")
     return seconds

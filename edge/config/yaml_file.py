@@ -25,13 +25,13 @@ _ANY = types.AnyType()
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels. Flatten it."
 
 
-def read_yaml(path: Path, as_text: bool = False) -> object:
-    """The file's plain values. With `as_text`, `no` and `007` stay the words that were typed."""
-    return _Reader(Path(path), as_text).read(_ANY)
+def read_yaml(path: Path) -> object:
+    """The file's plain values."""
+    return _Reader(Path(path), as_text=False).read(_ANY)
 
 
 def parse_yaml(text: str, source: str) -> object:
-    """As `read_yaml` with `as_text`, for YAML that is not a file of its own."""
+    """YAML that is not a file of its own. `no` and `007` stay the words that were typed."""
     return _Reader(Path(source), as_text=True).parse(text.encode(errors="replace"), _ANY)
 
 

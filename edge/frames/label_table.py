@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from edge.config.user_file import read_bounded
+from edge.config.user_file import read_utf8
 from edge.errors import InputError
 from edge.frames.listing import MAX_IMAGES, is_image_name
 
@@ -16,6 +16,10 @@ MAX_LINE_CHARACTERS = 50_000
 
 _DELIMITERS = ",;\t|"
 _PROBED_ROWS = 100
+_NOT_TEXT = (
+    "Give a folder with a subfolder per class, or save the table of files and labels as "
+    "'CSV UTF-8'."
+)
 _LABEL_HEADERS = (
     *("label", "labels", "labelname", "classname", "class", "classlabel", "truelabel"),
     *("groundtruth", "category", "target", "species", "labelid", "classid"),
@@ -26,7 +30,7 @@ Row = tuple[int, list[str]]  # its line, and its cells
 
 def read_label_table(path: Path) -> tuple[dict[str, str], list[str]]:
     """Each file's label, and notes on the rows that were left out."""
-    text = _text(path)
+    text = read_utf8(path, MAX_MB, _NOT_TEXT)
     delimiter, file_column, label_column, header = _layout(path, text)
     labels: dict[str, str] = {}
     skipped, repeats = [], 0
@@ -56,19 +60,6 @@ def read_label_table(path: Path) -> tuple[dict[str, str], list[str]]:
             f"the first on line {skipped[0]}."
         )
     return labels, notes
-
-
-def _text(path: Path) -> str:
-    try:
-        text = read_bounded(path, MAX_MB).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(
-            f"{path} is not UTF-8 text. Give a folder with a subfolder per class, or save the "
-            "table of files and labels as 'CSV UTF-8'."
-        )
-    return text
 
 
 def _lines(path: Path, text: str) -> Iterator[str]:

@@ -135,9 +135,9 @@ def _describe(variant: Variant | None, plan: Plan) -> str:
 
 
 def _rate_ips(window: Window) -> float:
-    return (window.work.images if window.work else 0) / (window.end_s - window.start_s)
+    return (window.work.images if window.work else 0) / window.duration_s
 
 
 def _mean_w(window: Window) -> float:
     energy_j = integrate(window.trace.power, window.start_s, window.end_s)
-    return energy_j / (window.end_s - window.start_s)
+    return energy_j / window.duration_s

@@ -23,5 +23,5 @@ def clear_live() -> None:
 def read_live() -> LiveState | None:
     try:
         return msgspec.json.decode(places().live_file.read_bytes(), type=LiveState)
-    except (OSError, ValueError):
+    except (OSError, UnicodeError, msgspec.DecodeError):
         return None

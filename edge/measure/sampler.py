@@ -17,6 +17,7 @@ Timed = TypeVar("Timed", PowerSample, PowerFault, Health)
 
 HEALTH_PERIOD_S = 1.0
 LONGEST_WINDOW_S = 7200.0
+_HISTORY_S = 1.1 * LONGEST_WINDOW_S
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _STOP_WAIT_S = 0.5
 
@@ -42,12 +43,11 @@ def dither_s(meter: Meter, fps: float | None) -> float:
 
 
 class Sampler:
-    """Keeps the last `history_s` of samples. It closes the source when it ends."""
+    """Keeps enough samples for the longest window. It closes the source when it ends."""
 
-    def __init__(self, source: PowerSource, history_s: float = 1.1 * LONGEST_WINDOW_S):
+    def __init__(self, source: PowerSource):
         self.meter = source.meter
         self._source = source
-        self._history_s = history_s
         self.pace(None)
         self._power: list[PowerSample] = []
         self._faults: list[PowerFault] = []
@@ -136,8 +136,8 @@ class Sampler:
     def _keep(self, history: list[Timed], sample: Timed) -> None:
         with self._sampled:
             history.append(sample)
-            if sample.time_s - history[0].time_s > 1.25 * self._history_s:
-                oldest_s = sample.time_s - self._history_s
+            if sample.time_s - history[0].time_s > 1.25 * _HISTORY_S:
+                oldest_s = sample.time_s - _HISTORY_S
                 history[:] = [kept for kept in history if kept.time_s >= oldest_s]
             self._sampled.notify_all()
 

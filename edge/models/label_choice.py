@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.models.labels import HEADING, read_labels
-from edge.wording import some_of
+from edge.wording import counted, some_of
 
 BACKGROUND = "background"
 _BACKGROUND_NAMES = re.compile(r"_*(background|dummy)_*|\?\?\?|", re.IGNORECASE)
@@ -53,7 +53,7 @@ def require_fit(
     if count == class_count - 1:
         fix += f"; if one class is a background, add a line `{BACKGROUND}` in its place"
     raise InputError(
-        f"{source} has {count} label{'s' * (count != 1)}, but {model} has {class_count} classes. "
+        f"{source} has {counted(count, 'label')}, but {model} has {class_count} classes. "
         f"{fix}. They were read as: {some_of(list(map(repr, given)), 3)}."
     )
 

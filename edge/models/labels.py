@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from edge.config.user_file import MB, read_bounded
+from edge.config.user_file import MB, read_utf8
 from edge.config.yaml_file import parse_yaml
 from edge.errors import InputError
 from edge.wording import storable
@@ -31,10 +31,7 @@ _TITLE_LINES = 5
 
 
 def read_labels(path: Path) -> list[str]:
-    try:
-        text = read_bounded(path, MAX_LABELS_MB).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save the labels as UTF-8.") from None
+    text = read_utf8(path, MAX_LABELS_MB, "Save the labels as UTF-8.")
     return parse_labels(text, str(path))
 
 

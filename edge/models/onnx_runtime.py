@@ -1,6 +1,5 @@
 """Runs an .onnx model on ONNX Runtime's CPU provider."""
 
-import os
 from functools import partial
 from typing import Any
 
@@ -13,9 +12,7 @@ from edge.records.model import Model
 _LOG_FATAL_ONLY = 4  # errors reach us as exceptions
 
 
-def import_onnxruntime() -> Any:
-    # The variable is read at import; the API's switch comes too late.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+def _import_onnxruntime() -> Any:
     try:
         import onnxruntime
     except ImportError as error:
@@ -26,7 +23,7 @@ def import_onnxruntime() -> Any:
 
 
 def session_options(threads: int, spinning: bool) -> Any:
-    options = import_onnxruntime().SessionOptions()
+    options = _import_onnxruntime().SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = _LOG_FATAL_ONLY
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spinning)))
@@ -38,7 +35,7 @@ def load(model: Model, threads: int, spinning: bool) -> Session:
 
 
 def open_inference(model: Model, options: Any) -> Any:
-    onnxruntime = import_onnxruntime()
+    onnxruntime = _import_onnxruntime()
     try:
         return onnxruntime.InferenceSession(model.file, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base
@@ -47,7 +44,7 @@ def open_inference(model: Model, options: Any) -> Any:
 
 def bind(model: Model, inference: Any) -> Session:
     """Gives the runtime one input and one output array for good, so a run allocates neither."""
-    wrap = import_onnxruntime().OrtValue.ortvalue_from_numpy
+    wrap = _import_onnxruntime().OrtValue.ortvalue_from_numpy
     input_name = inference.get_inputs()[0].name
     output_name = inference.get_outputs()[model.output_index].name
     image = np.zeros(model.input.shape, model.input.dtype)

@@ -9,8 +9,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from edge.models.conventions import CONVENTIONS as CONVENTIONS
-from edge.models.conventions import convention_of_range
+from edge.models.conventions import CONVENTIONS, convention_of_range
 from edge.models.graph import EIGHT_BIT
 from edge.models.resize import Resizer
 from edge.models.session import Array

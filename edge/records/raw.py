@@ -57,6 +57,10 @@ class Window(Struct, frozen=True, kw_only=True):
     other_cpu_s: float = 0.0  # used by processes that are not ours
     trace: Trace = Trace()  # from the start of loading
 
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
+
 
 class Evaluation(Struct, frozen=True, kw_only=True):
     """One model file's answers over the images. The lists of numbers have an entry per image."""

@@ -1,30 +1,23 @@
 """The pick, for the terminal."""
 
-import textwrap
 from collections.abc import Iterator
-
-from rich.console import Console
-from rich.text import Text
 
 from edge.records.choice import Candidate, Choice
 from edge.records.results import Row
-from edge.report.text import basis_sentence, energy, figure, margin, pace, printable, variant_name
+from edge.report.lines import Line
+from edge.report.text import (
+    basis_sentence,
+    energy,
+    figure,
+    joules_per_image,
+    pace,
+    variant_name,
+)
 
-Line = tuple[int, str, str]  # indent, text, style
-
-
-def print_lines(lines: Iterator[Line], console: Console) -> None:
-    for indent, text, style in lines:
-        if text.startswith("\n"):
-            console.print()
-        # A path is never broken, so that it can be copied.
-        for line in textwrap.wrap(
-            printable(text.lstrip("\n")),
-            max(console.width - indent, 20),
-            break_long_words=False,
-            break_on_hyphens=False,
-        ):
-            console.print(Text(" " * indent + line, style), soft_wrap=True)
+_EXTRAPOLATED = (
+    "The run has no stream at {fps} fps, so this extrapolates from peak and leaves out the camera "
+    "(about 1 W) and capture time. `edge run --fps {fps}` measures them."
+)
 
 
 def choice_lines(choice: Choice) -> Iterator[Line]:
@@ -42,17 +35,12 @@ def choice_lines(choice: Choice) -> Iterator[Line]:
         yield 0, _EXTRAPOLATED.format(fps=fps), "yellow"
 
 
-_EXTRAPOLATED = (
-    "The run has no stream at {fps} fps, so this extrapolates from peak and leaves out the camera "
-    "(about 1 W) and capture time. `edge run --fps {fps}` measures them."
-)
-
-
 def _winner(choice: Choice, row: Row) -> Iterator[Line]:
     best = choice.candidates[0]
     yield 0, f"Ship {variant_name(row)}", "bold green"
     yield 2, row.file, ""
-    facts = [f"{_cost(best, choice)} at {pace(choice.budget.fps)}"]
+    cost = joules_per_image(best.energy_j_per_image, choice.power.basis)
+    facts = [f"{cost} at {pace(choice.budget.fps)}"]
     if row.throughput_ips and choice.budget.fps is None:
         facts.append(f"{figure(row.throughput_ips.value)} img/s")
     if row.latency_ms:
@@ -81,10 +69,5 @@ def _no_winner(choice: Choice) -> Iterator[Line]:
 
 def _name_and_cost(candidate: Candidate, choice: Choice) -> str:
     name = variant_name(candidate, choice.candidates)
-    return f"{name}: {_cost(candidate, choice)}" if candidate.energy_j_per_image else name
-
-
-def _cost(candidate: Candidate, choice: Choice) -> str:
     joules = candidate.energy_j_per_image
-    value = energy(joules.value if joules else None, choice.power.basis)
-    return f"{value} J/img {margin(joules)}".rstrip()
+    return f"{name}: {joules_per_image(joules, choice.power.basis)}" if joules else name

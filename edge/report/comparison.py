@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from edge.analyse.compare import EXIT_CODES
 from edge.records.comparison import Change, Comparison, Metric, VariantComparison
 from edge.records.results import Check, Summary
+from edge.report.remarks import subjects_of
 from edge.report.text import energy, figure, printable, variant_name
+from edge.wording import counted
 
 METRIC_NAMES: dict[Metric, str] = {
     "energy_j_per_image": "J/img",
@@ -26,8 +28,7 @@ _HEADLINES = {
 
 def check_of(comparison: Comparison, run: Summary) -> Check:
     exit_code = EXIT_CODES[comparison.verdict]
-    count = sum(variant.verdict == comparison.verdict for variant in comparison.variants)
-    outcome = _HEADLINES[comparison.verdict].format(count=f"{count} variant{'s' * (count != 1)}")
+    outcome = _HEADLINES[comparison.verdict].format(count=variants_judged(comparison))
     details = [*_findings(comparison, run), *problem_lines(comparison.variants)]
     if comparison.baseline and (exit_code or comparison.differences):
         changed = "; ".join(comparison.differences) or "nothing that is recorded"
@@ -49,6 +50,12 @@ def acceptance_of(run: Summary) -> Check:
     return Check(exit_code=0, headline=printable(headline), details=earlier)
 
 
+def variants_judged(comparison: Comparison) -> str:
+    """How many variants share the whole comparison's verdict."""
+    count = sum(variant.verdict == comparison.verdict for variant in comparison.variants)
+    return counted(count, "variant")
+
+
 def value_text(change: Change, value: float, basis: str) -> str:
     if change.metric == "accuracy":
         return f"{value:.1%}"
@@ -60,15 +67,9 @@ def change_text(change: Change) -> str:
     return f"{100 * change.change:+z.1f}{unit}"
 
 
-def problem_lines(variants: Sequence[VariantComparison]) -> Iterator[str]:
-    """Each problem once, with the variants that it concerns."""
-    names: dict[str, list[str]] = {}
-    for variant in variants:
-        for problem in variant.problems:
-            names.setdefault(problem, []).append(variant_name(variant, variants))
-    for problem, named in names.items():
-        subject = "All variants" if len(named) == len(variants) > 1 else "; ".join(named)
-        yield f"{subject}: {problem}"
+def problem_lines(variants: Sequence[VariantComparison]) -> list[str]:
+    subjects = subjects_of(variants, lambda variant: variant.problems)
+    return [f"{subject}: {problem}" for problem, subject in subjects.items()]
 
 
 def _findings(comparison: Comparison, run: Summary) -> Iterator[str]:

@@ -8,7 +8,13 @@ from rich.text import Text
 from edge.analyse.compare import UNMATCHED
 from edge.records.comparison import Comparison, Verdict
 from edge.records.results import Summary
-from edge.report.comparison import METRIC_NAMES, change_text, problem_lines, value_text
+from edge.report.comparison import (
+    METRIC_NAMES,
+    change_text,
+    problem_lines,
+    value_text,
+    variants_judged,
+)
 from edge.report.text import basis_sentence, printable, variant_name
 
 _WORDS: dict[Verdict, tuple[str, str]] = {
@@ -80,5 +86,4 @@ def _table(comparison: Comparison, basis: str) -> Table:
 def _conclusion(comparison: Comparison) -> str:
     if all(variant.verdict in UNMATCHED for variant in comparison.variants):
         return _NOTHING_SHARED
-    count = sum(variant.verdict == comparison.verdict for variant in comparison.variants)
-    return _CONCLUSIONS[comparison.verdict].format(count=f"{count} variant{'s' * (count != 1)}")
+    return _CONCLUSIONS[comparison.verdict].format(count=variants_judged(comparison))

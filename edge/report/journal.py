@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from edge.errors import EdgeError, ExitCode
 from edge.records.results import Check
 from edge.report.text import printable
+from edge.wording import storable
 
 _PRIORITIES = {ExitCode.OK: syslog.LOG_INFO, ExitCode.NO_VERDICT: syslog.LOG_WARNING}
 
@@ -23,6 +24,6 @@ def failures_to_journal() -> Iterator[None]:
     try:
         yield
     except (EdgeError, OSError) as error:
-        message = printable(f"the check could not run: {error}").encode(errors="replace").decode()
+        message = storable(printable(f"the check could not run: {error}"))
         to_journal(Check(exit_code=ExitCode.FAILED, headline=message))
         raise

@@ -8,7 +8,7 @@ from edge.records.results import Document, Summary
 from edge.report.page.entries import entries_of
 from edge.report.page.parts import Page, Statement, Table
 from edge.report.page.run import run_page
-from edge.report.text import printable
+from edge.report.text import one_line
 
 # An underscore inside a word is not markup, and most file names have one.
 _INLINE_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -56,7 +56,7 @@ def _table(table: Table) -> str:
 
 
 def _inline(text: str) -> str:
-    line = printable(text).replace("\n", " ").strip()
+    line = one_line(text).strip()
     return html.escape(_INLINE_MARKUP.sub(r"\\\g<0>", line), quote=False)
 
 

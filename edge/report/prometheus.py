@@ -11,6 +11,7 @@ from pathlib import PurePath
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
+from edge.config.user_file import MB
 from edge.errors import ExitCode
 from edge.records.board import EARLIER_SHIFT, Throttle
 from edge.records.live import LiveState
@@ -48,7 +49,6 @@ THROTTLE_CAUSES = {
     Throttle.THROTTLED: "throttling",
     Throttle.SOFT_LIMIT: "soft_temperature_limit",
 }
-BYTES_PER_MB = 1e6
 
 Labels = dict[str, str]
 Sample = tuple[str, Labels, float | None]
@@ -113,7 +113,7 @@ def _cost_samples(row: Row, labels: Labels) -> Iterator[Sample]:
     yield "edge_variant_image_net_energy_joules", on_basis, _value(row.net_energy_j_per_image)
     yield "edge_variant_power_watts", on_basis, _value(row.power_w)
     yield "edge_variant_throughput_images_per_second", labels, _value(row.throughput_ips)
-    yield "edge_variant_peak_memory_bytes", labels, _scaled(row.peak_rss_mb, BYTES_PER_MB)
+    yield "edge_variant_peak_memory_bytes", labels, _scaled(row.peak_rss_mb, MB)
     yield "edge_variant_cpu_cores", labels, _scaled(row.cpu_percent, 0.01)
     if row.latency_ms:
         for statistic in ("mean", "p50", "p90", "p99"):

@@ -1,7 +1,4 @@
-"""Keeps the reports folder and node_exporter's textfiles up to date.
-
-The daemon imports this, so the analysis is imported only when a stored run must be read.
-"""
+"""Keeps the reports folder and node_exporter's textfiles up to date. The daemon imports this."""
 
 import hashlib
 import re
@@ -23,14 +20,10 @@ REPORT_FORMATS = ("json", "csv", "md", "html")
 UNCHECKED_SERIES_KEPT = 20
 
 
-def publish(run: Document | str) -> None:
+def publish(run: Document) -> None:
     """Write the metrics, then replace the reports of this run's series."""
     publish_metrics()
     with open_store(write=False) as store:
-        if isinstance(run, str):
-            from edge.analyse.document import analyse
-
-            run = analyse(store.load(run))
         history = leading_up_to(store, run.raw.plan, formats.HISTORY_RUNS)
     for format in REPORT_FORMATS:
         text = formats.render(run, format, history)

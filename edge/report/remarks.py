@@ -1,9 +1,12 @@
 """A run's problems and notes, each said once with the variants that it concerns."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-from edge.records.results import Document, Row
+from edge.records.results import Document, Row, VariantId
 from edge.report.text import printable, variant_name
+
+Named = TypeVar("Named", bound=Row | VariantId)
 
 _MOST_NAMED = 4
 
@@ -21,23 +24,31 @@ def notes(document: Document) -> list[str]:
     return [*map(printable, general), *_grouped(document.results, lambda row: row.notes)]
 
 
+def subjects_of(
+    rows: Sequence[Named], remarks_of: Callable[[Named], list[str]], most_named: int | None = None
+) -> dict[str, str]:
+    """Each remark once, with the variants that it concerns."""
+    concerned: dict[str, list[str]] = {}
+    for row in rows:
+        for remark in remarks_of(row):
+            concerned.setdefault(printable(remark), []).append(variant_name(row, rows))
+    return {
+        remark: "All variants" if len(names) == len(rows) > 1 else _some(names, most_named)
+        for remark, names in concerned.items()
+    }
+
+
 def _unreadable(row: Row) -> list[str]:
     if not row.accuracy or not (files := row.accuracy.unreadable):
         return []
-    return [f"accuracy leaves out {len(files)} unreadable image(s): {_some(files)}"]
+    return [f"accuracy leaves out {len(files)} unreadable image(s): {_some(files, _MOST_NAMED)}"]
 
 
 def _grouped(rows: Sequence[Row], remarks_of: Callable[[Row], list[str]]) -> list[str]:
-    subjects: dict[str, list[str]] = {}
-    for row in rows:
-        for remark in remarks_of(row):
-            subjects.setdefault(printable(remark), []).append(variant_name(row, rows))
-    return [
-        f"{'All variants' if len(names) == len(rows) > 1 else _some(names)}: {remark}"
-        for remark, names in subjects.items()
-    ]
+    subjects = subjects_of(rows, remarks_of, _MOST_NAMED)
+    return [f"{subject}: {remark}" for remark, subject in subjects.items()]
 
 
-def _some(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return "; ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+def _some(names: Sequence[str], most: int | None) -> str:
+    rest = len(names) - len(names[:most])
+    return "; ".join(names[:most]) + f" and {rest} more" * bool(rest)

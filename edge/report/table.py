@@ -12,9 +12,18 @@ from edge.analyse.ranking import rank
 from edge.records.results import Document, Interval, Row
 from edge.report import remarks
 from edge.report.conclusion import conclusions
-from edge.report.text import MISSING, basis_sentence, energy, figure, margin, pace, printable
+from edge.report.text import (
+    MISSING,
+    SHORT_RUNTIME_NAMES,
+    basis_sentence,
+    energy,
+    figure,
+    margin,
+    pace,
+    printable,
+)
+from edge.wording import counted
 
-_SHORT_RUNTIMES = {"litert": "LiteRT", "onnxruntime": "ORT"}
 _STATUS_STYLES = {"ok": "green", "invalid": "yellow", "failed": "red"}
 _NARROW_COLUMNS = 100
 
@@ -48,7 +57,7 @@ def _heading(document: Document) -> Text:
     threads = {row.threads for row in document.results}
     facts = [document.machine.board, f"frames: {document.frames} at {width}x{height}"]
     if len(threads) == 1:
-        facts.insert(1, f"{(count := threads.pop())} thread{'s' * (count != 1)}")
+        facts.insert(1, counted(threads.pop(), "thread"))
     return Text.assemble(
         (printable(document.name), "bold"),
         printable(f"  run {document.id}\n{', '.join(facts)}"),
@@ -82,7 +91,7 @@ def _table(document: Document, is_wide: bool) -> Table:
         for row in (row for row in rows if row.fps == fps):
             table.add_row(
                 Text(printable(row.model)),
-                f"{row.precision} {_SHORT_RUNTIMES[row.runtime]}",
+                f"{row.precision} {SHORT_RUNTIME_NAMES[row.runtime]}",
                 *(cell(row) for cell in cells.values()),
                 style="bold" if any(row is best for best in cheapest) else None,
             )

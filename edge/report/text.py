@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 
 from edge.records.results import Interval, Power, Row, VariantId
+from edge.wording import counted
 
 RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime"}
+SHORT_RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ORT"}
 MISSING = "-"
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -15,6 +17,10 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u20
 def printable(text: str) -> str:
     """Users' text with nothing left in it that a terminal would obey."""
     return _CONTROL_CHARACTERS.sub("\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", " ")
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -38,6 +44,10 @@ def energy(value: float | None, basis: str) -> str:
     return ("~" if basis == "estimated" and value is not None else "") + figure(value)
 
 
+def joules_per_image(joules: Interval | None, basis: str) -> str:
+    return f"{energy(joules.value if joules else None, basis)} J/img {margin(joules)}".rstrip()
+
+
 def basis_sentence(power: Power) -> str:
     error = f", model error ±{power.model_error:.0%}" if power.model_error else ""
     if power.ranks_only:
@@ -55,7 +65,7 @@ def variant_name(row: Row | VariantId, among: Sequence[Row | VariantId] = ()) ->
     """A row's name. Threads and pace are left out where all of `among` share them."""
     name = f"{printable(row.model)} {row.precision.upper()} on {RUNTIME_NAMES[row.runtime]}"
     if len({other.threads for other in among}) != 1:
-        name += f", {row.threads} thread{'s' * (row.threads != 1)}"
+        name += f", {counted(row.threads, 'thread')}"
     if row.fps is not None and len({other.fps for other in among}) != 1:
         name += f", {pace(row.fps)}"
     return name

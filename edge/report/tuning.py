@@ -8,8 +8,15 @@ from msgspec.structs import replace
 from edge.board.cpufreq import CAP_FILE, GOVERNOR_FILE
 from edge.records.results import Interval
 from edge.records.tuning import Saving, Trial, Tuning
-from edge.report.choice import Line
-from edge.report.text import basis_sentence, energy, figure, margin, pace, variant_name
+from edge.report.lines import Line
+from edge.report.text import (
+    basis_sentence,
+    figure,
+    joules_per_image,
+    pace,
+    variant_name,
+)
+from edge.wording import counted
 
 _POLICIES = "/sys/devices/system/cpu/cpufreq/policy*"
 
@@ -67,7 +74,7 @@ def _python(winner: Trial) -> list[str]:
 
 
 def _settings(trial: Trial) -> str:
-    parts = [variant_name(trial, [trial]), f"{trial.threads} thread{'s' * (trial.threads != 1)}"]
+    parts = [variant_name(trial, [trial]), counted(trial.threads, "thread")]
     if trial.runtime == "onnxruntime" and trial.threads > 1:
         parts.append(f"spinning {'on' if trial.spinning else 'off'}")
     if trial.governor:
@@ -78,9 +85,11 @@ def _settings(trial: Trial) -> str:
 
 
 def _costs(trial: Trial, tuning: Tuning) -> str:
-    joules, cpu_ms = trial.energy_j_per_image, trial.cpu_ms_per_image
-    cost = f"{energy(joules.value if joules else None, tuning.power.basis)} J/img {margin(joules)}"
-    return f"{cost.rstrip()}, {figure(cpu_ms.value if cpu_ms else None)} ms of CPU an image"
+    cost, cpu_ms = (
+        joules_per_image(trial.energy_j_per_image, tuning.power.basis),
+        trial.cpu_ms_per_image,
+    )
+    return f"{cost}, {figure(cpu_ms.value if cpu_ms else None)} ms of CPU an image"
 
 
 def _saving(saving: Saving, tuning: Tuning) -> Iterator[Line]:

@@ -100,7 +100,7 @@ def test_old_series_go_but_checked_ones_and_a_users_files_stay(edge, store_run):
     reports = edge.home / "reports"
     for name, verdict in (("nightly", 3), ("../old one", None)):
         store_run(raw := build_run(name=name), verdict)
-        publish.publish(raw.plan.id)
+        publish.publish(analyse(raw))
     (reports / "mine.html").write_text("kept")
     assert len(list(reports.iterdir())) == 9
     for number in range(publish.UNCHECKED_SERIES_KEPT):

@@ -6,6 +6,7 @@ import psutil
 from msgspec.structs import replace
 
 from edge.analyse.pick import Entry
+from edge.analyse.ranking import is_broken
 from edge.analyse.tuning import confirmed, savings_of, surely_beats, trial_of
 from edge.board import cpufreq
 from edge.config.targets import Request
@@ -62,9 +63,7 @@ def _candidates(plan: Plan, threads: list[int] | None, fps: float) -> list[Varia
 
 def _may_win(entry: Entry) -> bool:
     """Accuracy is known before any window, so no time goes on a file that it rules out."""
-    row = entry.row
-    is_broken = row.int8 is not None and row.int8.verdict == "fail"
-    return row.status != "failed" and not is_broken and not entry.misses
+    return entry.row.status != "failed" and not is_broken(entry.row) and not entry.misses
 
 
 def _search_cpu(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edge.analyse.ranking import can_win, keeps_up
+from edge.analyse.ranking import is_fit
 from edge.analyse.rounds import Rounds, all_rounds
 from edge.records.results import Document, Row
 from edge.report.text import variant_name
@@ -19,7 +19,7 @@ class Entry:
 
     @property
     def is_fit(self) -> bool:
-        return _is_fit(self.row)
+        return is_fit(self.row)
 
     @property
     def file_name(self) -> str:
@@ -51,10 +51,6 @@ def one_per_file(entries: Sequence[Entry]) -> list[Entry]:
     return list(first.values())
 
 
-def _is_fit(row: Row) -> bool:
-    return can_win(row) and keeps_up(row)
-
-
 def _place(row: Row) -> tuple[float, bool, float]:
     energy = row.energy_j_per_image
-    return row.fps or 0.0, not _is_fit(row), energy.value if energy else math.inf
+    return row.fps or 0.0, not is_fit(row), energy.value if energy else math.inf

@@ -8,7 +8,7 @@ from edge.report.page.method import utc_time
 from edge.report.page.parts import Cell, Columns, Page, Plot, Section, Statement, Table, tabulate
 from edge.report.page.results import number
 from edge.report.text import energy, figure, variant_name
-from edge.wording import some_of
+from edge.wording import counted, some_of
 
 _MOST_DETAILS = 4
 _RULE = (
@@ -39,17 +39,13 @@ def fleet_page(fleet: Fleet, plots: Sequence[Plot] = ()) -> Page:
     ]
     starts = sorted({utc_time(board.started) for board in fleet.boards})
     return Page(
-        title=f"{fleet.series} on {_boards(len(fleet.boards))}",
+        title=f"{fleet.series} on {counted(len(fleet.boards), 'board')}",
         subtitle=f"Each board's latest run, {' to '.join(dict.fromkeys((starts[0], starts[-1])))}",
         basis=_RULE,
         conclusion=[Statement(_headline(fleet, outliers)), *_outlier_statements(outliers)],
         problems=list(_problems(fleet)),
         sections=[section for section in sections if section],
     )
-
-
-def _boards(count: int) -> str:
-    return f"{count} board{'s' * (count != 1)}"
 
 
 def _outliers(fleet: Fleet) -> dict[str, list[str]]:
@@ -85,10 +81,10 @@ def _headline(fleet: Fleet, outliers: dict[str, list[str]]) -> str:
     rest = [board.name for board in fleet.boards if board.name not in compared]
     left_out = f" Not compared: {some_of(rest)}." if rest else ""
     if not outliers:
-        return f"None of {_boards(len(compared))} stands out.{left_out}"
+        return f"None of {counted(len(compared), 'board')} stands out.{left_out}"
     verb = "stands" if len(outliers) == 1 else "stand"
     names = some_of(list(outliers))
-    return f"{len(outliers)} of {_boards(len(compared))} {verb} out: {names}.{left_out}"
+    return f"{len(outliers)} of {counted(len(compared), 'board')} {verb} out: {names}.{left_out}"
 
 
 def _outlier_statements(outliers: dict[str, list[str]]) -> Iterator[Statement]:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from edge.records.results import Document
 from edge.report.text import basis_sentence, energy
+from edge.wording import counted
 
 
 def method_facts(document: Document) -> dict[str, str]:
@@ -47,7 +48,7 @@ def _windows(document: Document) -> str:
             "Throttling is the result here, so it spoils nothing."
         )
     counts = {row.rounds for row in document.results if row.rounds} or {0}
-    rounds = f"{'Up to ' * (len(counts) > 1)}{max(counts)} round{'s' * (max(counts) != 1)}"
+    rounds = "Up to " * (len(counts) > 1) + counted(max(counts), "round")
     return (
         f"{rounds} of {plan.window_s:g} s "
         "windows. Variants take turns in rotating order, each in a new process, with idle windows "

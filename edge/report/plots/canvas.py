@@ -20,7 +20,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from edge.records.results import Interval
 from edge.report.page.entries import Entry
 from edge.report.page.parts import Plot
-from edge.report.text import printable
+from edge.report.text import one_line
 
 INK = "#1c2430"
 QUIET = "#5f6b7a"
@@ -107,7 +107,7 @@ def swatches(colours: Mapping[str, str]) -> dict[str, Artist]:
 
 
 def shorten(name: str) -> str:
-    name = printable(name).replace("\n", " ")
+    name = one_line(name)
     half = _LONGEST_LABEL // 2
     return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
 

@@ -75,7 +75,7 @@ def soak(entries: Sequence[Entry]) -> list[Plot]:
         "Clock, MHz": [_health(it, lambda health: health.clock_mhz) for it in windows],
     }
     lines = {label: parts for label, parts in lines.items() if any(map(len, parts))}
-    unit, unit_s = _time_unit(max(window.end_s - window.start_s for window in windows))
+    unit, unit_s = _time_unit(max(window.duration_s for window in windows))
     panels = canvas.new_figure(1.4 + 1.4 * len(lines), len(lines), sharex=True)
     legend: dict[str, Artist] = {}
     for axes, (label, parts) in zip(panels, lines.items(), strict=True):
@@ -105,7 +105,7 @@ def _power(window: Window, plan: Plan) -> Points:
         energy_j := window_energy_j(window, plan)
     ) is None:
         return _points([])
-    power_w = energy_j / (window.end_s - window.start_s)
+    power_w = energy_j / window.duration_s
     return _points([(window.start_s, power_w), (window.end_s, power_w)])
 
 
@@ -145,7 +145,7 @@ def _spans(
     spans: dict[str, list[tuple[float, float]]] = {}
     for window in windows:
         loaded = "clean window" if id(window) in clean else "spoiled window"
-        span = (window.start_s - zero_s) / unit_s, (window.end_s - window.start_s) / unit_s
+        span = (window.start_s - zero_s) / unit_s, window.duration_s / unit_s
         spans.setdefault("idle" if window.variant is None else loaded, []).append(span)
     return spans
 
@@ -153,6 +153,6 @@ def _spans(
 def _number_windows(axes: Axes, entries: Sequence[Entry], zero_s: float, unit_s: float) -> None:
     for entry in entries:
         for taken in entry.rounds.clean + entry.rounds.spoiled:
-            middle = (taken.window.start_s + taken.duration_s / 2 - zero_s) / unit_s
+            middle = (taken.window.start_s + taken.window.duration_s / 2 - zero_s) / unit_s
             place = axes.get_xaxis_transform()
             axes.text(middle, 1.02, str(entry.number), transform=place, ha="center", size=8)
