@@ -13,8 +13,8 @@ from edge.records.results import Check, Document, Summary
 from edge.report.comparison import acceptance_of, check_of
 from edge.report.journal import to_journal
 from edge.report.publish import publish, publish_metrics
-from edge.store.baselines import baseline_of, runs_before, save_verdict
-from edge.store.listing import summary_of
+from edge.store.baselines import baseline_of, save_verdict
+from edge.store.series import runs_before, summary_of
 from edge.store.store import open_store
 
 _FIRST_RUNS_SEARCHED = 200

@@ -40,9 +40,7 @@ def conditions_of(raw: RawRun) -> Conditions:
 def power_mismatch(before: Summary, after: Summary) -> str | None:
     """Why the two runs' joules are not of one kind."""
     old, new = before.power, after.power
-    boards = {
-        (run.machine.hostname, run.machine.serial, run.machine.board) for run in (before, after)
-    }
+    boards = {(run.machine.identity, run.machine.board) for run in (before, after)}
     if old.basis != new.basis or (len(boards) == 1 and old.source != new.source):
         return (
             f"the power basis changed from {old.basis} ({old.source}) to {new.basis} "

@@ -21,7 +21,8 @@ _STALE = timedelta(days=2)
 
 def survey(runs: Sequence[Summary]) -> Fleet:
     """`runs` holds one run for each board. Only boards of one model and basis are compared."""
-    named = dict(sorted(zip(_board_names(runs), runs, strict=True), key=lambda it: it[0]))
+    names = board_names(runs)
+    named = dict(sorted(((names[run.machine.identity], run) for run in runs), key=lambda it: it[0]))
     rows = {name: by_variant(run.results) for name, run in named.items()}
     groups: dict[tuple[str, Basis], dict[Key, dict[str, Row]]] = {}
     for name, run in named.items():
@@ -43,14 +44,14 @@ def survey(runs: Sequence[Summary]) -> Fleet:
     return Fleet(series=runs[0].name, boards=boards, variants=list(filter(None, compared)))
 
 
-def _board_names(runs: Sequence[Summary]) -> list[str]:
-    users = Counter(run.machine.hostname for run in runs)
-    return [
-        f"{machine.hostname}-{machine.serial}"
-        if users[machine.hostname] > 1 and machine.serial
-        else machine.hostname
-        for machine in (run.machine for run in runs)
-    ]
+def board_names(runs: Sequence[Summary]) -> dict[tuple[str, str | None], str]:
+    """By identity: the hostname, with the serial where boards share a hostname."""
+    boards = {run.machine.identity for run in runs}
+    users = Counter(hostname for hostname, _ in boards)
+    return {
+        (hostname, serial): f"{hostname}-{serial}" if users[hostname] > 1 and serial else hostname
+        for hostname, serial in boards
+    }
 
 
 def _model(run: Summary) -> str:

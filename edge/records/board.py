@@ -63,6 +63,11 @@ class Machine(Struct, frozen=True, kw_only=True):
     memory_mb: float
     packages: dict[str, str]
 
+    @property
+    def identity(self) -> tuple[str, str | None]:
+        """What makes it the same board in another run."""
+        return self.hostname, self.serial
+
 
 class PowerSample(Struct, frozen=True, array_like=True):
     time_s: float  # monotonic, with the meter's lag already taken off

@@ -9,6 +9,7 @@ CREATE TABLE IF NOT EXISTS runs (
     id TEXT NOT NULL UNIQUE,
     name TEXT NOT NULL,
     hostname TEXT NOT NULL,
+    serial TEXT,
     started TEXT NOT NULL,
     origin TEXT NOT NULL,
     scheduled INTEGER NOT NULL,

@@ -1,6 +1,5 @@
-"""The runs of a series, as reports and metrics want them."""
+"""The runs of a series, which is a name on one board."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec import Struct
@@ -10,11 +9,18 @@ from edge.records.results import Check, Summary
 from edge.store.database import DamagedRecordError, decode
 from edge.store.store import Store
 
+# Takes `series_key`. Boards that were flashed from one image share a hostname.
+IN_SERIES = "name = ? AND hostname = ? AND serial IS ?"
+
 
 class _Outcome(Struct, gc=False):
     name: str
     status: str
     check: Check | None = None
+
+
+def series_key(run: Plan | Summary) -> tuple[str, str, str | None]:
+    return run.name, *run.machine.identity
 
 
 def own_series(store: Store) -> list[list[Summary]]:
@@ -33,9 +39,28 @@ def own_series(store: Store) -> list[list[Summary]]:
 
 def leading_up_to(store: Store, run: Plan, depth: int) -> list[Summary]:
     """A run and those before it in its series on its board, newest first."""
-    clause = "name = ? AND hostname = ? AND started <= ? ORDER BY started DESC, seq DESC LIMIT ?"
-    found = _readable(store, clause, run.name, run.machine.hostname, run.started, depth)
-    return [summary for summary in found if summary.machine.serial == run.machine.serial]
+    clause = f"{IN_SERIES} AND started <= ? ORDER BY started DESC, seq DESC LIMIT ?"
+    return _readable(store, clause, *series_key(run), run.started, depth)
+
+
+def series_of(store: Store, run: Summary, depth: int) -> list[Summary]:
+    """The latest runs of this run's series, oldest first."""
+    is_imported = run.origin == "import"
+    # Files can be imported in any order, but this board's clock may have jumped.
+    order = "started DESC, seq DESC" if is_imported else "seq DESC"
+    clause = f"{IN_SERIES} AND (origin = 'import') = ? ORDER BY {order} LIMIT ?"
+    return _readable(store, clause, *series_key(run), is_imported, depth)[::-1]
+
+
+def runs_before(store: Store, run: Summary, depth: int, latest: bool = True) -> list[Summary]:
+    """The latest, or else the first, of the complete runs measured here before it. Oldest first."""
+    clause = (
+        f"{IN_SERIES} AND origin != 'import' AND status = 'complete'"
+        " AND seq < (SELECT seq FROM runs WHERE id = ?)"
+        f" ORDER BY seq {'DESC' if latest else 'ASC'} LIMIT ?"
+    )
+    found = _readable(store, clause, *series_key(run), run.id, depth)
+    return found[::-1] if latest else found
 
 
 def latest_by_board(store: Store, name: str | None) -> list[Summary]:
@@ -43,20 +68,27 @@ def latest_by_board(store: Store, name: str | None) -> list[Summary]:
     if name is None:
         found = store.connection.execute(
             "SELECT name FROM runs WHERE status = 'complete' GROUP BY name"
-            " ORDER BY count(DISTINCT hostname) DESC, max(origin = 'import') DESC, max(seq) DESC"
+            " ORDER BY count(DISTINCT hostname || '/' || coalesce(serial, '')) DESC,"
+            " max(origin = 'import') DESC, max(seq) DESC"
         ).fetchone()
         name = found[0] if found else ""
     runs = _readable(store, "name = ? AND status = 'complete' ORDER BY started, seq", name)
-    return list({(run.machine.hostname, run.machine.serial): run for run in runs}.values())
+    return list({run.machine.identity: run for run in runs}.values())
 
 
-def select_summaries(store: Store, clause: str, *values: str | int) -> list[Summary]:
+def summary_of(store: Store, reference: str) -> Summary:
+    return select_summaries(store, "id = ?", store.find(reference))[0]
+
+
+def select_summaries(store: Store, clause: str, *values: str | int | None) -> list[Summary]:
     found = store.connection.execute(f"SELECT summary FROM runs WHERE {clause}", values)
     return [decode(blob, Summary) for (blob,) in found]
 
 
-def _readable(store: Store, clause: str, *values: str | int) -> Iterator[Summary]:
-    """One damaged old run must not stop every later report."""
+def _readable(store: Store, clause: str, *values: str | int | None) -> list[Summary]:
+    """One damaged old run must not stop every later report and check."""
+    runs = []
     for (blob,) in store.connection.execute(f"SELECT summary FROM runs WHERE {clause}", values):
         with suppress(DamagedRecordError):
-            yield decode(blob, Summary)
+            runs.append(decode(blob, Summary))
+    return runs

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from msgspec.msgpack import encode
 
@@ -11,6 +12,8 @@ from edge.errors import InputError
 from edge.records.raw import Evaluation, Plan, RawRun, Window
 from edge.records.results import Summary
 from edge.store.database import connect, decode
+
+T = TypeVar("T")
 
 
 class Store:
@@ -22,12 +25,13 @@ class Store:
         plan = raw.plan
         with self.connection:
             added = self.connection.execute(
-                "INSERT OR IGNORE INTO runs (id, name, hostname, started, origin, scheduled,"
-                " fingerprint, status, summary, plan) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR IGNORE INTO runs (id, name, hostname, serial, started, origin,"
+                " scheduled, fingerprint, status, summary, plan)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (
                     plan.id,
                     plan.name,
-                    plan.machine.hostname,
+                    *plan.machine.identity,
                     plan.started,
                     plan.origin,
                     plan.scheduled,
@@ -82,14 +86,24 @@ class Store:
             raise InputError(f"{cause} {reference!r}. `edge history` lists the runs.")
         return matches[0]
 
-    def summaries(self, name: str | None = None, limit: int | None = None) -> list[Summary]:
+    def summaries(
+        self, name: str | None = None, limit: int | None = None, hostname: str | None = None
+    ) -> list[Summary]:
         """Newest first."""
-        where = "" if name is None else "WHERE name = :name"
+        return self.listed(Summary, name, limit, hostname)
+
+    def listed(
+        self, kind: type[T], name: str | None, limit: int | None, hostname: str | None
+    ) -> list[T]:
+        """As `summaries`, but only the fields of `kind` are decoded."""
+        wanted = {"name": name, "hostname": hostname}
+        tests = [f"{column} = :{column}" for column, value in wanted.items() if value is not None]
         found = self.connection.execute(
-            f"SELECT summary FROM runs {where} ORDER BY seq DESC LIMIT :limit",
-            {"name": name, "limit": -1 if limit is None else limit},
+            f"SELECT summary FROM runs WHERE {' AND '.join(tests) or 'true'}"
+            " ORDER BY seq DESC LIMIT coalesce(:limit, -1)",
+            wanted | {"limit": limit},
         )
-        return [decode(blob, Summary) for (blob,) in found]
+        return [decode(blob, kind) for (blob,) in found]
 
     def latest_fingerprint(self, name: str) -> str | None:
         found = self.connection.execute(

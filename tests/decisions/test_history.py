@@ -52,3 +52,18 @@ def test_listing_needs_no_numpy_and_no_utf8(edge):
     assert "[bold]? on bench" in listed.stdout
     assert "edge.store.listing" in listed.stderr
     assert "numpy" not in listed.stderr
+
+
+def test_boards_with_one_hostname_have_a_trend_each(edge):
+    watts = {"aaaaaa": (5, 6), "bbbbbb": (8, 4)}
+    import_runs(
+        edge,
+        *(
+            build_run(Spec(power_w=power_w), rounds=1, machine={"serial": serial})
+            for serial, nights in watts.items()
+            for power_w in nights
+        ),
+    )
+    trends = {block.splitlines()[0]: block for block in edge("history").stdout.split("\n\n")}
+    assert "+20.0%" in trends["nightly on bench-aaaaaa"]
+    assert "-50.0%" in trends["nightly on bench-bbbbbb"]

@@ -10,7 +10,7 @@ from edge import check
 from edge.analyse.document import analyse, summarise
 from edge.config.suite import Options
 from edge.errors import InputError
-from edge.store.listing import Wanted, list_runs
+from edge.store.listing import list_runs
 from edge.store.store import open_store
 
 NET = Spec(accuracy=0.9)
@@ -50,7 +50,7 @@ def codes(*specs):
 
 def baseline():
     with open_store() as store:
-        return [run.id for run in reversed(list_runs(store, Wanted())) if run.baseline]
+        return [run.id for run in reversed(list_runs(store)) if run.baseline]
 
 
 def test_the_baseline_is_the_first_five_runs_that_passed():
@@ -194,6 +194,7 @@ def test_series_are_kept_apart_by_name_and_board():
     night()
     assert night(changed(ips=50), name="other").exit_code == 0
     assert night(changed(ips=50), machine={"hostname": "shed"}).exit_code == 0
+    assert night(changed(ips=50), machine={"serial": "c10e01"}).exit_code == 0
     assert night(changed(ips=50)).exit_code == 3
 
 
@@ -212,3 +213,17 @@ def test_a_spoiled_run_cannot_be_accepted():
     with pytest.raises(InputError, match="throttled"):
         check.accept_run("nightly")
     assert baseline() == before
+
+
+def test_accepting_another_boards_run_leaves_this_boards_baseline():
+    night(machine={"serial": "aaaaaa"})
+    twin = stored(build_run(changed(ips=50), origin="import", machine={"serial": "bbbbbb"}))
+    check.accept_run(twin.id)
+    assert night(changed(ips=50), machine={"serial": "aaaaaa"}).exit_code == 3
+
+
+def test_a_damaged_old_night_stops_no_check():
+    codes(*[NET] * 6)
+    with open_store() as store, store.connection:
+        store.connection.execute("UPDATE runs SET summary = x'c1' WHERE seq = 6")
+    assert codes(NET, changed(ips=50)) == [0, 3]

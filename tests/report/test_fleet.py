@@ -95,3 +95,10 @@ def test_refusals_name_the_fix(edge):
     import_runs(edge, board("a"))
     assert "'nihgtly'" in edge("report", "--fleet", "nihgtly", code=2).stderr
     assert "own metrics" in edge("report", "--fleet", "-f", "prom", code=2).stderr
+
+
+def test_the_default_series_counts_boards_that_share_a_hostname(edge):
+    clones = [build_run(rounds=1, machine={"serial": serial}) for serial in "abc"]
+    named = [build_run(rounds=1, name="trial", machine={"hostname": name}) for name in "xy"]
+    import_runs(edge, *clones, *named)
+    assert edge.json("report", "--fleet")["series"] == "nightly"
