@@ -2,7 +2,7 @@
 
 import click
 
-from edge.cli.output import json_option, print_json
+from edge.cli.output import console, json_option, print_json
 
 
 @click.command()
@@ -37,15 +37,19 @@ def command(
     if not dry_run:
         check_can_save()
 
-    from edge.cli.calibrate_terminal import Terminal, print_calibration
+    from edge.cli.calibrate_terminal import Terminal
     from edge.measure.calibration import calibrate_board, save
+    from edge.report.calibration import print_calibration
 
     if power == "estimate":
         click.echo("Watch your meter during each load, then type the watts it showed.", err=True)
     calibration = calibrate_board(replace(request, options=options), Terminal())
     if not dry_run:
         calibration = save(calibration)
-    (print_json if as_json else print_calibration)(calibration)
+    if as_json:
+        print_json(calibration)
+    else:
+        print_calibration(calibration, console())
 
 
 def _power_choice(meter: str | None) -> str:

@@ -4,21 +4,18 @@ import contextlib
 import itertools
 import signal
 import sys
-import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edge.cli.options import model_options, options_from
-from edge.cli.output import json_option
+from edge.cli.output import json_option, remark
 from edge.errors import ExitCode, InputError
 
 if TYPE_CHECKING:
     from edge.cli.classify_output import Printer
     from edge.config.suite import Options
-    from edge.frames.stream import Frame, Stream
     from edge.models.classifier import Classifier
 
 
@@ -73,25 +70,17 @@ def command(
 def _image_paths(images: tuple[str, ...], source: str | None) -> list[Path]:
     """Empty where the frames come from a stream."""
     from edge.config.suite import NAMED_SOURCES
-    from edge.frames.listing import is_image_name, list_images
+    from edge.frames.listing import images_named, is_image_name
 
     if bool(images) == bool(source):
         raise InputError("give either image files or --source, such as `--source camera`.")
     if source and (source in NAMED_SOURCES or not (is_image_name(source) or Path(source).is_dir())):
         return []
-    paths = []
-    for path in map(Path, images or [str(source)]):
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-        found = list_images(path) if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path} holds no images. Give JPEG or PNG files, or their folder.")
-        paths += found
-    return paths
+    return images_named(images or [str(source)])
 
 
 def _load(target: str, options: "Options") -> "Classifier":
-    from edge.cli.model_target import one_model, remark
+    from edge.cli.model_target import one_model
     from edge.measure.plan import usable_cores
     from edge.models.classifier import Classifier, probe
 
@@ -122,11 +111,11 @@ def _label_files(classifier: "Classifier", paths: list[Path], printer: "Printer"
 def _label_stream(
     classifier: "Classifier", options: "Options", count: int | None, printer: "Printer"
 ) -> None:
-    from edge.cli.model_target import remark
     from edge.config.settings import load_settings
     from edge.config.suite import DEFAULT_FRAME_SIZE
     from edge.frames.camera import CameraStream
     from edge.frames.source import open_stream
+    from edge.frames.stream import once_through
     from edge.measure.lock import bench_lock
 
     source, fps = str(options.source), options.fps[0] if options.fps else None
@@ -143,16 +132,5 @@ def _label_stream(
             stream.settle()
         # Ctrl-C is how a live view ends, so it is no failure.
         with printer, contextlib.suppress(KeyboardInterrupt):
-            for number, frame in enumerate(itertools.islice(_frames(stream, fps), count), 1):
+            for number, frame in enumerate(itertools.islice(once_through(stream, fps), count), 1):
                 printer.show(f"frame {number}", frame)
-
-
-def _frames(stream: "Stream", fps: float | None) -> Iterator["Frame"]:
-    """Ends with a video, and otherwise never."""
-    while True:
-        next_s = time.monotonic() + (1 / fps if fps and not stream.paces_itself else 0)
-        frame, _ = stream.read()
-        if stream.laps:
-            return
-        yield frame
-        time.sleep(max(0, next_s - time.monotonic()))

@@ -9,7 +9,7 @@ from typing import Self
 import click
 import msgspec
 
-from edge.cli.model_target import remark
+from edge.cli.output import remark
 from edge.errors import InputError
 from edge.frames.stream import Frame
 from edge.models.classifier import Classifier, Prediction

@@ -7,7 +7,7 @@ from typing import Literal
 import click
 from msgspec import Struct
 
-from edge.cli.output import json_option, print_json
+from edge.cli.output import json_option, print_json, remark
 from edge.config.user_file import read_bounded
 from edge.errors import ExitCode, InputError
 from edge.report.text import printable
@@ -42,7 +42,7 @@ def command(files: tuple[str, ...], as_json: bool) -> None:
         print_json(outcomes)
     for outcome in outcomes:
         if outcome.status == "refused":
-            click.echo(printable(f"error: {outcome.message}"), err=True)
+            remark(outcome.message, "error")
         elif not as_json:
             click.echo(printable(outcome.message))
     if any(outcome.status == "refused" for outcome in outcomes):

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from edge import __version__
+from edge.cli.output import remark
 from edge.errors import EdgeError, ExitCode
 
 # The summaries live here so that `edge --help` imports no command.
@@ -79,7 +80,5 @@ def main() -> None:
 
 
 def _fail(message: str, exit_code: ExitCode) -> None:
-    from edge.report.text import printable
-
-    click.echo(f"error: {printable(message)}", err=True)
+    remark(message, "error")
     sys.exit(exit_code)

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import click
-
+from edge.cli.output import remark
 from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.errors import InputError
 from edge.models.family import share_within_families
 from edge.models.inspect import inspect_model
 from edge.records.model import Model
-from edge.report.text import printable
 from edge.wording import some_of
 
 
@@ -30,7 +28,3 @@ def one_model(target: str, flags: Options) -> Model:
     if len(models) > 1:
         remark(f"using {model.file}; name a file to use another variant.")
     return model
-
-
-def remark(text: str, kind: str = "note") -> None:
-    click.echo(f"{kind}: {printable(text)}", err=True)

@@ -21,3 +21,9 @@ def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def remark(text: str, kind: str = "note") -> None:
+    from edge.report.text import printable
+
+    click.echo(f"{kind}: {printable(text)}", err=True)

@@ -28,6 +28,19 @@ def list_images(folder: Path) -> list[Path]:
     return [Path(folder, name) for name in image_names(Path(folder))]
 
 
+def images_named(names: Sequence[str]) -> list[Path]:
+    """Each named file, and the images in each named folder."""
+    paths = []
+    for path in map(Path, names):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+        found = list_images(path) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{path} holds no images. Give JPEG or PNG files, or their folder.")
+        paths += found
+    return paths
+
+
 def image_names(folder: Path) -> list[str]:
     """As `list_images`, relative to the folder. Strings take a fifth of a Path's memory."""
     names = list(islice(_walk(folder), MAX_IMAGES + 1))

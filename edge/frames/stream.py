@@ -1,6 +1,8 @@
 """What every source of frames offers."""
 
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -26,3 +28,14 @@ class Stream(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def once_through(stream: Stream, fps: float | None) -> Iterator[Frame]:
+    """Frames at that rate. It ends with a video, and otherwise never."""
+    while True:
+        next_s = time.monotonic() + (1 / fps if fps and not stream.paces_itself else 0)
+        frame, _ = stream.read()
+        if stream.laps:
+            return
+        yield frame
+        time.sleep(max(0, next_s - time.monotonic()))
