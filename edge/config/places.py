@@ -59,7 +59,7 @@ class Places:
 
 def places() -> Places:
     if home := os.environ.get("EDGE_HOME"):
-        root = Path(home).absolute()
+        root = absolute(Path(home))
         return Places(root, root, root / "run", root / "run/live.json")
     if SERVICE_DATA_DIR.is_dir():
         run = Path("/run/edge")
@@ -80,6 +80,13 @@ def sysfs_root() -> Path:
 def shipped_dir(name: str) -> Path:
     """The installed `profiles` or `bench_configs` folder."""
     return Path(import_module(f"edge.{name}").__path__[0])
+
+
+def absolute(path: Path) -> Path:
+    """With no `..` left in it. Links are followed only as far as that takes."""
+    parts = path.absolute().parts
+    cut = max((at + 1 for at, part in enumerate(parts) if part == ".."), default=1)
+    return Path(os.path.realpath(Path(*parts[:cut])), *parts[cut:])
 
 
 def _xdg_dir(variable: str, default: str) -> Path:

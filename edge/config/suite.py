@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct, defstruct, structs
 
 from edge.config import values
+from edge.config.places import absolute
 from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
 from edge.records.board import SourceName
@@ -151,7 +152,7 @@ def check_options(options: Options) -> None:
 
 def located(text: str, folder: Path) -> Path:
     """A path as it was typed, made absolute."""
-    return (folder / os.path.expanduser(text)).absolute()  # noqa: PTH111
+    return absolute(folder / os.path.expanduser(text))  # noqa: PTH111
 
 
 def _place(key: str, text: str, suite: Path | None) -> str | Path:

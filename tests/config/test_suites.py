@@ -173,3 +173,12 @@ def test_the_fingerprint_follows_files_and_options_but_not_presentation(tmp_path
     seen.append(fingerprint())
     write(tmp_path / "b" / "model.yaml", "name: b\npreprocessing: {bgr: true}")
     assert len({*seen, fingerprint()}) == 4
+
+
+def test_paths_lose_their_dots_and_still_name_the_same_files(tmp_path):
+    real = tmp_path.resolve() / "real"
+    write(real / "suites" / "s.yaml", "data: ../photos\nsource: ../suites/../latest\n")
+    (real / "latest").symlink_to(write(real / "clip.mp4"))
+    (tmp_path / "link").symlink_to(real / "suites")
+    options = load_suite(tmp_path / "link" / "s.yaml").options
+    assert (options.data, options.source) == (real / "photos", str(real / "latest"))
