@@ -1,10 +1,15 @@
 """`edge run` takes its windows as the method says, and its figures follow from them."""
 
 import json
+import subprocess
+import sys
+import time
 from itertools import pairwise
 
+import psutil
 import pytest
 from scipy import stats
+from support.board import wire_ina219
 from support.tiny import BRIEF, tiny_model
 
 
@@ -122,6 +127,65 @@ def test_peak_memory_is_each_variants_own(edge, tmp_path):
 
     assert first["peak_rss_mb"] > alone["peak_rss_mb"] + 50
     assert after["peak_rss_mb"] == pytest.approx(alone["peak_rss_mb"], rel=0.05)
+
+
+def test_peak_memory_leaves_out_a_fat_parents(edge, tmp_path):
+    model = tiny_model(tmp_path / "small.onnx")
+    fat = "ballast = b'x' * 500_000_000; import edge.__main__"
+    command = [sys.executable, "-P", "-c", fat, "run", model, *map(str, BRIEF), "--json"]
+
+    (alone,) = edge.json("run", model, *BRIEF)["results"]
+    (under_it,) = json.loads(subprocess.check_output(command, env=edge.env))["results"]
+
+    assert under_it["peak_rss_mb"] == pytest.approx(alone["peak_rss_mb"], rel=0.05)
+
+
+def test_twins_tie_on_a_board_that_slows_as_the_run_goes_on(edge, tmp_path):
+    twins = [tiny_model(tmp_path / f"{name}.onnx") for name in "ab"]
+    raw = edge.json("run", *twins, "--rounds", 4, "--seconds", 0.05, "--threads", 1)["raw"]
+    # The run's own order of windows, replayed with no noise but a drift of 10%.
+    windows = [window for window in raw["windows"] if window["work"]]
+    for place, window in enumerate(windows):
+        window["end_s"] = window["start_s"] + 0.05
+        window["work"]["images"] = round(10_000 / (1 + 0.1 * place / (len(windows) - 1)))
+    raw["plan"]["id"] = "drifting"
+    (tmp_path / "run.json").write_text(json.dumps({"format": 1, "raw": raw}))
+    edge("import", tmp_path / "run.json")
+
+    a, b = (row["throughput_ips"]["value"] for row in edge.json("report", "drifting")["results"])
+    assert a == pytest.approx(b, rel=0.005)
+
+
+def test_a_wall_clock_that_jumps_moves_no_figure(edge, tmp_path):
+    edge.use_double("faulty_runtime", FAKE_CLOCK_JUMPS=1)
+    wire_ina219(edge, watts=5, ripple_w=0.01)
+    model = tiny_model(tmp_path / "takes20ms.onnx")
+
+    (row,) = edge.json("run", model, "--rounds", 1, "--seconds", 1, "--threads", 1)["results"]
+
+    latency_ms = row["latency_ms"]
+    assert 20 <= min(latency_ms.values()) <= max(latency_ms.values()) < 60_000
+    assert 1 / 60 < row["throughput_ips"]["value"] <= 50
+    assert row["energy_j_per_image"]["value"] == pytest.approx(
+        5 / row["throughput_ips"]["value"], rel=0.01
+    )
+
+
+def test_no_worker_is_alive_during_an_idle_window(edge, tmp_path):
+    model = tiny_model(tmp_path / "tiny.onnx")
+    sightings = []
+    with edge.start("run", model, "--rounds", 3, "--seconds", 0.1, "--quiet") as process:
+        parent = psutil.Process(process.pid)
+        while process.poll() is None:
+            before_s = time.monotonic()
+            if parent.children():
+                sightings.append((before_s, time.monotonic()))
+            time.sleep(0.02)
+
+    idle = [window for window in edge.json("report")["raw"]["windows"] if not window["work"]]
+    assert sightings and len(idle) == 3
+    for window in idle:
+        assert not any(window["start_s"] < a and b < window["end_s"] for a, b in sightings)
 
 
 def test_a_time_cap_ends_an_adaptive_run(edge, tmp_path):

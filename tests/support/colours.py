@@ -1,9 +1,7 @@
 """A tiny real classifier whose right answers are known: it names the nearest of some colours."""
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
-from PIL import Image
+from support.networks import CHANNEL_MEANS, node, onnx_file, plain_image
 
 COLOURS = {
     "black": (20, 20, 20),
@@ -24,38 +22,24 @@ def colour_model(path, mean=0.0, std=255.0, bgr=False, input_scale=None):
     sharpness = 20 * (np.mean(std) / 255) ** 2
     weights, bias = 2 * sharpness * centres, -sharpness * (centres**2).sum(1)
     constants = {"bias": np.float32(bias), "weights": np.float32(weights)}
-    nodes = [
-        helper.make_node("GlobalAveragePool", ["image"], ["pooled"]),
-        helper.make_node("Flatten", ["pooled"], ["flat" if input_scale else "colour"]),
-    ]
+    nodes = list(CHANNEL_MEANS)
     if input_scale:
         step = np.abs(constants.pop("weights")).max() / 127
         constants |= {"levels": np.int8(np.rint(weights / step)), "step": np.float32(step)}
         constants |= {"scale": np.float32(input_scale), "zero": np.int8(0)}
         nodes += [
-            helper.make_node("QuantizeLinear", ["flat", "scale", "zero"], ["bytes"]),
-            helper.make_node("DequantizeLinear", ["bytes", "scale", "zero"], ["colour"]),
-            helper.make_node("DequantizeLinear", ["levels", "step", "zero"], ["weights"]),
+            node("QuantizeLinear", ["m", "scale", "zero"], ["bytes"]),
+            node("DequantizeLinear", ["bytes", "scale", "zero"], ["colour"]),
+            node("DequantizeLinear", ["levels", "step", "zero"], ["weights"]),
         ]
-    nodes.append(helper.make_node("Gemm", ["colour", "weights", "bias"], ["logits"], transB=1))
-    graph = helper.make_graph(
-        nodes,
-        "colours",
-        [helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, SIDE, SIDE])],
-        [helper.make_tensor_value_info("logits", TensorProto.FLOAT, [1, len(COLOURS)])],
-        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    onnx.save(
-        helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)]), path
-    )
-    return path
+    colour = "colour" if input_scale else "m"
+    nodes.append(node("Gemm", [colour, "weights", "bias"], ["logits"], transB=1))
+    shapes = {"x": [1, 3, SIDE, SIDE]}, {"logits": [1, len(COLOURS)]}
+    return onnx_file(path, nodes, *shapes, constants)
 
 
 def swatch(path, colour, size=(48, 40)):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("RGB", size, COLOURS.get(colour, colour)).save(path)
-    return path
+    return plain_image(path, COLOURS.get(colour, colour), size)
 
 
 def colour_photos(folder, each=2, noise=5, names=tuple(COLOURS)):

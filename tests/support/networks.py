@@ -88,6 +88,7 @@ def channel_tflite(path, side=16):
 
 
 def plain_image(path, colour, size=(40, 30)):
+    path.parent.mkdir(parents=True, exist_ok=True)
     Image.new("RGB", size, colour).save(path)
     return path
 

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from rich.cells import cell_len
+from support.board import wire_ina219
 from support.colours import colour_model
 from support.runs import Spec, build_run
 from support.service import wait_until
@@ -142,6 +143,18 @@ def test_a_silent_sensor_and_a_stalled_camera_show_no_old_figures(top):
     viewer.shows("250 frames/s")
     write_live(replace(state, time_s=state.time_s + 5, power_w=None))
     assert "250 frames/s" not in viewer.shows("stale: no reading", " 0 frames/s", "for 5 s")
+
+
+def test_a_runs_sensor_that_hangs_is_stale_until_it_answers(top, edge):
+    wire_ina219(edge, watts=5, ripple_w=0, hang_at=3, hang_s=10)
+    viewer = top()
+    viewer.shows("Nothing is running")
+    with edge.start("run", colour_model(edge.home / "m.onnx"), "--seconds", 600) as run:
+        try:
+            viewer.shows("stale: no reading", "measured by ina219")
+            viewer.until(lambda: re.search(r"│ [45]\.\d\d W", viewer.text))
+        finally:
+            run.kill()
 
 
 def test_a_state_from_before_a_reboot_is_ignored(top, edge):

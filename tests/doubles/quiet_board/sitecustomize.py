@@ -1,6 +1,7 @@
 """A board on which nothing else runs, so that tests pass on a busy machine.
 
 With FAKE_OTHER_CORES set, other processes seem to keep that many cores busy.
+With FAKE_CLOCK_JUMPS set, the wall clock jumps between an hour fast and an hour slow.
 """
 
 import os
@@ -20,3 +21,8 @@ def _cpu_times(percpu=False):
 
 
 psutil.cpu_times = _cpu_times
+
+
+if os.environ.get("FAKE_CLOCK_JUMPS"):
+    _real_time = time.time
+    time.time = lambda: _real_time() + 3600 * (-1) ** int(20 * time.monotonic())
