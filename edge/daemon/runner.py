@@ -140,12 +140,14 @@ class Runner:
             self._schedule.stand_back(now_s)
             log.info("gave way to another run")
             return
+        if outcome is not Outcome.DONE:
+            self._last_failure = _cause(stored, output, exit_code)
         for line in output:
-            log.warning("%s", line)
+            if line != self._last_failure:
+                log.warning("%s", line)
         if outcome is Outcome.DONE and stored:
             log.info("stored %s as run %s: %s", stored.name, stored.id, _tally(stored))
         else:
-            self._last_failure = _cause(stored, output, exit_code)
             log.error("%s", self.describe(now_s))
         if stored:
             with open_store() as store:

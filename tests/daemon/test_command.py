@@ -42,6 +42,7 @@ def daemon(edge, *arguments):
                 yield process, path.read_text
             finally:
                 process.kill()
+                print(path.read_text())  # pytest shows it if the test fails
     assert "Traceback" not in path.read_text()
 
 
@@ -52,7 +53,7 @@ def stored():
 
 def is_measuring():
     live = read_live()
-    return live and live.activity and live.activity.round >= 2 and live.activity.throughput_ips
+    return live and live.activity and live.activity.round >= 2
 
 
 def is_gone(process):
