@@ -1,5 +1,6 @@
 """An arm64 Debian with the wheel installed, run by qemu-user as a Pi 5's Cortex-A76."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -15,22 +16,35 @@ PYTHON = """#!/qemu /bin/sh
 exec /qemu -0 /venv/bin/python /usr/bin/python3 "$@"
 """
 
+# XNNPACK picks its kernels by /proc/cpuinfo, and crashes on an x86's.
+CORE = """processor\t: {}
+Features\t: fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp asimdrdm lrcpc dcpop asimddp
+CPU implementer\t: 0x41
+CPU architecture: 8
+CPU variant\t: 0x4
+CPU part\t: 0xd0b
+CPU revision\t: 1
+
+"""
+
 
 class Arm:
     def __init__(self, root):
         self.root = root
+        (root / "cpuinfo").write_text("".join(map(CORE.format, range(os.cpu_count()))))
 
     def __call__(self, command, code=(0,)):
         libraries = ":".join(f"/usr/lib/aarch64-linux-gnu/{name}" for name in ("blas", "lapack"))
         script = f"""
             mount -t proc proc {self.root}/proc
+            mount --bind {self.root}/cpuinfo {self.root}/proc/cpuinfo
             mount -t sysfs -o ro sysfs {self.root}/sys
             exec env -i QEMU_CPU=cortex-a76 LD_LIBRARY_PATH={libraries} EDGE_HOME=/edge HOME=/root \
                 /usr/sbin/chroot {self.root} /venv/bin/python {command}
         """
         unshare = [*DIES_WITH_US, "unshare", "--mount", "--net", "sh", "-ec", script]
         result = subprocess.run(unshare, capture_output=True, text=True, timeout=900)
-        assert result.returncode in code, result.stdout[-3000:] + result.stderr[-3000:]
+        assert result.returncode in code, (result.returncode, result.stderr[-3000:])
         return result.stdout.strip()
 
     def pip(self, command):

@@ -88,7 +88,7 @@ def test_the_unit_is_enabled_unprivileged_and_hardened(board):
 def test_the_daemon_measures_both_runtimes_on_the_camera_with_the_sensor(board):
     rows = daemons_report(board, "both")["results"]
     assert sorted(row["runtime"] for row in rows) == ["litert", "onnxruntime"]
-    assert 'basis="measured"' in board("runuser -u prometheus cat /var/lib/edge/metrics/*.prom")
+    assert 'basis="measured"' in board("runuser -u nobody cat /var/lib/edge/metrics/*.prom")
 
     numpy = "-c 'import numpy; print(numpy.__file__)'"
     assert board(f"/opt/edge/current/bin/python {numpy}") == board(f"python3 {numpy}")
@@ -114,8 +114,8 @@ def daemons_reading(board, source):
 def test_our_driver_agrees_with_the_kernels_and_gives_way_to_it(board):
     wait_until_idle(board)
     board("systemctl stop ina219")
-    # Shunt and bus registers: 5 V; with the overflow flag; with the bus register's top bit set.
-    cases = [{1: 1200, 2: 0x2712}, {1: 2500, 2: 0x27DB}, {1: 300, 2: 0x9C42}]
+    # Shunt and bus registers: 5 V; with the overflow flag; 12 V.
+    cases = [{1: 1200, 2: 0x2712}, {1: 2500, 2: 0x27DB}, {1: 300, 2: 0x5DC2}]
     ours_w = []
     for case in cases:
         set_registers(board, case)

@@ -6,8 +6,9 @@ suite=$1 root=$2 mirror=$3 rig=$(dirname "$0")
 
 # python3-venv, python3-numpy and cron are left for install.sh where that is possible.
 packages=ca-certificates,openssh-server,python3,sqlite3,strace,sudo,systemd,tmux
-packages+=,prometheus-node-exporter,python3-apt
-if [[ $suite == trixie ]]; then
+if [[ $suite == bookworm ]]; then
+    packages+=,prometheus,prometheus-node-exporter,python3-apt
+else
     packages+=,dbus,kmod,linux-image-amd64,systemd-sysv,udev
     packages+=,libarchive13t64,libcamera-ipa,python3-libcamera,python3-numpy,python3-prctl
     packages+=,gcc,linux-headers-amd64,linux-source,make,python3-dev,python3-pip,python3-smbus2
