@@ -1,6 +1,7 @@
 """All that comes before the first window: read the models, take the frames, score accuracy.
 
-Each step runs in a worker, since each calls a runtime or the camera, and imports what only it needs.
+Each step runs in a worker, since each calls a runtime or the camera. A job's imports are
+inside it, so that only its own worker pays for them.
 """
 
 from concurrent.futures import ThreadPoolExecutor

@@ -128,4 +128,4 @@ def _out_of_reruns(rounds: Rounds) -> bool:
 
 
 def _is_settled(rounds: Rounds) -> bool:
-    return rounds.is_valid and all(map(is_tight, map(rounds.values, ("energy", "throughput"))))
+    return is_tight(rounds.values("energy")) and is_tight(rounds.values("throughput"))
