@@ -1,10 +1,14 @@
 """Signals as events for a loop to wait on, so that none strikes in the middle of a step."""
 
+import ctypes
 import os
 import select
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
 
 
 class Signals:
@@ -31,3 +35,7 @@ def catching(*numbers: int) -> Iterator[Signals]:
         signal.set_wakeup_fd(previous_descriptor)
         os.close(read_end)
         os.close(write_end)
+
+
+def die_with_parent() -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -17,8 +17,6 @@ from edge.config.settings import Sensor, Settings
 from edge.errors import DeviceError
 from edge.records.board import BoardProfile
 
-__all__ = ["SOURCES", "PowerSource", "open_power"]
-
 SOURCES: dict[str, Callable[[Sensor, BoardProfile], PowerSource]] = {
     "ina219": open_ina219,
     "hwmon": Hwmon,

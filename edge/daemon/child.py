@@ -1,8 +1,6 @@
 """The daemon's run: an `edge run` in a process of its own, which keeps the daemon small."""
 
-import ctypes
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -17,13 +15,12 @@ from edge.daemon.suite_watch import Job
 from edge.errors import ExitCode
 from edge.measure.live import read_live
 from edge.records.results import Summary
+from edge.signals import die_with_parent
 
 EDGE_RUN = (sys.executable, "-P", "-m", "edge", "run")
 GRACE_S = 10.0
 
 _OUTPUT_BYTES = 4000
-_PR_SET_PDEATHSIG = 1
-_prctl = ctypes.CDLL(None).prctl
 
 
 class Child:
@@ -50,7 +47,7 @@ class Child:
                 env=inherited | {SETTINGS_VARIABLE: accepted.name},
                 process_group=0,
                 # An orphan would hold the bench with nobody to make it give way.
-                preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+                preexec_fn=die_with_parent,
             )
             self._files = files.pop_all()
 

@@ -4,17 +4,16 @@ import logging
 import threading
 from dataclasses import dataclass
 
-import psutil
-
-from edge.analyse.energy import estimate_power_w, input_power_w
 from edge.board.deadline import call_within
 from edge.board.health import read_health
 from edge.board.identity import board_model
-from edge.board.power import PowerSource, open_power
+from edge.board.power import open_power
+from edge.board.source import PowerSource
 from edge.config.boards import board_profile
 from edge.config.settings import Settings
 from edge.daemon.schedule import back_off_s
 from edge.errors import DeviceError, InputError
+from edge.measure.wattmeter import board_power_w
 from edge.records.board import Health, Meter
 
 log = logging.getLogger(__name__)
@@ -76,27 +75,23 @@ class IdleWatch:
         self._problem, self._failures = None, 0
         return power_w
 
-    def _power_w(self, health: Health) -> float:
+    def _power_w(self, health: Health) -> float | None:
         resuming = self._source is None
         if not self._reading.acquire(blocking=False):
             raise DeviceError(_NO_ANSWER)
         try:
-            sensed_w = call_within(READ_TIMEOUT_S, self._sense_w)
+            meter, sensed_w = call_within(READ_TIMEOUT_S, self._sense)
         except TimeoutError:
             raise DeviceError(_NO_ANSWER) from None
-        if sensed_w is not None:
-            return sensed_w
         # The load since the last reading would include the run that has just ended.
-        utilisation = psutil.cpu_percent(FIRST_LOAD_SAMPLE_S if resuming else None) / 100
-        return estimate_power_w(self._profile.estimate, utilisation, health.clock_mhz)
+        load_s = FIRST_LOAD_SAMPLE_S if resuming else None
+        return board_power_w(meter, self._profile, sensed_w, health, load_s)
 
-    def _sense_w(self) -> float | None:
-        """None if the board has no sensor."""
+    def _sense(self) -> tuple[Meter, float | None]:
+        """The watts are None if the board has no sensor."""
         try:
             source = self._source = self._source or open_power(None, self._settings, self._profile)
             self._meter = source.meter
-            if source.meter.basis == "estimated":
-                return None
-            return input_power_w(source.read(), source.meter, self._profile)
+            return source.meter, None if source.meter.basis == "estimated" else source.read()
         finally:
             self._reading.release()

@@ -15,7 +15,7 @@ from edge.errors import EdgeError
 from edge.measure.lock import someone_waits
 from edge.records.results import Summary
 from edge.store.retention import thin
-from edge.store.series import select_summaries
+from edge.store.series import latest_of_daemon
 from edge.store.store import open_store
 
 log = logging.getLogger(__name__)
@@ -160,8 +160,7 @@ class Runner:
 
 def _latest_run(series: str) -> Summary | None:
     with suppress(EdgeError), open_store(write=False) as store:
-        clause = "name = ? AND origin = 'daemon' ORDER BY seq DESC LIMIT 1"
-        return next(iter(select_summaries(store, clause, series)), None)
+        return latest_of_daemon(store, series)
     return None
 
 

@@ -20,12 +20,12 @@ def notify(**fields: object) -> None:
         return
     if address.startswith("@"):
         address = "\0" + address[1:]
-    message = "\n".join(f"{key}={one_line(str(value))}" for key, value in fields.items())
+    message = "\n".join(f"{key}={_squeezed(str(value))}" for key, value in fields.items())
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, contextlib.suppress(OSError):
         sender.sendto(message.encode(errors="replace"), socket.MSG_DONTWAIT, address)
 
 
-def one_line(text: str) -> str:
+def _squeezed(text: str) -> str:
     """A line break in a user's file name would start a new field or journal entry."""
     return printable(" ".join(text.split()))
 
@@ -38,7 +38,7 @@ def log_to_stderr() -> None:
 
 class _LineFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        message = one_line(record.getMessage())
+        message = _squeezed(record.getMessage())
         if _stderr_is_journal():
             return f"<{_SYSLOG_PRIORITIES.get(record.levelno, 6)}>{message}"
         return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {record.levelname:<7} {message}"

@@ -81,14 +81,16 @@ class Publisher:
             clear_live()
 
     def _write(self) -> None:
-        self.power_w = board_power_w(self._sampler, self._profile)
+        sampler = self._sampler
+        health = sampler.latest_health()
+        self.power_w = board_power_w(sampler.meter, self._profile, sampler.latest_power_w(), health)
         write_live(
             replace(
                 self._state,
                 time_s=time.monotonic(),
                 steps=self._steps,
                 power_w=self.power_w,
-                health=self._sampler.latest_health(),
+                health=health,
                 activity=self._activity,
                 results=self.results,
             )

@@ -76,6 +76,11 @@ def latest_by_board(store: Store, name: str | None) -> list[Summary]:
     return list({run.machine.identity: run for run in runs}.values())
 
 
+def latest_of_daemon(store: Store, name: str) -> Summary | None:
+    clause = "name = ? AND origin = 'daemon' ORDER BY seq DESC LIMIT 1"
+    return next(iter(select_summaries(store, clause, name)), None)
+
+
 def summary_of(store: Store, reference: str) -> Summary:
     return select_summaries(store, "id = ?", store.find(reference))[0]
 

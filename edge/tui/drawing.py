@@ -11,7 +11,7 @@ from typing import ParamSpec
 from rich.cells import cell_len
 from rich.text import Text
 
-from edge.report.text import printable
+from edge.report.text import one_line
 
 P = ParamSpec("P")
 
@@ -49,7 +49,7 @@ def reusing_last(draw: Callable[P, list[Text]]) -> Callable[P, list[Text]]:
 
 def text(value: str, style: str = "") -> Text:
     """Users' text, made safe and kept to one line."""
-    return Text.assemble((printable(value.replace("\n", " ")), style))
+    return Text.assemble((one_line(value), style))
 
 
 def wrapped(value: str, width: int, style: str = "") -> list[Text]:

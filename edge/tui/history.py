@@ -21,6 +21,7 @@ from edge.tui.drawing import (
     text,
 )
 from edge.tui.grid import Column, grid
+from edge.wording import counted
 
 _VERDICTS: dict[int, tuple[str, str]] = {
     ExitCode.OK: ("passed", GOOD),
@@ -63,7 +64,7 @@ def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
     percents = [text(MISSING if change is None else f"{change:+.1%}") for change in changes]
     columns = [
         Column("Variant", names, is_name=True),
-        Column(f"{len(runs)} run{'s' * (len(runs) != 1)}", lines),
+        Column(counted(len(runs), "run"), lines),
         Column("Latest", joules, numeric=True),
         Column("vs first", percents, numeric=True),
     ]

@@ -7,7 +7,14 @@ from pathlib import PurePath
 from rich.text import Text
 
 from edge.records.results import Interval, Row
-from edge.report.text import RUNTIME_NAMES, energy, figure, margin, pace, variant_name
+from edge.report.remarks import subjects_of
+from edge.report.text import (
+    SHORT_RUNTIME_NAMES,
+    energy,
+    figure,
+    margin,
+    pace,
+)
 from edge.tui.drawing import ACCENT, BAD, GOOD, QUIET, WARNING, bar, reusing_last, text, wrapped
 from edge.tui.grid import Column, grid
 
@@ -48,14 +55,8 @@ def results_table(results: Sequence[Row], order: str, width: int) -> list[Text]:
 
 
 def problem_lines(results: Sequence[Row], width: int) -> list[Text]:
-    """Each problem once, with the variants that have it."""
-    affected: dict[str, list[str]] = {}
-    for row in results:
-        for problem in row.problems:
-            affected.setdefault(problem, []).append(variant_name(row, results))
     lines = []
-    for problem, names in affected.items():
-        who = "All variants" if len(names) == len(results) > 1 else "; ".join(names)
+    for problem, who in subjects_of(results, lambda row: row.problems).items():
         lines += [Text(), *wrapped(who, width, "bold"), *wrapped(problem, width, WARNING)]
     return lines
 
@@ -66,7 +67,7 @@ def _name_columns(rows: Sequence[Row]) -> list[Column]:
         Column("Type", [text(row.precision.upper(), _precision_style(row)) for row in rows]),
     ]
     for heading, cells in {
-        "Runtime": [RUNTIME_NAMES[row.runtime].split()[0] for row in rows],
+        "Runtime": [SHORT_RUNTIME_NAMES[row.runtime] for row in rows],
         "Thr": [str(row.threads) for row in rows],
         "Pace": [pace(row.fps) for row in rows],
     }.items():
