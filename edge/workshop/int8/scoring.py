@@ -23,6 +23,7 @@ class Score:
     agreement: float
     drift: float  # the share of probability that moved to other classes
     regret: float  # the accuracy that FP32, by its own confidence, expects the changes to lose
+    is_int8: bool = True  # as `edge run` would list it
 
     @property
     def kept(self) -> float:
@@ -51,6 +52,7 @@ class Exam:
             agreement=float((best == reference_best).mean()),
             drift=float(np.abs(got - self._reference).sum(1).mean() / 2),
             regret=float((self._reference.max(1) - self._reference[rows, best]).mean()),
+            is_int8=model.precision == "int8",
         )
 
     def _right(self, best: NDArray[np.intp]) -> NDArray[np.bool_]:

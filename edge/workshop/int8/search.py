@@ -37,8 +37,10 @@ class Search:
         for block in counted(blocks, "Layers in float"):
             if self._weights[[*in_float, *block]].sum() >= MOST_IN_FLOAT * self._weights.sum():
                 continue
+            choice = self._try(best.method, [*in_float, *block], exam)
+            if not choice.score.is_int8:
+                continue
             in_float += block
-            choice = self._try(best.method, in_float, exam)
             if self.is_enough(choice.score, exam):
                 return choice
             best = min(best, choice, key=lambda choice: choice.score.drift)
