@@ -19,7 +19,7 @@ from PIL import Image
 from edge.analyse.statistics import ratio_between
 from edge.config.suite import Options
 from edge.config.targets import resolve
-from edge.frames.images import list_images
+from edge.frames.listing import list_images
 from edge.measure.accuracy.evaluate import evaluate
 from edge.measure.accuracy.plan import plan_accuracy
 from edge.measure.usage import peak_rss_mb

@@ -63,7 +63,8 @@ def int8_verdict(
         low, high = difference_bounds(right[0], right[1])
         allowed = (INT8_BAR - 1) * right[1].mean()
         verdict = "pass" if low >= allowed else "fail" if high < allowed else "undecided"
-    elif not right and wilson_interval(agreed, images, _Z_ONE_SIDED)[1] < _BROKEN_AGREEMENT:
+    # With labels too: beside a reference that is itself at chance, any accuracy looks kept.
+    if wilson_interval(agreed, images, _Z_ONE_SIDED)[1] < _BROKEN_AGREEMENT:
         verdict = "fail"
     return Int8Verdict(
         verdict=verdict,

@@ -75,6 +75,8 @@ class Judge:
         changes = [change for change, _ in judged if change]
         problems = list(dict.fromkeys(doubts + [text for _, texts in judged for text in texts]))
         verdicts = [change.verdict for change in changes]
+        if row.at_chance and any(sighting.row.accuracy for sighting in before):
+            verdicts.append("regression")
         verdict = gravest([*verdicts, "no verdict" if problems else "unchanged"])
         return _entry(row, verdict, changes, problems)
 

@@ -19,6 +19,7 @@ def analyse(raw: RawRun) -> Document:
     idle = idle_of(raw)
     accuracies = {evaluation.model: score(evaluation) for evaluation in raw.evaluations}
     problems = {each.model: [each.problem] for each in raw.evaluations if each.problem}
+    at_chance = {each.model for each in raw.evaluations if each.at_chance}
     verdicts = _int8_verdicts(raw)
     rows = []
     for variant, rounds in zip(plan.variants, all_rounds(raw), strict=True):
@@ -27,6 +28,7 @@ def analyse(raw: RawRun) -> Document:
             replace(
                 row,
                 accuracy=accuracies.get(variant.model),
+                at_chance=variant.model in at_chance,
                 int8=verdicts.get(variant.model),
                 problems=row.problems + problems.get(variant.model, []),
             )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from edge.analyse.energy import window_energy_j
-from edge.analyse.spoilage import spoilers
+from edge.analyse.spoilage import is_stuck, spoilers
 from edge.records.raw import RawRun
 
 
@@ -29,6 +29,7 @@ def idle_of(raw: RawRun) -> Idle:
         window.round: energy_j / window.duration_s
         for window in windows
         if not spoilers(window, raw.plan, None)
+        and not any(is_stuck(other, window) for other in raw.windows if other.round == window.round)
         and (energy_j := window_energy_j(window, raw.plan)) is not None
     }
     return Idle(fmean(by_round.values()) if by_round else None, by_round, cpu_percent)

@@ -76,6 +76,8 @@ def _entry(document: Document, index: int, rounds: Rounds, budget: Budget) -> En
             bars = [f"idle power is unknown, so measure it with `edge run --fps {budget.fps:g}`"]
     if is_untrained and budget.min_accuracy:
         bars.append("its weights are untrained")
+    if row.at_chance and budget.min_accuracy:
+        bars.append("it did no better than guessing on the labelled images")
     flags = ["its weights are untrained"] if is_untrained else list(_flags(row, budget))
     return Entry(index, row, energy_j, round_energies_j, bars, dict(_misses(row, budget)), flags)
 
@@ -122,7 +124,9 @@ def _misses(row: Row, budget: Budget) -> Iterator[tuple[str, float]]:
 
 def _flags(row: Row, budget: Budget) -> Iterator[str]:
     least = budget.min_accuracy
-    if row.accuracy is None:
+    if row.accuracy is None and row.problems:
+        yield from row.problems
+    elif row.accuracy is None:
         unchecked = ", so --min-accuracy is not checked" if least else ""
         yield f"its accuracy is unknown{unchecked}: run with --data"
     elif least and row.accuracy.top1_low < least <= row.accuracy.top1:

@@ -34,7 +34,7 @@ def row_of(variant: Variant, rounds: Rounds, plan: Plan, idle: Idle) -> Row:
         size_mb=model.size_bytes / 1e6,
         parameters=model.parameters,
         macs=model.macs,
-        rounds=len(rounds.usable),
+        rounds=len({taken.window.round for taken in rounds.usable}),
         spoiled_windows=len(rounds.spoiled),
         dropped_samples=sum(len(t.window.trace.faults) for t in rounds.clean + rounds.spoiled),
     )

@@ -22,7 +22,7 @@ def spoilers(window: Window, plan: Plan, idle: Window | None) -> list[str]:
     return [cause for cause in causes if cause]
 
 
-def _is_stuck(window: Window, idle: Window | None) -> bool:
+def is_stuck(window: Window, idle: Window | None) -> bool:
     if idle is None or window.work is None:
         return False
     loaded_w, idle_w = _readings(window), _readings(idle)
@@ -61,7 +61,7 @@ def _sensor(window: Window, plan: Plan, idle: Window | None) -> str | None:
     if plan.meter.basis == "estimated":
         return None
     problem = sensor_problem(window.trace, window.start_s, window.end_s, plan.meter)
-    return problem or (STUCK if _is_stuck(window, idle) else None)
+    return problem or (STUCK if is_stuck(window, idle) else None)
 
 
 def _load(window: Window, plan: Plan) -> str | None:

@@ -31,6 +31,7 @@ _RESET_CONFIG = 0x399F
 _TEXAS_INSTRUMENTS = 0x5449
 _LOOK_ALIKE_BIT = 0x4000  # always set in an INA226's or INA260's config, never in ours
 _FULL_SCALE_COUNTS = 32000
+_NO_CURRENT_V = 50e-6  # five counts across the shunt: noise
 _LEAST_BUS_V, _FULL_SCALE_V = 2.5, 16.0
 
 
@@ -143,6 +144,11 @@ class Ina219:
         if not _LEAST_BUS_V <= reading.bus_v < _FULL_SCALE_V:
             raise DeviceError(
                 "the INA219 sees no supply of 2.5 to 16 V: put its shunt in the board's 5 V wire"
+            )
+        if abs(reading.current_a) * self._shunt_ohms <= _NO_CURRENT_V:
+            raise DeviceError(
+                "no current flows through the INA219's shunt: feed the board through Vin+ and "
+                "Vin- alone, and run a UPS HAT from its battery"
             )
         if self._sign * reading.current_a < 0:
             raise DeviceError(

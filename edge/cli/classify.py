@@ -90,7 +90,8 @@ def _load(target: str, options: "Options") -> "Classifier":
     if model.normalization is None:
         raise InputError(
             f"{model.file} does not say how its pixels are scaled, and a wrong guess gives wrong "
-            "labels. Give --normalize raw, unit, signed or imagenet, or --mean and --std. "
+            "labels. Give --normalize raw, unit, signed or imagenet, or --mean and --std, "
+            "and --bgr if it wants blue first. "
             "`edge run MODEL --data FOLDER` finds which from labelled photos."
         )
     if model.untrained:
@@ -126,7 +127,7 @@ def _label_stream(
             wait_s = load_settings().lock_wait_s
             stack.enter_context(bench_lock(wait_s, lambda who: remark(f"waiting for {who}.")))
         stream = stack.enter_context(
-            open_stream(source, DEFAULT_FRAME_SIZE, fps, classifier.camera_size(), stretch)
+            open_stream(source, DEFAULT_FRAME_SIZE, fps, classifier.decode_size(), stretch)
         )
         if isinstance(stream, CameraStream):
             stream.settle()

@@ -151,7 +151,9 @@ def _import_problem(error: Exception) -> str:
 def _explained() -> Iterator[None]:
     try:
         yield
-    except (RuntimeError, OSError, LookupError, ValueError) as error:
+    except DeviceError:
+        raise
+    except Exception as error:  # libcamera's bindings raise many kinds, and they vary by version
         cause = error.__cause__ or error
         if isinstance(cause, PermissionError):
             raise DeviceError(

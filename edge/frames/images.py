@@ -14,10 +14,7 @@ from PIL import Image
 from edge.config.user_file import MB
 from edge.errors import InputError
 from edge.frames.ahead import map_ahead
-from edge.frames.listing import list_images
 from edge.frames.stream import Frame, Size
-
-__all__ = ["UnreadableImageError", "list_images", "read_ahead", "read_image"]
 
 MAX_PIXELS = 120_000_000
 MAX_MB = 200

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from edge.analyse.energy import estimate_power_w
 from edge.board.identity import board_model, describe_machine
 from edge.board.power import open_power
 from edge.config.boards import board_profile
@@ -60,7 +61,7 @@ class Bench:
             frame_size=plan.frame_size,
             frames=self.frames if variant.fps is None else None,
         )
-        listener = _Listener(self.publisher)
+        listener = _Listener(self.publisher, plan)
         now_s = time.monotonic()
         window = Window(variant=variant_index, round=round_index, start_s=now_s, end_s=now_s)
         try:
@@ -120,23 +121,29 @@ class Bench:
 class _Listener:
     """Hears one worker's beats."""
 
-    def __init__(self, publisher: Publisher) -> None:
+    def __init__(self, publisher: Publisher, plan: Plan) -> None:
         self.others = OtherLoad()
         self._publisher = publisher
-        self._start_s = 0.0
+        self._plan = plan
+        self._first: Beat | None = None
 
     def hear(self, beat: Beat | None) -> None:
         if beat is None:
+            self._publisher.advance()
             return
         self.others.mark(beat.process_cpu_s)
-        if not beat.images:
-            self._start_s = beat.time_s
+        if self._first is None:
+            self._first = beat
             return
-        throughput_ips = beat.images / (beat.time_s - self._start_s)
+        elapsed_s = beat.time_s - self._first.time_s
         power_w = self._publisher.power_w
+        if self._plan.meter.basis == "estimated":  # as in the row: the worker's own CPU time
+            cores = (beat.process_cpu_s - self._first.process_cpu_s) / elapsed_s
+            share = cores / self._plan.machine.cores
+            power_w = estimate_power_w(self._plan.profile.estimate, share, None)
         self._publisher.advance(
-            throughput_ips=throughput_ips,
-            energy_j_per_image=power_w and power_w / throughput_ips,
+            throughput_ips=beat.images / elapsed_s,
+            energy_j_per_image=power_w and power_w * elapsed_s / beat.images,
             label=beat.label,
             confidence=beat.confidence,
         )

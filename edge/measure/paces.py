@@ -13,6 +13,8 @@ from edge.models.classifier import Classifier
 
 # A sensor timestamp older than this is on some other clock.
 _MAX_FRAME_AGE_S = 10.0
+# A slow stream must not look like a hang to the parent, or to the daemon's watchdog.
+_LONGEST_SILENCE_S = 10.0
 
 
 class Pace(Protocol):
@@ -58,11 +60,13 @@ class Stream:
         read: Callable[[], tuple[NDArray[Any], float | None]],
         fps: float,
         source_paces_itself: bool,
+        still_waiting: Callable[[], None],
     ) -> None:
         self.dropped = 0
         self.answer = (0, 0.0)
         self._classifier = classifier
         self._read = read
+        self._still_waiting = still_waiting
         self._period_s = 1 / fps
         self._slot_s = monotonic()
         if source_paces_itself:
@@ -72,13 +76,13 @@ class Stream:
 
     def run(self, until_s: float, stamps_s: "array[float]") -> float:
         while True:
-            _sleep_until(self._slot_s)
+            self._sleep_until_slot()
             stamps_s.extend(self._label_frame())
             missed = max(0, math.floor((monotonic() - self._slot_s) / self._period_s) - 1)
             self.dropped += missed
             self._slot_s += (1 + missed) * self._period_s
             if self._slot_s >= until_s - self._period_s / 2:
-                _sleep_until(self._slot_s)
+                self._sleep_until_slot()
                 return monotonic()
 
     def _label_frame(self) -> tuple[float, ...]:
@@ -93,7 +97,9 @@ class Stream:
         self.answer = self._classifier.decode()
         return taken_s, in_hand_s, preprocessed_s, inferred_s, monotonic()
 
-
-def _sleep_until(time_s: float) -> None:
-    if (remaining_s := time_s - monotonic()) > 0:
-        sleep(remaining_s)
+    def _sleep_until_slot(self) -> None:
+        while (remaining_s := self._slot_s - monotonic()) > _LONGEST_SILENCE_S:
+            sleep(_LONGEST_SILENCE_S)
+            self._still_waiting()
+        if remaining_s > 0:
+            sleep(remaining_s)

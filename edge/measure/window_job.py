@@ -3,6 +3,7 @@
 from array import array
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic, process_time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 _WARMUP_S = 0.15
 _BEAT_S = 0.5
-_PATIENCE_S = 15.0
+_PATIENCE_S = 20.0
 _CAMERA_START_PATIENCE_S = 60.0
 
 
@@ -49,10 +50,10 @@ class WindowJob:
         classifier = Classifier(self.model, self.variant.threads, self.variant.spinning)
         load_end_s = monotonic()
         classifier.infer()  # the first call allocates, and shows how slow a frame can be
-        patience_s = _PATIENCE_S + 10 * (monotonic() - load_end_s) + 3 * self._period_s
+        patience_s = _PATIENCE_S + 10 * (monotonic() - load_end_s)
 
         with ExitStack() as stack:
-            pace = self._open_pace(classifier, stack, send)
+            pace = self._open_pace(classifier, stack, send, patience_s)
             send(None, patience_s + self.margin_s)
             timings = Timings()
 
@@ -100,7 +101,9 @@ class WindowJob:
     def _period_s(self) -> float:
         return 1 / self.variant.fps if self.variant.fps else 0.0
 
-    def _open_pace(self, classifier: Classifier, stack: ExitStack, send: "Send") -> Pace:
+    def _open_pace(
+        self, classifier: Classifier, stack: ExitStack, send: "Send", patience_s: float
+    ) -> Pace:
         fps = self.variant.fps
         if fps is None:
             assert self.frames is not None
@@ -111,6 +114,8 @@ class WindowJob:
         send(None, _CAMERA_START_PATIENCE_S)
         stretch = self.model.resize == "stretch"
         stream = stack.enter_context(
-            open_stream(self.source, self.frame_size, fps, classifier.camera_size(), stretch)
+            open_stream(self.source, self.frame_size, fps, classifier.decode_size(), stretch)
         )
-        return Stream(classifier, stream.read, fps, stream.paces_itself)
+        return Stream(
+            classifier, stream.read, fps, stream.paces_itself, partial(send, None, patience_s)
+        )

@@ -3,22 +3,19 @@
 The pipe keeps a runtime's chatter on stdout and stderr away from the results.
 """
 
-import ctypes
 import os
 import pickle
-import signal
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from edge.errors import EdgeError
-
-_PR_SET_PDEATHSIG = 1
+from edge.signals import die_with_parent
 
 
 def main(pipe_descriptor: int, parent_pid: int) -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()
     if os.getppid() != parent_pid:
         return
     # If memory runs out, the kernel should take this process and not the user's application.

@@ -70,11 +70,7 @@ class Classifier:
         return self.model.labels[index] if self.model.labels else f"class {index}"
 
     def decode_size(self) -> tuple[int, int]:
-        """The width and height below which an image file must not be reduced as it is decoded."""
-        return source_size(self.model)
-
-    def camera_size(self) -> tuple[int, int]:
-        """The width and height at which the camera's frames need the least work."""
+        """The least width and height to decode a file to, or to ask of the camera."""
         return source_size(self.model)
 
     def input_tensor(self) -> Array:

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from edge.models.conventions import in_bgr
 from edge.records.model import Model
 
 _SHARED = {
     "labels": ("labels",),
-    "normalization": ("normalization",),
+    "normalization": ("normalization", "normalization_inferred"),
     "resize": ("resize", "crop_fraction"),
 }
 
@@ -47,6 +48,10 @@ def _completed(model: Model, siblings: list[Model]) -> Model:
         if donor and fact not in model.origins:
             origins = model.origins | {fact: f"its sibling {Path(donor.file).name}"}
             model = replace(model, origins=origins, **{f: getattr(donor, f) for f in fields})
+    # A range shows how pixels are scaled, but not the order of their colours.
+    blue_first = any(other.normalization and other.normalization.bgr for other in siblings)
+    if model.normalization and model.normalization_inferred and blue_first:
+        return replace(model, normalization=in_bgr(model.normalization))
     return model
 
 

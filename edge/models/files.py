@@ -31,7 +31,8 @@ def read_graph(path: Path, size: int | None = None) -> Graph:
     except (struct.error, LookupError, TypeError, ValueError, RuntimeError):
         what = "a LiteRT model that" if is_litert else "not an ONNX or LiteRT model, or it"
         raise InputError(
-            f"{path} is {what} is cut short or damaged. Copy or export it again."
+            f"{path} is {what} is cut short or damaged. "
+            "Copy it again, or export it to ONNX or TFLite."
         ) from None
 
 

@@ -16,6 +16,7 @@ from edge.models.label_choice import fit_labels, labels_beside, require_fit
 from edge.models.labels import read_labels
 from edge.records.model import Model, Normalization
 
+_RANGE = "the input's quantisation range"
 _EMBEDDED = "the model's metadata"
 
 
@@ -109,7 +110,8 @@ def _with_normalization(
     for origin, found in _normalizations(graph, options, bundled, bgr):
         if found:
             chosen = in_bgr(found) if bgr else found
-            return _found(replace(model, normalization=chosen), "normalization", origin)
+            model = replace(model, normalization=chosen, normalization_inferred=origin == _RANGE)
+            return _found(model, "normalization", origin)
     return model
 
 
@@ -123,11 +125,11 @@ def _normalizations(
     if image.dtype in EIGHT_BIT:
         if image.scale is None:
             yield "the input's type", CONVENTIONS["raw"]
-        yield "the input's quantisation range", _of_range(image)
+        yield _RANGE, _of_range(image)
     yield _EMBEDDED, graph.metadata.normalization
     for node in graph.nodes:
         if node.kind == "quantize" and node.inputs[0].origin() is image:
-            yield "the input's quantisation range", _of_range(node.outputs[0])
+            yield _RANGE, _of_range(node.outputs[0])
             break
 
 

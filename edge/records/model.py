@@ -64,6 +64,7 @@ class Model(Struct, frozen=True, kw_only=True):
     labels: list[str] | None = None
     class_sources: dict[str, list[str]] = {}  # label -> the data set classes it was trained on
     normalization: Normalization | None = None  # None: unknown, so it is timed but not trusted
+    normalization_inferred: bool = False  # from a quantiser's range, which may be miscalibrated
     resize: Resize = "stretch"
     crop_fraction: float = 1.0
     parameters: int | None = None

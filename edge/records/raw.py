@@ -75,6 +75,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     class_rank: list[int] = []  # images that score at least as high in this image's true class
     unreadable: list[str] = []
     problem: str | None = None  # why there are no answers
+    at_chance: bool = False  # no usual preprocessing made it beat guessing
 
 
 class Plan(Struct, frozen=True, kw_only=True):

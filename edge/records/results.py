@@ -126,6 +126,7 @@ class Row(Struct, frozen=True, kw_only=True):
     temperature_c: float | None = None  # the highest seen
     clock_mhz: float | None = None
     accuracy: Accuracy | None = None
+    at_chance: bool = False  # it has no accuracy because it did no better than guessing
     int8: Int8Verdict | None = None
     soak: Soak | None = None
     studies: StudyFigures | None = None

@@ -22,7 +22,10 @@ _EXTRAPOLATED = (
 
 def choice_lines(choice: Choice) -> Iterator[Line]:
     yield from _winner(choice, choice.winner) if choice.winner else _no_winner(choice)
-    for outcomes, heading in ((("tied",), "Tied with it"), (("costlier", "excluded"), "Lost")):
+    for outcomes, heading in (
+        (("tied",), "Not told apart from it"),
+        (("costlier", "excluded"), "Lost"),
+    ):
         group = [each for each in choice.candidates if each.outcome in outcomes]
         if group:
             yield 0, f"\n{heading}:", "bold"

@@ -110,7 +110,7 @@ def _change(values: Sequence[float | None]) -> float | None:
 
 def _outcome(run: Summary) -> Text:
     if run.status == "interrupted":
-        return text("unfinished", QUIET)
+        return text("interrupted", QUIET)
     for status, style in (("failed", BAD), ("invalid", WARNING)):
         if count := sum(row.status == status for row in run.results):
             return text(f"{count} {status}", style)

@@ -137,9 +137,9 @@ def _shown_results(snapshot: Snapshot) -> tuple[Sequence[Row], str]:
         return snapshot.live.results, "stale" if snapshot.status == "stale" else "so far"
     for run in snapshot.stored.runs:
         if run.origin != "import" and any(row.images or row.problems for row in run.results):
-            unfinished = ", unfinished" * (run.status == "interrupted")
+            interrupted = ", interrupted" * (run.status == "interrupted")
             basis = run.power.basis + ", only ranks" * run.power.ranks_only
-            return run.results, f"{run.name}, {ago(run)}{unfinished} · {basis}"
+            return run.results, f"{run.name}, {ago(run)}{interrupted} · {basis}"
     return [], ""
 
 
@@ -168,8 +168,7 @@ def _series_pane(series: Sequence[Summary], width: int, whole: bool = False) -> 
         said = [line for sentence in sentences for line in wrapped(sentence, width)]
     else:
         said = [fit(text(latest.check.headline), width)] * bool(latest.check.exit_code)
-    name = text(latest.name).plain
-    return Pane(name[:1].upper() + name[1:], said + (table if whole else table[1:]), detail)
+    return Pane(text(latest.name).plain, said + (table if whole else table[1:]), detail)
 
 
 def _history_pane(stored: Stored, width: int) -> Pane:

@@ -8,7 +8,8 @@ from PIL import Image, ImageOps
 from support.colours import COLOURS, QUICKLY, colour_model, colour_photos, swatch
 
 from edge.errors import InputError
-from edge.frames.images import list_images, read_image
+from edge.frames.images import read_image
+from edge.frames.listing import list_images
 from edge.frames.source import open_stream, take_frames
 
 

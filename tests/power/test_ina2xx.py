@@ -76,7 +76,14 @@ def test_a_clipped_stuck_or_hung_sensor_gives_no_joules(pi, run, setup, cause):
     assert any(cause in problem for problem in row["problems"])
     assert row["throughput_ips"]["value"] > 0
     assert row["temperature_c"] == 50
+    assert cause != "stuck" or pi.json("report")["power"]["idle_w"] is None
     assert (row["dropped_samples"] > 0) == ("watts" in setup)
+
+
+@pytest.mark.parametrize("shunt_word", [0x0002, 0xFFFE])
+def test_a_shunt_that_carries_nothing_is_not_called_reversed(pi, run, shunt_word):
+    wire_ina219(pi, words={1: shunt_word, 2: 0x2712})
+    assert "no current flows" in pi(*run, code=1).stderr
 
 
 def test_sampling_resumes_after_a_hang(pi, run):

@@ -83,7 +83,7 @@ def test_one_small_screen_holds_the_board_the_run_the_results_and_the_nightly(to
     for fact in (
         *("measured by ina219", "81.5 °C", "1500 MHz", "throttled", "Memory"),
         *("trial by ann", "alpha int8", "42%", "250 frames/s", "0.0290 J/img", "87% tabby"),
-        *("Nightly · regression", "gamma costs more", "▁▁▁▇", "+25.0%"),
+        *("nightly · regression", "gamma costs more", "▁▁▁▇", "+25.0%"),
     ):
         assert fact in text
     assert variants(text) == [("alpha", "FP32"), ("alpha", "INT8"), ("beta", "FP32")]

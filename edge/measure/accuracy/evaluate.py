@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from edge.errors import DeviceError
 from edge.frames.ahead import map_ahead
 from edge.frames.images import UnreadableImageError, read_ahead, read_image
 from edge.measure.accuracy.answers import OTHER, Answer, Answerer
@@ -15,7 +16,7 @@ from edge.measure.accuracy.class_ranks import class_ranks, score_spool
 from edge.measure.accuracy.normalization_search import search, stratified_sample
 from edge.measure.accuracy.plan import AccuracyPlan
 from edge.models.classifier import Classifier
-from edge.models.conventions import describe_normalization
+from edge.models.conventions import describe_normalization, normalization_flags
 from edge.models.resize import source_size
 from edge.records.model import Model
 from edge.records.raw import Evaluation
@@ -37,10 +38,12 @@ def evaluate(
     if index in plan.problems:
         return model, Evaluation(model=index, problem=plan.problems[index])
     match = plan.matches[index]
-    if model.normalization is None and match:
+    # A float file is the yardstick for its INT8 sibling, so it cannot rely on that one's word.
+    is_borrowed = model.normalization_inferred and model.precision != "int8"
+    if match and (model.normalization is None or is_borrowed):
         model, problem = _find_normalization(plan, Classifier(model, threads), match, on_progress)
         if problem:
-            return model, Evaluation(model=index, problem=problem)
+            return model, Evaluation(model=index, problem=problem, at_chance=True)
     return model, _answer_all(plan, index, model, threads, on_progress)
 
 
@@ -61,10 +64,13 @@ def _find_normalization(
             f"guessing (at best {result}). {_NAME_SCALING} Check the labels' order too."
         )
     origin = f"the best of the usual conventions on --data ({result})"
-    note = f"Preprocessing is {describe_normalization(best.normalization)}: {origin}."
+    name = describe_normalization(best.normalization)
+    flags = normalization_flags(best.normalization)
+    note = f"Preprocessing is {name} ({flags}): {origin}."
     return replace(
         model,
         normalization=best.normalization,
+        normalization_inferred=False,
         origins=model.origins | {"normalization": origin},
         notes=[*model.notes, note],
     ), None
@@ -97,7 +103,7 @@ def _answer_all(
         problem = f"No accuracy: no image could be read. The first is {found.unreadable[0]}."
         return replace(found, problem=problem)
     if set(found.outputs) == {OTHER} and model.precision != "int8":
-        return Evaluation(model=index, problem=f"No accuracy: it answers NaN. {_NAME_SCALING}")
+        raise DeviceError(f"the model answered NaN to every image. {_NAME_SCALING}")
     return found
 
 
