@@ -17,7 +17,8 @@ from unittest.mock import patch
 
 from edge.board import firmware, pmic
 from edge.board.identity import board_model
-from edge.board.power import PowerSource, open_power
+from edge.board.power import open_power
+from edge.board.source import PowerSource
 from edge.config.boards import board_profile
 from edge.config.settings import Sensor, Settings, load_settings
 from edge.errors import EdgeError

@@ -46,8 +46,10 @@ def describe_normalization(normalization: Normalization) -> str:
 
 def normalization_flags(normalization: Normalization) -> str:
     """The flags that ask for it."""
-    step = -1 if normalization.bgr else 1
-    in_rgb = Normalization(normalization.mean[::step], normalization.std[::step])
     mean, std = (",".join(f"{v:g}" for v in row) for row in (normalization.mean, normalization.std))
-    named = (f"--normalize {name}" for name, each in CONVENTIONS.items() if each == in_rgb)
+    named = (
+        f"--normalize {name}"
+        for name, convention in CONVENTIONS.items()
+        if not convention.bgr and normalization in (convention, in_bgr(convention))
+    )
     return next(named, f"--mean {mean} --std {std}") + " --bgr" * normalization.bgr
