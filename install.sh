@@ -156,6 +156,12 @@ build_release() {
     touch "$release/complete"
 }
 
+# A later `pip install` may have brought one along.
+remove_pips_numpy() {
+    local found=("$release"/lib/python3*/site-packages/numpy{,.libs,-*.dist-info})
+    [[ ! -e ${found[0]} ]] || step "remove a numpy that hides the system's" rm -rf "${found[@]}"
+}
+
 # Puts a file or link in place, and keeps what it replaces for restore.
 replace() {
     local new=$1 path=$2
@@ -276,6 +282,7 @@ install_edge() {
     [[ -z $missing ]] || step "install $missing with apt" install_packages
     release=$PREFIX/releases/$(release_id)
     [[ -f $release/complete ]] || step "build $release with pip (some minutes at first)" build_release
+    remove_pips_numpy
     prepare_settings
     create_account
     enable_i2c

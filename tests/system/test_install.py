@@ -49,7 +49,9 @@ def test_first_install_keeps_the_systems_numpy_and_a_second_changes_nothing(boar
         assert "Nothing to change." in board.install(again).stdout
     assert snapshot(board) == before
 
+    board.write("/opt/edge/current/lib/python3.11/site-packages/numpy/__init__.py", "")
     board.install("--every off --nightly off")
+    assert board(f"/opt/edge/current/bin/python {numpy}") == board(f"python3 {numpy}")
     assert yaml.safe_load(board(f"cat {SETTINGS}"))["daemon"] == {"suite": "quick"}
     assert not board.succeeds("test -e /etc/cron.d/edge")
 
