@@ -55,7 +55,7 @@ class Service:
             problem = str(error)
             notify(WATCHDOG=1, STATUS=problem)
         if problem and problem != self._logged_problem:
-            log.error("%s", problem)
+            log.error("%s", storable(problem))
         self._logged_problem = problem
         return RUN_INTERVAL_S if self._runner.child else IDLE_INTERVAL_S
 
