@@ -15,6 +15,7 @@ import numpy as np
 from harness import CORES, HERE, column, edge_rows, models_of, peer, ratio, take_turns
 
 from edge.frames.source import take_frames
+from edge.measure.prepare import POOL_FRAMES
 
 TORCH_PYTHON = HERE.parent / ".venv-workshop/bin/python"
 SCRIPTS = {"pil": "PIL and numpy", "opencv-area": "OpenCV, area", "opencv": "OpenCV, bilinear"}
@@ -64,7 +65,7 @@ def at_five_frames_a_second(model, frames):
 def main(*targets):
     starter = {(model.runtime, model.precision): model for model in models_of("starter")}
     with tempfile.NamedTemporaryFile(suffix=".npy") as file:
-        np.save(file.name, take_frames("pattern", (640, 480), 4))
+        np.save(file.name, take_frames("pattern", (640, 480), POOL_FRAMES))
         for model in models_of(*targets) if targets else starter.values():
             beside_scripts(model, file.name)
         if targets:

@@ -22,6 +22,7 @@ from peers import median_ms
 
 from edge.frames.source import take_frames
 from edge.measure.paces import Peak
+from edge.measure.prepare import POOL_FRAMES
 from edge.measure.timings import Timings
 from edge.models.classifier import Classifier
 
@@ -31,7 +32,7 @@ SLICES = 40
 
 def in_one_process(model):
     classifier = Classifier(model, THREADS)
-    pace = Peak(classifier, take_frames("pattern", (640, 480), 4))
+    pace = Peak(classifier, take_frames("pattern", (640, 480), POOL_FRAMES))
     slice_s = max(0.05, 3 * median_ms(classifier.infer, 0.3) / 1000)
 
     def reported_ms():

@@ -172,7 +172,7 @@ def _tally(run: Summary) -> str:
 def _cause(stored: Summary | None, output: list[str], exit_code: int) -> str:
     if stored and stored.status == "complete":
         problems = [problem for row in stored.results for problem in row.problems]
-        return " ".join(dict.fromkeys(problems))
+        return "; ".join(dict.fromkeys(problems))
     if exit_code < 0:
         return f"it was ended by signal {-exit_code}"
     return output[-1] if output else f"it exited with {exit_code}"

@@ -23,7 +23,7 @@ from edge.models.family import share_within_families
 from edge.records.model import InputSpec, Model
 from edge.records.raw import Evaluation
 
-POOL_FRAMES = 4
+POOL_FRAMES = 2
 
 CAMERA_PATIENCE_S = 90.0
 _PARALLEL_BYTES = 100e6  # larger models are read one at a time, to spare a small board's memory

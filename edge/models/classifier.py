@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.models.conventions import CONVENTIONS
-from edge.models.label_choice import require_fit
 from edge.models.preprocess import make_preprocessor
 from edge.models.resize import source_size
 from edge.models.scores import Scores
@@ -121,6 +120,8 @@ def _with_class_count(model: Model, count: int) -> Model:
             f"{model.file} declares {model.class_count} classes but gives {count} scores. "
             "Export it again."
         )
+    from edge.models.label_choice import require_fit  # its parsers would count as a worker's memory
+
     source = model.origins.get("labels", "")
     labels = model.labels and require_fit(model.labels, source, Path(model.file), count)
     return replace(model, class_count=count, labels=labels)
