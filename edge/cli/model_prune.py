@@ -18,7 +18,7 @@ from edge.workshop.extras import require
 @click.option(
     "--ratio",
     type=click.FloatRange(0, 0.95, min_open=True),
-    default=0.3,
+    default=0.2,
     show_default=True,
     help="The share of each layer's channels to remove.",
 )

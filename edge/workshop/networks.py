@@ -9,7 +9,7 @@ import torch
 from msgspec.structs import replace
 from timm.data import ImageNetInfo, infer_imagenet_subset
 from timm.models.efficientnet import _gen_efficientnet
-from torch import Tensor, nn
+from torch import nn
 
 from edge.config.places import places
 from edge.config.targets import bundle_folders
@@ -20,6 +20,7 @@ from edge.workshop.extras import require
 from edge.workshop.network import Card, Network
 from edge.workshop.progress import hushed
 from edge.workshop.recipe import Design
+from edge.workshop.surgery import add_squeeze_excite, make_dense
 
 # EfficientNet's compound scaling: each is raised to the power phi.
 DEPTH_BASE, WIDTH_BASE, RESOLUTION_BASE = 1.2, 1.1, 1.15
@@ -84,8 +85,10 @@ def _create(design: Design, class_count: int | None) -> Network:
             "Name efficientnet-b0, and add --untrained."
         )
     core = (_yolo_core if entry.yolo else _timm_core)(entry, design, size, class_count)
+    if isinstance(core, timm.models.VGG):
+        make_dense(core, size)
     if design.squeeze_excite:
-        _add_squeeze_excite(core)
+        add_squeeze_excite(core)
     config = core.pretrained_cfg
     imagenet = None if design.untrained or design.weights else infer_imagenet_subset(core)
     start = "random weights" if design.untrained else Path(design.weights or "pretrained").name
@@ -176,26 +179,3 @@ def _timm_core(entry: ZooEntry, design: Design, size: int, class_count: int | No
 def _imagenet_labels(subset: str) -> list[str]:
     info = ImageNetInfo(subset)
     return [info.index_to_description(index) for index in range(info.num_classes())]
-
-
-class _Excite(nn.Module):
-    """Squeeze-and-excitation that starts as the identity, so pretraining survives it."""
-
-    def __init__(self, channels: int):
-        super().__init__()
-        self.reduce = nn.Conv2d(channels, max(channels // 16, 8), 1)
-        self.expand = nn.Conv2d(self.reduce.out_channels, channels, 1)
-        for parameter in self.expand.parameters():
-            nn.init.zeros_(parameter)
-
-    def forward(self, maps: Tensor) -> Tensor:
-        gate: Tensor = self.expand(self.reduce(maps.mean((2, 3), keepdim=True)).relu())
-        return maps * (2 * gate.sigmoid())
-
-
-def _add_squeeze_excite(core: Any) -> None:
-    if hasattr(core, "patch_embed") or not getattr(core, "feature_info", None):
-        raise InputError("--squeeze-excite follows the stages of a CNN. Drop it for this network.")
-    for stage in core.feature_info[1:]:
-        excited = nn.Sequential(core.get_submodule(stage["module"]), _Excite(stage["num_chs"]))
-        core.set_submodule(stage["module"], excited)

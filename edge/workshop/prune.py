@@ -5,14 +5,16 @@ import torch_pruning
 from msgspec.structs import replace
 
 from edge.errors import InputError
-from edge.workshop.batches import Features, logits_for
+from edge.workshop.batches import Features, best_device, in_batches, logits_for, pixel_batches
 from edge.workshop.bundling import Order
 from edge.workshop.network import Network
 from edge.workshop.networks import open_bundle
 from edge.workshop.outcomes import BundleOutcome, Unpruned
+from edge.workshop.photos import Photos, at_most
 from edge.workshop.recipe import Recipe
 from edge.workshop.train import Splits, bundle_trained, fit, held_out_score
 
+IMPORTANCE_PHOTOS = 256
 CHANNEL_MULTIPLE = 16  # the runtimes' kernels work on whole vectors of channels
 
 
@@ -25,7 +27,7 @@ def prune(recipe: Recipe, ratio: float, splits: Splits, order: Order) -> BundleO
         )
     holdout = held_out_score(logits_for(network, splits.test), splits.test)
     before = Unpruned(network.parameter_count(), holdout)
-    _remove_channels(network.cpu(), ratio)
+    _remove_channels(network, ratio, at_most(splits.train, IMPORTANCE_PHOTOS))
     if network.parameter_count() == before.parameters:
         raise InputError(f"a ratio of {ratio} removes no channel. Give a larger --ratio.")
     network.card = replace(network.card, origin=f"{network.card.origin}; pruned by {ratio:.0%}")
@@ -33,7 +35,7 @@ def prune(recipe: Recipe, ratio: float, splits: Splits, order: Order) -> BundleO
     return replace(bundle_trained(network, splits, order, *trained), unpruned=before)
 
 
-def _remove_channels(network: Network, ratio: float) -> None:
+def _remove_channels(network: Network, ratio: float, photos: Photos) -> None:
     core, size = network.core, network.card.size
     refusal = InputError(
         f"the channels of {network.card.design.network} cannot be pruned. "
@@ -42,14 +44,25 @@ def _remove_channels(network: Network, ratio: float) -> None:
     if hasattr(core, "patch_embed") or not hasattr(core, "feature_info"):
         raise refusal
     try:
-        torch_pruning.pruner.BasePruner(
+        pruner = torch_pruning.pruner.BasePruner(
             core,
-            torch.zeros(1, 3, size, size),
-            importance=torch_pruning.importance.GroupMagnitudeImportance(p=2),
+            torch.zeros(1, 3, size, size, device=best_device()),
+            importance=torch_pruning.importance.GroupTaylorImportance(),
             pruning_ratio=ratio,
             ignored_layers=[core.get_classifier()],
             round_to=CHANNEL_MULTIPLE,
-        ).step()
+        )
+        _gather_gradients(network, photos)
+        pruner.step()
+        network.zero_grad()
         network(network.example())
     except (RuntimeError, IndexError) as error:
         raise refusal from error
+
+
+def _gather_gradients(network: Network, photos: Photos) -> None:
+    """A channel's importance is its weights times these: what the loss would gain without it."""
+    batches = in_batches(len(photos.files), 32)
+    truth = torch.tensor(photos.truth, device=best_device())
+    for batch, pixels in zip(batches, pixel_batches(photos, network.card, batches), strict=True):
+        torch.nn.functional.cross_entropy(network(pixels), truth[batch]).backward()

@@ -13,6 +13,7 @@ from edge.errors import EdgeError
 from edge.workshop.export import check_export
 from edge.workshop.networks import open_bundle, open_network
 from edge.workshop.recipe import Design
+from edge.workshop.surgery import make_dense
 
 QUICK = ("--runtime", "onnxruntime", "--no-int8")
 
@@ -139,3 +140,12 @@ def test_without_the_extra_list_works_and_the_rest_say_how_to_install_it(edge, t
     for command in ("build", "quantize", "train", "prune", "explain"):
         photos = [discs] if command == "explain" else ["--data", discs]
         assert "pip install '.[workshop]'" in edge("model", command, "x", *photos, code=2).stderr
+
+
+def test_vgg_with_dense_layers_answers_as_timms_does():
+    theirs = timm.create_model("vgg11", num_classes=3, mlp_ratio=0.01).eval()
+    images = torch.rand(1, 3, 224, 224)
+    wanted = theirs(images)
+    make_dense(theirs, 224)
+    assert not any(isinstance(layer, torch.nn.Conv2d) for layer in theirs.pre_logits.modules())
+    assert torch.allclose(theirs(images), wanted, rtol=1e-3, atol=1e-7)

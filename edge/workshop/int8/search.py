@@ -11,6 +11,7 @@ from edge.workshop.int8.scoring import Exam, Score
 from edge.workshop.progress import counted, hushed
 
 BLOCKS = 16
+DRIFT_PER_LOSS = 2.5  # probability moves both ways, so most of it cancels
 MOST_IN_FLOAT = 0.5  # of the weights; from there on the file is INT8 in name only
 
 
@@ -30,7 +31,7 @@ class Search:
         """The best calibration; then the most sensitive blocks go to float, one by one."""
         tried = [self._try(method, (), exam) for method in counted(self._methods, "Calibrations")]
         best = min(tried, key=lambda choice: choice.score.drift)
-        if self.is_enough(best.score, exam):
+        if self._is_enough(best.score):
             return best
         blocks = self._by_sensitivity(best.method, short_exam)
         in_float: list[int] = []
@@ -41,14 +42,16 @@ class Search:
             if not choice.score.is_int8:
                 continue
             in_float += block
-            if self.is_enough(choice.score, exam):
+            if self._is_enough(choice.score):
                 return choice
             best = min(best, choice, key=lambda choice: choice.score.drift)
         return best
 
-    def is_enough(self, score: Score, exam: Exam) -> bool:
-        """A few hundred labels can be met by luck, so the expected loss must be small too."""
-        return score.kept >= self._keep and (not exam.labelled or score.regret <= 1 - self._keep)
+    def _is_enough(self, score: Score) -> bool:
+        """A few hundred labels can be met by luck, so the probabilities must stay close too."""
+        allowed = 1 - self._keep
+        is_close = score.regret <= allowed and score.drift <= DRIFT_PER_LOSS * allowed
+        return score.kept >= self._keep and is_close
 
     def _by_sensitivity(self, method: str, exam: Exam) -> list[range]:
         """Worst first, by the harm that each does when it alone is quantised, for its size."""
