@@ -41,6 +41,9 @@ def build(
 @torch.no_grad()
 def _bring_to_life(network: Network) -> None:
     """Random layers shrink their input to nothing, which would leave the export's check blind."""
+    for name, weight in network.named_parameters():
+        if name.endswith("weight") and not weight.any():
+            weight.fill_(0.5)  # a ResNet's branches start at 0, and a converter would drop them
     norms = [layer for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
     frames = synthetic_pixels(network.card.view(), 2)
     momenta = [norm.momentum for norm in norms]

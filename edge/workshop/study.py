@@ -90,7 +90,11 @@ def run_study(arms: dict[str, list[Recipe]], sources: Sources, order: Order) -> 
         say(f"{arm}, seed {recipe.seed} ({number} of {len(waiting)})")
         splits = Splits.of(*sources, recipe)
         network = start_network(recipe, splits)
-        training, holdout = fit(network, recipe, splits, each, features[recipe.design()])
+        shared = features[recipe.design()]
+        if recipe.frozen:  # off the clock, or the first arm would pay for them all
+            for photos in (splits.train, splits.validation):
+                shared.of(network, photos)
+        training, holdout = fit(network, recipe, splits, each, shared)
         training = replace(training, study=order.folder.name, arm=arm)
         int8[arm] += bundle_trained(network, splits, each, training, holdout).int8
     return [

@@ -149,3 +149,13 @@ def test_vgg_with_dense_layers_answers_as_timms_does():
     make_dense(theirs, 224)
     assert not any(isinstance(layer, torch.nn.Conv2d) for layer in theirs.pre_logits.modules())
     assert torch.allclose(theirs(images), wanted, rtol=1e-3, atol=1e-7)
+
+
+def test_an_untrained_resnet_costs_all_of_its_layers(model):
+    from torch.utils.flop_counter import FlopCounterMode
+
+    flags = ("--untrained", "--size", 64, "--runtime", "litert", "--no-int8")
+    with FlopCounterMode(display=False) as counter:
+        timm.create_model("test_resnet").eval()(torch.zeros(1, 3, 64, 64))
+    macs = model.json("build", "test_resnet", *flags)["macs"]
+    assert macs == pytest.approx(counter.get_total_flops() / 2, rel=0.01)
