@@ -90,7 +90,7 @@ def _layout(path: Path, text: str) -> tuple[str, int, int, list[str]]:
     probes = {
         d: [cells for _, cells in islice(_rows(path, start, d), _PROBED_ROWS)] for d in delimiters
     }
-    delimiter = max(probes, key=lambda d: sum(map(_is_entry, probes[d])))
+    delimiter = max(probes, key=lambda d: _fit(probes[d]))
     rows = probes[delimiter]
     entries = list(filter(_is_entry, rows))
     if not entries:
@@ -113,6 +113,11 @@ def _layout(path: Path, text: str) -> tuple[str, int, int, list[str]]:
             f"and put quotes around a label with '{delimiter}' in it."
         )
     return delimiter, file_column, choices[0], header
+
+
+def _fit(rows: list[list[str]]) -> tuple[int, int]:
+    """A mark inside the names can split every entry too, but it does not split the header."""
+    return sum(map(_is_entry, rows)), sum(len(cells) > 1 for cells in rows)
 
 
 def _has_swallowed_rows(cell: str, delimiter: str) -> bool:

@@ -2,7 +2,7 @@ import csv
 import os
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from edge.errors import InputError
@@ -95,6 +95,7 @@ WORDS = st.text("ab,;|\"' é=1", min_size=1, max_size=6).map(str.strip).filter(b
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     st.sampled_from([1, -1]),
 )
+@example({"a,b.jpg": "c"}, ";", csv.QUOTE_MINIMAL, -1)
 def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, mark, quoting, order):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     with path.open("w", newline="") as file:
