@@ -31,13 +31,10 @@ class Classifier:
 
     preprocess: Callable[[Array], None]
 
-    def __init__(
-        self, model: Model, threads: int, spinning: bool = False, source_bgr: bool = False
-    ) -> None:
+    def __init__(self, model: Model, threads: int, spinning: bool = False) -> None:
         # OpenCV's own pool would fight the runtime's for the cores.
         cv2.setNumThreads(1)
         self.model = model
-        self._source_bgr = source_bgr
         self._session = open_session(model, threads, spinning)
         self._scores = Scores(model, self._session)
         self.infer = self._session.invoke
@@ -47,9 +44,7 @@ class Classifier:
 
     def use_normalization(self, normalization: Normalization) -> None:
         """Rebinds `preprocess`."""
-        self.preprocess = make_preprocessor(
-            self.model, normalization, self._session.input, self._source_bgr
-        )
+        self.preprocess = make_preprocessor(self.model, normalization, self._session.input)
 
     def classify(self, frame: Array, top: int) -> list[Prediction]:
         """Best first. Of classes that tie the lower index leads, as it does in `decode`."""

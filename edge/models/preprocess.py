@@ -24,12 +24,12 @@ _STORAGE = {"int8": "uint8", "float16": "int16"}
 
 
 def make_preprocessor(
-    model: Model, normalization: Normalization, buffer: Callable[[], Array], source_bgr: bool
+    model: Model, normalization: Normalization, buffer: Callable[[], Array]
 ) -> Callable[[Array], None]:
     spec = model.input
     resize = Resizer(model)
     spare = np.empty((spec.height, spec.width, 3), np.uint8)
-    convert, shape = _converter(spec, normalization, source_bgr)
+    convert, shape = _converter(spec, normalization)
     storage = np.dtype(_STORAGE.get(spec.dtype, spec.dtype))
 
     def resize_only(frame: Array) -> None:
@@ -70,17 +70,14 @@ def _mean_and_std(spec: InputSpec, normalization: Normalization) -> tuple[Array,
     return mean, std
 
 
-def _converter(
-    spec: InputSpec, normalization: Normalization, source_bgr: bool
-) -> tuple[Step, tuple[int, ...]]:
+def _converter(spec: InputSpec, normalization: Normalization) -> tuple[Step, tuple[int, ...]]:
     """The step from resized pixels to the input, and the shape in which it wants the input."""
     table = input_table(spec, normalization)
     scalers = list(map(_scaler, table, *_mean_and_std(spec, normalization)))
     plane = (spec.height, spec.width)
-    swap = normalization.bgr != source_bgr
+    swap = normalization.bgr
     if spec.channels == 1:
-        code = cv2.COLOR_BGR2GRAY if source_bgr else cv2.COLOR_RGB2GRAY
-        return _recoloured(code, plane, scalers[0]), plane
+        return _recoloured(cv2.COLOR_RGB2GRAY, plane, scalers[0]), plane
     if spec.layout == "nchw":
         return _by_plane(plane, scalers, swap), (3, *plane)
     packed = (*plane, 3)

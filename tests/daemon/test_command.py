@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support.colours import QUICKLY, colour_model
-from support.service import wait_until
+from support.waiting import until
 
 from edge.measure.live import read_live
 from edge.measure.lock import bench_is_busy
@@ -66,8 +66,8 @@ def is_gone(process):
 def test_a_run_is_stored_and_published_and_a_restart_does_not_repeat_it(edge, suite, notifications):
     suite(SHORT)
     with daemon(edge) as (process, log):
-        assert wait_until(notifications)[0] == "READY=1"
-        wait_until(lambda: "<6>stored daemon-mine" in log())
+        assert until(notifications)[0] == "READY=1"
+        until(lambda: "<6>stored daemon-mine" in log())
         assert "numpy" not in Path(f"/proc/{process.pid}/maps").read_text()
         assert "another edge daemon" in edge("daemon", code=1).stderr
         notifications()
@@ -80,16 +80,16 @@ def test_a_run_is_stored_and_published_and_a_restart_does_not_repeat_it(edge, su
     assert 'series="daemon-mine"' in (edge.home / "metrics/edge_runs.prom").read_text()
 
     with daemon(edge):
-        wait_until(lambda: (live := read_live()) and "model file changes" in (live.message or ""))
+        until(lambda: (live := read_live()) and "model file changes" in (live.message or ""))
     assert [(run.plan.origin, run.status) for run in stored()] == [("daemon", "complete")]
 
 
 def test_it_gives_way_to_a_person_and_resumes_and_sigterm_keeps_the_windows(edge, suite):
     suite(ENDLESS)
     with daemon(edge) as (process, log):
-        wait_until(is_measuring)
+        until(is_measuring)
         edge("run", "models", *QUICKLY)
-        wait_until(lambda: "gave way" in log() and is_measuring())
+        until(lambda: "gave way" in log() and is_measuring())
         process.terminate()
         assert process.wait(60) == 0
     assert [(run.plan.origin, run.status, bool(run.windows)) for run in stored()] == [
@@ -102,11 +102,11 @@ def test_it_gives_way_to_a_person_and_resumes_and_sigterm_keeps_the_windows(edge
 def test_sigkill_leaves_no_process_behind_and_the_bench_free(edge, suite):
     suite(ENDLESS)
     with daemon(edge) as (process, _):
-        wait_until(is_measuring)
+        until(is_measuring)
         descendants = psutil.Process(process.pid).children(recursive=True)
         process.kill()
     assert descendants
-    wait_until(lambda: all(map(is_gone, descendants)) and not bench_is_busy(), timeout_s=30)
+    until(lambda: all(map(is_gone, descendants)) and not bench_is_busy(), limit_s=30)
     assert stored()[0].windows
 
 
@@ -116,10 +116,10 @@ def test_runs_follow_the_accepted_settings_not_the_file(edge, suite, tmp_path):
     config.write_text("daemon: {suite: mine}\nboard: pi4")
     (edge.home / "settings.yaml").write_text("not: [settings")
     with daemon(edge, "--config", config) as (process, log):
-        wait_until(lambda: "started" in log())
+        until(lambda: "started" in log())
         config.write_text("daemon: {evry: 1h}")
         process.send_signal(signal.SIGHUP)
-        wait_until(lambda: "stored daemon-mine" in log())
+        until(lambda: "stored daemon-mine" in log())
         assert "<3>keeping the old settings" in log()
     assert stored()[0].plan.profile.name == "pi4"
 
@@ -130,9 +130,9 @@ def test_a_camera_that_is_unplugged_is_named_and_used_once_it_is_back(edge, suit
     edge.use_double("camera", FAKE_CAMERA_UNPLUGGED=unplugged)
     suite(SHORT + "source: camera")
     with daemon(edge) as (_, log):
-        wait_until(lambda: "no camera" in log())
+        until(lambda: "no camera" in log())
         unplugged.unlink()
-        wait_until(lambda: "stored daemon-mine" in log())
+        until(lambda: "stored daemon-mine" in log())
     assert [(run.plan.frames, run.status) for run in stored()] == [("camera", "complete")]
 
 
@@ -151,7 +151,7 @@ def test_sigterm_ends_it_while_the_camera_hangs(edge, suite):
         return live.activity.throughput_ips and watcher.look().stalled_s > 3
 
     with daemon(edge) as (process, _):
-        wait_until(stream_has_stalled)
+        until(stream_has_stalled)
         process.terminate()
         assert process.wait(45) == 0  # the unit's TimeoutStopSec
     assert [window.variant for window in stored()[0].windows if window.work] == [0]

@@ -6,7 +6,8 @@ import threading
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from support.service import plug_in_sensor, wait_until
+from support.service import plug_in_sensor
+from support.waiting import until
 
 from edge.daemon import idle
 from edge.measure.live import read_live
@@ -89,7 +90,7 @@ def test_a_sensor_that_hangs_holds_one_thread_and_sampling_resumes(board, edge, 
     power_file.unlink()
     power_file.write_text("6000000\n")
     os.close(pipe)
-    wait_until(lambda: board.pass_time(60, step_s=60) or read_live().power_w == 6)
+    until(lambda: board.pass_time(60, step_s=60) or read_live().power_w == 6)
 
 
 def test_it_leaves_the_sensor_alone_during_someones_run(board, edge, caplog):

@@ -10,7 +10,7 @@ from itertools import pairwise
 import psutil
 import pytest
 from support.runs import Spec
-from support.service import wait_until
+from support.waiting import until
 
 from edge.daemon.service import Service
 from edge.measure.live import read_live, write_live
@@ -181,7 +181,7 @@ def test_without_systemd_it_ends_a_stuck_run_itself_even_one_that_ignores_sigter
     board.start()
     board.pass_time(10)
     stuck = board.process
-    wait_until(ready.exists)
+    until(ready.exists)
     board.runs_will(store=[Spec()])
     board.pass_time(1000, step_s=10)
     assert stuck.wait(60) == -signal.SIGKILL

@@ -1,6 +1,5 @@
 """The fast preprocessing and decoding, against plain numpy, Pillow and scipy."""
 
-import itertools
 import tracemalloc
 
 import numpy as np
@@ -31,9 +30,9 @@ def model_with(dtype="float32", layout="nhwc", channels=3, quantisation=None, **
     )  # fmt: skip
 
 
-def preprocessor(model, convention="raw", source_bgr=False):
+def preprocessor(model, convention="raw"):
     tensor = np.zeros(model.input.shape, model.input.dtype)
-    run = make_preprocessor(model, CONVENTIONS[convention], lambda: tensor, source_bgr)
+    run = make_preprocessor(model, CONVENTIONS[convention], lambda: tensor)
     return run, tensor[0] if model.input.layout == "nhwc" else tensor[0].transpose(1, 2, 0)
 
 
@@ -46,16 +45,14 @@ def noise(height, width):
 def test_every_input_type_gets_the_formula_s_values(dtype, layout):
     frame = noise(HEIGHT, WIDTH)
     model = model_with(dtype, layout)
-    for name, source_bgr in itertools.product(
-        ["unit", "signed", "imagenet", "caffe"], [False, True]
-    ):
+    for name in ("unit", "signed", "imagenet", "caffe"):
         convention = CONVENTIONS[name]
         wanted = (frame[..., :: -1 if convention.bgr else 1] - convention.mean) / convention.std
         if scale := model.input.scale:
             limits = np.iinfo(dtype)
             wanted = np.rint(wanted / scale + model.input.zero_point).clip(limits.min, limits.max)
-        run, tensor = preprocessor(model, name, source_bgr)
-        run(frame[..., ::-1].copy() if source_bgr else frame)
+        run, tensor = preprocessor(model, name)
+        run(frame)
         np.testing.assert_allclose(tensor, wanted.astype(dtype), rtol=1e-6, atol=2e-5)
 
 

@@ -102,7 +102,7 @@ def test_sampling_resumes_after_a_hang(pi, run):
         ({"watts": -5}, "swap Vin+ and Vin-"),
         ({"words": {2: 0x0002}}, "5 V wire"),
         ({"words": {2: 0x7D02}}, "5 V wire"),
-        ({"watts": 0}, "impossible"),
+        ({"watts": 0.1}, "impossible"),
         ({"watts": 50, "ohms": 0.01}, "shunt_ohms"),
     ],
 )

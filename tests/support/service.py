@@ -17,14 +17,6 @@ from edge.daemon.service import Service
 from edge.store.store import open_store
 
 
-def wait_until(condition, timeout_s=120):
-    deadline_s = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline_s, "it never happened"
-        time.sleep(0.05)
-    return result
-
-
 @contextmanager
 def systemd_socket(path):
     """Yields a function that returns the notifications sent since its last call."""

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from support.board import wire_ina219
 from support.colours import colour_model
 from support.runs import Spec, build_run
-from support.service import wait_until
+from support.waiting import until
 
 from edge.analyse.document import analyse, summarise
 from edge.measure.live import write_live
@@ -177,7 +177,7 @@ def test_ctrl_z_gives_the_terminal_back_until_it_is_continued(top):
     viewer.shows()
     viewer.press("\x1a")
     viewer.until(viewer.is_restored)
-    wait_until(lambda: psutil.Process(viewer.process.pid).status() == psutil.STATUS_STOPPED)
+    until(lambda: psutil.Process(viewer.process.pid).status() == psutil.STATUS_STOPPED)
     viewer.screen.reset()
     viewer.process.send_signal(signal.SIGCONT)
     viewer.shows("Nothing is running")

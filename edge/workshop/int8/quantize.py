@@ -146,7 +146,7 @@ def _inputs(model: Model, frames: list[Frame]) -> Iterator[Array]:
     assert model.normalization
     tensor = np.empty(model.input.shape, np.float32)
     sized = replace(model, resize="stretch")
-    preprocess = make_preprocessor(sized, model.normalization, lambda: tensor, source_bgr=False)
+    preprocess = make_preprocessor(sized, model.normalization, lambda: tensor)
     for frame in frames:
         preprocess(frame)
         yield tensor.copy()
