@@ -1,9 +1,12 @@
 """Whatever happens to a run or to its disk, finished results survive and the cause is named."""
 
+import json
 import random
 import resource
 import sqlite3
 import stat
+import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -117,3 +120,18 @@ def test_the_group_can_write_the_store_whatever_the_umask(edge, model):
     edge("run", model, *BRIEF, umask=0o077)
 
     assert stat.S_IMODE((edge.home / "edge.sqlite").stat().st_mode) == 0o660
+
+
+def test_a_read_only_disk_is_named_and_its_results_stay_readable(edge, model):
+    first = edge.json("run", model, *BRIEF)
+
+    def on_a_read_only_disk(*arguments):
+        script = 'mount --bind -o ro "$EDGE_HOME" "$EDGE_HOME" && exec "$@"'
+        private = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+        command = [*private, sys.executable, "-P", "-m", "edge", *map(str, arguments)]
+        return subprocess.run(command, env=edge.env, capture_output=True, text=True, check=False)
+
+    refused = on_a_read_only_disk("run", model, *BRIEF)
+    assert (refused.returncode, "read-only" in refused.stderr) == (1, True), refused.stderr
+    assert json.loads(on_a_read_only_disk("report", "--json").stdout) == first
+    edge("run", model, *BRIEF)
