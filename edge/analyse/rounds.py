@@ -7,7 +7,7 @@ from edge.analyse.energy import window_energy_j
 from edge.analyse.spoilage import STUCK, spoilers
 from edge.records.raw import Plan, RawRun, Window, Work
 
-Metric = Literal["energy", "throughput", "cpu", "memory"]
+Metric = Literal["energy", "throughput", "cpu"]
 
 ENOUGH_CLEAN_ROUNDS = 3
 
@@ -26,7 +26,6 @@ class Taken:
             "energy": None if self.energy_j is None else self.energy_j / images,
             "throughput": images / self.window.duration_s,
             "cpu": 1000 * self.work.cpu_s / images,
-            "memory": self.work.peak_rss_mb,
         }[metric]
 
 
