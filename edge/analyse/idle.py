@@ -1,11 +1,12 @@
 """What the board draws and does while no model runs."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
 from edge.analyse.energy import window_energy_j
 from edge.analyse.spoilage import is_stuck, spoilers
-from edge.records.raw import RawRun
+from edge.records.raw import RawRun, Window
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,14 @@ def idle_of(raw: RawRun) -> Idle:
     cpu_percent = fmean(loads) if loads else None
     if raw.plan.meter.basis == "estimated":
         return Idle(raw.plan.profile.estimate.idle_w, {}, cpu_percent)
+    rounds: dict[int, list[Window]] = defaultdict(list)
+    for window in raw.windows:
+        rounds[window.round].append(window)
     by_round = {
         window.round: energy_j / window.duration_s
         for window in windows
         if not spoilers(window, raw.plan, None)
-        and not any(is_stuck(other, window) for other in raw.windows if other.round == window.round)
+        and not any(is_stuck(other, window) for other in rounds[window.round])
         and (energy_j := window_energy_j(window, raw.plan)) is not None
     }
     return Idle(fmean(by_round.values()) if by_round else None, by_round, cpu_percent)

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import mimetypes
 import signal
 import sys
 from pathlib import Path
@@ -76,6 +77,9 @@ def _image_paths(images: tuple[str, ...], source: str | None) -> list[Path]:
         raise InputError("give either image files or --source, such as `--source camera`.")
     if source and (source in NAMED_SOURCES or not (is_image_name(source) or Path(source).is_dir())):
         return []
+    for name in images:
+        if (mimetypes.guess_type(name)[0] or "").startswith("video/"):
+            raise InputError(f"{name} is a video. Put --source before it, and give it alone.")
     return images_named(images or [str(source)])
 
 

@@ -109,9 +109,9 @@ class _Reader:
         if node.tag == _NULL and not (isinstance(wanted, types.StrType) and node.value):
             return None
         wanted = _member_for(node, wanted)
+        if isinstance(wanted, types.StructType):
+            return self._fields(node, wanted)
         if isinstance(node, yaml.MappingNode):
-            if isinstance(wanted, types.StructType):
-                return self._fields(node, wanted)
             key_type, value_type = (getattr(wanted, a, _ANY) for a in ("key_type", "value_type"))
             return {
                 self._value(k, key_type): self._value(v, value_type) for k, v in self._pairs(node)
@@ -138,8 +138,11 @@ class _Reader:
         except (ValueError, LookupError, AttributeError):  # it only looks like a date or a number
             return node.value
 
-    def _fields(self, node: yaml.MappingNode, record: types.StructType) -> dict[str, object]:
+    def _fields(self, node: yaml.Node, record: types.StructType) -> dict[str, object]:
         fields = {key_name(field.encode_name): field for field in record.fields}
+        if not isinstance(node, yaml.MappingNode):
+            reason = f"expected keys with values. Write `KEY: VALUE` lines for {', '.join(fields)}."
+            raise self._error(node.start_mark, reason)
         values = {}
         for key, value_node in self._pairs(node, key_name):
             field = fields.get(key_name(key.value))

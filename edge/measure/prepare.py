@@ -20,7 +20,7 @@ from edge.measure.plan import usable_cores
 from edge.measure.process import Send, WorkerError, call, load_patience_s
 from edge.measure.publisher import Publisher
 from edge.models.family import share_within_families
-from edge.records.model import InputSpec, Model
+from edge.records.model import BLANK_MODEL, Model
 from edge.records.raw import Evaluation
 
 POOL_FRAMES = 2
@@ -91,17 +91,13 @@ def read_model(file: ModelFile, options: Options) -> Model:
 
 def _unread(file: ModelFile) -> Model:
     """What a row can still say of a file whose worker died while reading it."""
-    return Model(
+    return replace(
+        BLANK_MODEL,
         name=file.name,
         family=file.family,
         file=str(file.path),
-        sha256="",
         size_bytes=file.path.stat().st_size,
         runtime="onnxruntime" if file.path.suffix.lower() == ".onnx" else "litert",
-        precision="unknown",
-        input=InputSpec(shape=(), layout="nhwc", height=0, width=0, channels=0, dtype=""),
-        output_kind="logits",
-        class_count=0,
     )
 
 

@@ -21,6 +21,7 @@ _RERUNS_PER_VARIANT = 3
 _WORKER_OVERHEAD_S = 0.5  # start, load and warm-up, until a round has been timed
 _DEFAULT_CAP_ROUNDS = 7
 _LEAST_CAP_S = 20.0
+_SUMMARY_GROWTH = 1.05  # a summary reads every window, so a long run makes them ever more rarely
 
 
 def profile(
@@ -57,14 +58,15 @@ class _Session:
         self._started_s = time.monotonic()
 
     def run(self) -> None:
-        round_index = 0
+        round_index = summarised = 0
         while (active := self._active()) and self._wants_round(round_index, active):
             self._take_round(round_index, active)
             round_index += 1
             self._round_s = self._elapsed_s / round_index
-            summary = summarise(analyse(self._raw))
-            self._store.save_summary(summary)
-            self._bench.publisher.results = summary.results
+            if round_index >= _SUMMARY_GROWTH * summarised:
+                summary, summarised = summarise(analyse(self._raw)), round_index
+                self._store.save_summary(summary)
+                self._bench.publisher.results = summary.results
 
     def _take_round(self, round_index: int, active: list[int]) -> None:
         self._show_progress(round_index)

@@ -74,3 +74,17 @@ class Model(Struct, frozen=True, kw_only=True):
     origins: dict[str, str] = {}  # "labels", "normalization", "size" -> where that came from
     notes: list[str] = []
     failure: str | None = None  # its runtime crashed, hung or is missing
+
+
+BLANK_MODEL = Model(
+    name="",
+    family="",
+    file="",
+    sha256="",
+    size_bytes=0,
+    runtime="litert",
+    precision="unknown",
+    input=InputSpec(shape=(), layout="nhwc", height=0, width=0, channels=0, dtype=""),
+    output_kind="logits",
+    class_count=0,
+)

@@ -48,7 +48,7 @@ def results_table(results: Sequence[Row], order: str, width: int) -> list[Text]:
     columns = [*_name_columns(rows), *_energy_columns(rows), *_other_columns(rows, order)]
     lines = grid(columns, width)
     room = min(_LONGEST_BAR, width - lines[0].cell_len - 2)
-    if room < _SHORTEST_BAR:
+    if room < _SHORTEST_BAR or not any(row.energy_j_per_image for row in rows):
         return lines
     bars = [text("J/img", QUIET), *_energy_bars(rows, room)]
     return [Text.assemble(line, "  ", drawn) for line, drawn in zip(lines, bars, strict=True)]

@@ -4,9 +4,10 @@ from typing import Any
 
 import torch
 from msgspec import Struct
+from msgspec.structs import replace
 from torch import Tensor, nn
 
-from edge.records.model import InputSpec, Model, Resize
+from edge.records.model import BLANK_MODEL, Model, Resize
 from edge.workshop.recipe import Design
 
 
@@ -28,21 +29,9 @@ class Card(Struct, frozen=True, kw_only=True):
 
     def view(self) -> Model:
         """The profiler's record of this network, as far as it is needed to resize a photo."""
-        size = self.size
-        shape = (1, size, size, 3)
-        return Model(
-            name="",
-            family="",
-            file="",
-            sha256="",
-            size_bytes=0,
-            runtime="litert",
-            precision="fp32",
-            input=InputSpec(
-                shape=shape, layout="nhwc", height=size, width=size, channels=3, dtype="float32"
-            ),
-            output_kind="logits",
-            class_count=self.class_count,
+        return replace(
+            BLANK_MODEL,
+            input=replace(BLANK_MODEL.input, height=self.size, width=self.size),
             resize=self.resize,
             crop_fraction=self.crop_fraction,
         )

@@ -57,6 +57,7 @@ def test_unknown_scaling_stops_and_names_the_flag(edge, model, teal):
         ("teal.png --threshold 30", "from 0 to 1"),
         ("teal.png --threshold nan", "from 0 to 1"),
         ("teal.png --frames 2", "camera or a video"),
+        ("clip.MP4", "Put --source before it"),
         ("--source m.onnx", "not an image or a video"),
     ],
 )

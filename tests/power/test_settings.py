@@ -34,6 +34,11 @@ def test_schedules(tmp_path, every, every_s):
         *[(f"sensor: {{source: ina219, shunt_ohms: {x}}}", "R010") for x in (0, -1, ".nan", 100)],
         ("sensor: {source: ina219, address: 40}", "0x40"),
         ("sensor: {source: ina226}", "hwmon"),
+        (
+            "sensor: ina219",
+            "line 1: expected keys with values. Write `KEY: VALUE` lines for source",
+        ),
+        ("daemon: [1h]", "lines for suite, every"),
         ("sensor: {source: ina219, shunt_ohm: 0.1}", "shunt_ohms"),
         ("daemon: {every: 0s}", "above zero"),
         ("daemon: {every: 60}", "1h"),
