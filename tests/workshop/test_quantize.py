@@ -5,10 +5,16 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from onnx import helper, numpy_helper
+from torch import nn
 
+from edge.models.classifier import Classifier
+from edge.workshop.export import export, raw_pixel_model
 from edge.workshop.int8.quantize import judged
 from edge.workshop.int8.scoring import Score
+from edge.workshop.network import Card, Network
+from edge.workshop.recipe import Design
 
 
 def write_touchy_model(path, bulk):
@@ -59,6 +65,28 @@ def test_a_variant_that_cannot_be_saved_is_not_handed_over(model, discs, tmp_pat
         "rejected" in model("quantize", path, "--data", discs, "--normalize", "unit", code=1).stdout
     )
     assert sorted(p.name for p in tmp_path.glob("touchy_*")) == ["touchy_int8.onnx.rejected"]
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".tflite"])
+def test_weights_that_all_round_down_do_not_shift_the_outputs(model, discs, tmp_path, suffix):
+    """Beside one weight of 1, the others round to 0, which costs each layer over a tenth."""
+    torch.manual_seed(0)
+    layers = [nn.Conv2d(3, 64, 5), nn.Conv2d(64, 64, 7, groups=64), nn.Linear(64, 3)]
+    for layer in layers:
+        layer.weight.data.uniform_(0.3 / 127, 0.49 / 127).flatten(1)[:, 0] = 1
+        layer.bias.data.uniform_(0, 2)
+    core = nn.Sequential(*layers[:2], nn.AdaptiveAvgPool2d(1), nn.Flatten(), layers[2])
+    scaling = {"mean": (0, -1, -2), "std": (1, 1, 1)}
+    card = Card(design=Design(), size=32, class_count=3, licence="", origin="", **scaling)
+    network, path = Network(card, core), tmp_path / f"small{suffix}"
+    frame = cv2.imread(str(discs / "red/0.png"), cv2.IMREAD_REDUCED_COLOR_2)
+    export(network, path, [frame])
+    model("quantize", path, "--data", discs, "--normalize", "raw", "--keep", 0)
+    int8 = Classifier(raw_pixel_model(path.with_stem("small_int8")), threads=1)
+    int8.preprocess(frame)
+    int8.infer()
+    wanted = network(torch.tensor(frame[None]).float())[0].detach().numpy()
+    assert int8.raw_scores() == pytest.approx(wanted, rel=0.02)
 
 
 def test_unlabelled_photos_are_judged_by_agreement(model, trained, discs, tmp_path):

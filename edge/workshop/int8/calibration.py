@@ -1,11 +1,13 @@
-"""The range that each tensor's 256 levels should span, by several methods."""
+"""What photos say of a graph: the range for each tensor's 256 levels, and each layer's bias."""
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
-from edge.workshop.int8.graph import Array, Graph, Ranges
+from edge.workshop.int8.bias import corrected_bias
+from edge.workshop.int8.graph import Array, Biases, Graph, Ranges
 
 SAMPLED_VALUES = 4096  # of each tensor, for each photo
 PERCENTILES = (99.99, 99.9)
@@ -13,22 +15,51 @@ PERCENTILES = (99.99, 99.9)
 _FLOORS = {frozenset({"HardSwish"}): -3.0, frozenset({"Sigmoid", "Mul"}): -8.0}
 
 
-def calibrate(
-    graph: Graph, inputs: Iterable[Array], span: tuple[float, float]
-) -> dict[str, Ranges]:
-    """By method. `span` is the range of inputs that pixels can give."""
+@dataclass(frozen=True)
+class Calibration:
+    methods: dict[str, Ranges]
+    biases: Biases
+
+
+def calibrate(graph: Graph, inputs: Iterable[Array], span: tuple[float, float]) -> Calibration:
+    """`span` is the range of inputs that pixels can give."""
     rng = np.random.default_rng(0)
     extremes: dict[str, list[tuple[float, float]]] = defaultdict(list)
     samples: dict[str, list[Array]] = defaultdict(list)
-    for tensors in graph.activations(inputs):
-        for name, tensor in tensors.items():
-            values = tensor.ravel()
-            if values.size and np.isinf(values.min()):  # the padding before a max pool
-                values = values[np.isfinite(values)]
-            if values.size:
-                extremes[name].append((values.min(), values.max()))
-                sampled = values.size > SAMPLED_VALUES
-                samples[name].append(rng.choice(values, SAMPLED_VALUES) if sampled else values)
+    means: dict[str, list[Array]] = {node.inputs[0]: [] for node in graph.nodes if node.weights}
+    for name, tensor in graph.activations(inputs):
+        if tensor.dtype != np.float32:
+            continue
+        if name in means:
+            others = np.delete(np.arange(tensor.ndim), graph.channel_axis)
+            means[name].append(tensor.mean(tuple(others)))
+        values = tensor.ravel()
+        if values.size and np.isinf(values.min()):  # the padding before a max pool
+            values = values[np.isfinite(values)]
+        if values.size:
+            extremes[name].append((values.min(), values.max()))
+            is_large = values.size > SAMPLED_VALUES
+            # A view would keep the runtime's whole buffer alive.
+            samples[name].append(rng.choice(values, SAMPLED_VALUES) if is_large else values.copy())
+    return Calibration(_methods(graph, extremes, samples, span), _biases(graph, means))
+
+
+def _biases(graph: Graph, means: dict[str, list[Array]]) -> Biases:
+    biases = {}
+    for index, layer in graph.layers():
+        seen = means[graph.nodes[index].inputs[0]]
+        # Not so where a dense layer flattens its own input.
+        if seen and len(seen[0]) % layer.weights.shape[2] == 0:
+            biases[index] = corrected_bias(layer, np.mean(seen, axis=0))
+    return biases
+
+
+def _methods(
+    graph: Graph,
+    extremes: dict[str, list[tuple[float, float]]],
+    samples: dict[str, list[Array]],
+    span: tuple[float, float],
+) -> dict[str, Ranges]:
     widest = {name: (float(np.min(e)), float(np.max(e))) for name, e in extremes.items()}
     methods = {"min-max": widest}
     for percentile in PERCENTILES:

@@ -1,5 +1,6 @@
 """An .onnx file under ONNX Runtime's quantiser."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,13 +11,15 @@ import onnxruntime
 from onnxruntime import quantization
 from onnxruntime.quantization import calibrate
 
-from edge.workshop.int8.graph import Array, Node, Ranges
+from edge.workshop.int8.graph import Array, Biases, Layer, Node, Ranges
 
 PER_CHANNEL_OPSET = 13
 PIXEL_RANGE = (0.0, 255.0)
 
 
 class OnnxGraph:
+    channel_axis = 1
+
     def __init__(self, path: Path, scratch: Path):
         self._scratch = scratch
         self._path = scratch / "prepared.onnx"
@@ -39,23 +42,46 @@ class OnnxGraph:
         self.input = model.graph.input[0].name
         self.outputs = [output.name for output in model.graph.output]
 
-    def activations(self, inputs: Iterable[Array]) -> Iterator[dict[str, Array]]:
+    def activations(self, inputs: Iterable[Array]) -> Iterator[tuple[str, Array]]:
         model = onnx.load(self._path)
         names = [name for node in self.nodes for name in node.outputs if name]
         del model.graph.output[:]
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
         session = onnxruntime.InferenceSession(model.SerializeToString())
         for tensor in inputs:
-            found = zip(names, session.run(names, {self.input: tensor}), strict=True)
-            yield {self.input: tensor} | {n: v for n, v in found if v.dtype == np.float32}
+            yield self.input, tensor
+            yield from zip(names, session.run(names, {self.input: tensor}), strict=True)
 
-    def write(self, path: Path, ranges: Ranges, in_float: Set[int]) -> None:
+    def layers(self) -> Iterator[tuple[int, Layer]]:
+        graph = onnx.load(self._path).graph
+        constants = {tensor.name: tensor for tensor in graph.initializer}
+        readers = Counter(name for node in graph.node for name in node.input)
+        for index, node in enumerate(graph.node):
+            names = node.input[1:]
+            if not self.nodes[index].weights or [name in constants for name in names] != [True] * 2:
+                continue
+            weights, bias = (onnx.numpy_helper.to_array(constants[name]) for name in names)
+            if node.op_type == "Gemm" and not any(
+                a.i for a in node.attribute if a.name == "transB"
+            ):
+                weights = weights.T
+            if readers[names[1]] == 1 and bias.shape == weights.shape[:1]:
+                yield index, Layer(weights.reshape(*weights.shape[:2], -1).swapaxes(1, 2), bias)
+
+    def write(self, path: Path, ranges: Ranges, biases: Biases, in_float: Set[int]) -> None:
+        model = onnx.load(self._path)
+        wanted = {self.nodes[index].inputs[2]: biases[index] for index in biases.keys() - in_float}
+        for tensor in model.graph.initializer:
+            if tensor.name in wanted:
+                tensor.CopyFrom(onnx.numpy_helper.from_array(wanted[tensor.name], tensor.name))
+        onnx.save(model, corrected := self._scratch / "corrected.onnx")
+        del model  # the quantiser loads a copy of its own
         cache = self._scratch / "ranges.json"
         bounds = {name: tuple(np.array([b], np.float32) for b in e) for name, e in ranges.items()}
         method = quantization.CalibrationMethod.MinMax
         calibrate.save_tensors_data(calibrate.TensorsData(method, bounds), cache)
         quantization.quantize_static(
-            self._path,
+            corrected,
             path,
             None,
             calibration_cache_path=cache,

@@ -27,7 +27,6 @@ from edge.workshop.progress import hushed, say
 
 GRAPHS: dict[str, type[Graph]] = {"litert": LiteRTGraph, "onnxruntime": OnnxGraph}
 CALIBRATION_PHOTOS = 64
-SENSITIVITY_PHOTOS = 32
 SEARCH_PHOTOS = 400
 JUDGE_PHOTOS = 1000
 SYNTHETIC_IMAGES = 4
@@ -82,7 +81,8 @@ def quantize(
 def _unchecked(model: Model, graph: Graph, trial: Path) -> Int8Outcome:
     frames = synthetic_pixels(model, SYNTHETIC_IMAGES)
     with hushed():
-        graph.write(trial, calibrate(graph, _inputs(model, frames), _span(model))["min-max"], set())
+        calibration = calibrate(graph, _inputs(model, frames), _span(model))
+        graph.write(trial, calibration.methods["min-max"], calibration.biases, set())
     Exam(model, frames[:1], None).score(trial)  # proves that the runtime takes it
     return Int8Outcome(verdict="unchecked", method="min-max")
 
@@ -90,21 +90,20 @@ def _unchecked(model: Model, graph: Graph, trial: Path) -> Int8Outcome:
 def _searched(
     model: Model, graph: Graph, trial: Path, evidence: Evidence, keep: float, compare: bool
 ) -> Int8Outcome:
-    calibration = _frames(model, at_most(evidence.calibration, CALIBRATION_PHOTOS))
+    frames = _frames(model, at_most(evidence.calibration, CALIBRATION_PHOTOS))
     with hushed():
-        methods = calibrate(graph, _inputs(model, calibration), _span(model))
-    search = Search(graph, methods, trial, keep)
+        calibration = calibrate(graph, _inputs(model, frames), _span(model))
+    search = Search(graph, calibration, trial, keep)
     exam = _exam(model, at_most(evidence.search, SEARCH_PHOTOS))
-    short_exam = Exam(model, _frames(model, at_most(evidence.search, SENSITIVITY_PHOTOS)), None)
-    choice = search.run(exam, short_exam)
+    choice = search.run(exam)
     judge = _exam(model, at_most(evidence.judge, JUDGE_PHOTOS))
     default_kept = None
     if compare:
         with hushed():
-            graph.write_default(trial, _inputs(model, calibration))
+            graph.write_default(trial, _inputs(model, frames))
         default_kept = judge.score(trial).kept
     with hushed():
-        graph.write(trial, methods[choice.method], choice.in_float)
+        graph.write(trial, choice.ranges, calibration.biases, choice.in_float)
     score = judge.score(trial)
     return Int8Outcome(
         verdict=judged(score, keep, choice.score.kept >= keep),

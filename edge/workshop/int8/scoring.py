@@ -40,6 +40,11 @@ class Exam:
         self._answers = answers or [[best] for best in self._reference.argmax(1)]
         self.labelled = bool(answers)
 
+    def closest_calls(self, count: int) -> "Exam":
+        """The photos that FP32 is least sure of, where a small error shows most."""
+        chosen = self._reference.max(1).argsort()[:count]
+        return Exam(self._model, [self._frames[index] for index in chosen], None)
+
     def score(self, path: Path) -> Score:
         model = inspect_model(ModelFile(path, "", ""), Options(size=self._model.input.height))
         model = replace(probe(model), normalization=self._model.normalization, resize="stretch")

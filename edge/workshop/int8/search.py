@@ -6,45 +6,53 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.workshop.int8.calibration import Calibration
 from edge.workshop.int8.graph import Graph, Ranges
 from edge.workshop.int8.scoring import Exam, Score
 from edge.workshop.progress import counted, hushed
 
 BLOCKS = 16
-DRIFT_PER_LOSS = 2.5  # probability moves both ways, so most of it cancels
+SENSITIVITY_PHOTOS = 32
+BY_BLOCK = "a method for each block"
+DRIFT_PER_LOSS = 2  # probability moves both ways, so most of it cancels
 MOST_IN_FLOAT = 0.5  # of the weights; from there on the file is INT8 in name only
 
 
 @dataclass(frozen=True)
 class Choice:
     method: str
+    ranges: Ranges
     in_float: frozenset[int]
     score: Score
 
 
 class Search:
-    def __init__(self, graph: Graph, methods: dict[str, Ranges], trial: Path, keep: float):
-        self._graph, self._methods, self._trial, self._keep = graph, methods, trial, keep
+    def __init__(self, graph: Graph, calibration: Calibration, trial: Path, keep: float):
+        self._graph, self._trial, self._keep = graph, trial, keep
+        self._methods, self._biases = calibration.methods, calibration.biases
         self._weights = np.array([node.weights for node in graph.nodes])
 
-    def run(self, exam: Exam, short_exam: Exam) -> Choice:
-        """The best calibration; then the most sensitive blocks go to float, one by one."""
-        tried = [self._try(method, (), exam) for method in counted(self._methods, "Calibrations")]
-        best = min(tried, key=lambda choice: choice.score.drift)
+    def run(self, exam: Exam) -> Choice:
+        """The best calibration, then the best for each block; then the worst blocks go to float."""
+        methods = counted(self._methods.items(), "Calibrations")
+        best = min((self._try(name, ranges, (), exam) for name, ranges in methods), key=_drift)
         if self._is_enough(best.score):
             return best
-        blocks = self._by_sensitivity(best.method, short_exam)
+        ranges, blocks = self._block_by_block(best.ranges, exam.closest_calls(SENSITIVITY_PHOTOS))
+        best = start = min(best, self._try(BY_BLOCK, ranges, (), exam), key=_drift)
+        if self._is_enough(best.score):
+            return best
         in_float: list[int] = []
         for block in counted(blocks, "Layers in float"):
             if self._weights[[*in_float, *block]].sum() >= MOST_IN_FLOAT * self._weights.sum():
                 continue
-            choice = self._try(best.method, [*in_float, *block], exam)
+            choice = self._try(start.method, start.ranges, [*in_float, *block], exam)
             if not choice.score.is_int8:
                 continue
             in_float += block
             if self._is_enough(choice.score):
                 return choice
-            best = min(best, choice, key=lambda choice: choice.score.drift)
+            best = min(best, choice, key=_drift)
         return best
 
     def _is_enough(self, score: Score) -> bool:
@@ -53,21 +61,30 @@ class Search:
         is_close = score.regret <= allowed and score.drift <= DRIFT_PER_LOSS * allowed
         return score.kept >= self._keep and is_close
 
-    def _by_sensitivity(self, method: str, exam: Exam) -> list[range]:
-        """Worst first, by the harm that each does when it alone is quantised, for its size."""
-        everything = set(range(len(self._graph.nodes)))
-        harm = {
-            block: self._try(method, everything - set(block), exam).score.drift
-            for block in counted(_blocks(self._graph), "Sensitivity")
-        }
-        cost = {block: self._weights[block].sum() + self._weights.sum() / BLOCKS for block in harm}
-        return sorted(harm, key=lambda block: -harm[block] / cost[block])
+    def _block_by_block(self, start: Ranges, exam: Exam) -> tuple[Ranges, list[range]]:
+        """Quantises each block alone, by each method.
 
-    def _try(self, method: str, in_float: Iterable[int], exam: Exam) -> Choice:
+        Gives the least harmful ranges, and the blocks by the harm that is left, for their size.
+        """
+        nodes, ranges, harm = self._graph.nodes, start, {}
+        for block in counted(_blocks(self._graph), "Sensitivity"):
+            made = {name for index in block for name in nodes[index].outputs} & ranges.keys()
+            others = set(range(len(nodes))) - set(block)
+            options = (ranges | {n: each[n] for n in made} for each in self._methods.values())
+            best = min((self._try(BY_BLOCK, each, others, exam) for each in options), key=_drift)
+            size = self._weights[block].sum() + self._weights.sum() / BLOCKS
+            ranges, harm[block] = best.ranges, best.score.drift / size
+        return ranges, sorted(harm, key=harm.__getitem__, reverse=True)
+
+    def _try(self, method: str, ranges: Ranges, in_float: Iterable[int], exam: Exam) -> Choice:
         nodes = frozenset(in_float)
         with hushed():
-            self._graph.write(self._trial, self._methods[method], nodes)
-        return Choice(method, nodes, exam.score(self._trial))
+            self._graph.write(self._trial, ranges, self._biases, nodes)
+        return Choice(method, ranges, nodes, exam.score(self._trial))
+
+
+def _drift(choice: Choice) -> float:
+    return choice.score.drift
 
 
 def _blocks(graph: Graph) -> list[range]:
