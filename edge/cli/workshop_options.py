@@ -74,12 +74,15 @@ fit_options = _together(
     ),
     click.option("--augment", is_flag=True, help="Flip, rotate, scale and recolour the photos."),
     click.option(
+        "--strong-augment", is_flag=True, help="Also zoom, erase and swap hues. For long runs."
+    ),
+    click.option(
         "--balance",
         type=_choice("none", "oversample", "weights", "both"),
         help="How small classes are lifted. [default: none]",
     ),
     click.option("--label-smoothing", type=float, help="[default: 0]"),
-    click.option("--teacher", metavar="BUNDLE", help="Distil from a bundle with the same classes."),
+    click.option("--teacher", metavar="NETWORK", help="Distil from a larger network or a bundle."),
     click.option("--qat", is_flag=True, help="Train with INT8's rounding simulated."),
     click.option("--holdout", type=float, help="The share kept out of training. [default: 0.2]"),
     click.option("--max-photos", type=int, help="Use a sample of about this many."),

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from edge.workshop.augment import augment
+from edge.workshop.augment import WHOLE_VIEW, Pixels, View, augment
 from edge.workshop.network import Card, Network
 from edge.workshop.photos import Photos, read_pixels, take
 from edge.workshop.progress import counted
@@ -21,33 +22,41 @@ def best_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-class _Pixels(Dataset[Tensor]):
-    def __init__(self, photos: Photos, card: Card, augment_seed: tuple[int, int] | None):
-        self._paths, self._view, self._augment_seed = photos.paths, card.view(), augment_seed
+class Augmenting(NamedTuple):
+    seed: tuple[int, int]
+    strong: bool
 
-    def __getitem__(self, position: int) -> Tensor:
-        pixels = read_pixels(self._paths[position], self._view)
-        if self._augment_seed:
-            pixels = augment(pixels, np.random.default_rng([*self._augment_seed, position]))
-        return torch.from_numpy(pixels)
+
+class _Pictures(Dataset[tuple[Pixels, View]]):
+    def __init__(self, photos: Photos, card: Card, augmenting: Augmenting | None):
+        self._paths, self._model, self._augmenting = photos.paths, card.view(), augmenting
+
+    def __getitem__(self, position: int) -> tuple[Pixels, View]:
+        pixels = read_pixels(self._paths[position], self._model)
+        if not self._augmenting:
+            return pixels, WHOLE_VIEW
+        seed, strong = self._augmenting
+        return augment(pixels, np.random.default_rng([*seed, position]), strong)
 
     def __len__(self) -> int:
         return len(self._paths)
 
 
-def pixel_batches(
-    photos: Photos,
-    card: Card,
-    batches: Sequence[Sequence[int]],
-    augment_seed: tuple[int, int] | None = None,
-) -> Iterator[Tensor]:
+def viewed_batches(
+    photos: Photos, card: Card, batches: Sequence[Sequence[int]], augmenting: Augmenting | None
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Pixels, and the view of its photo that each picture gives."""
     device = best_device()
     loader = DataLoader(
-        _Pixels(photos, card, augment_seed),
+        _Pictures(photos, card, augmenting),
         batch_sampler=[list(batch) for batch in batches],
         num_workers=0 if device.type == "cpu" else GPU_READERS,
     )
-    return (pixels.to(device).float() for pixels in loader)
+    return ((pixels.to(device).float(), views.to(device)) for pixels, views in loader)
+
+
+def pixel_batches(photos: Photos, card: Card, batches: Sequence[Sequence[int]]) -> Iterator[Tensor]:
+    return (pixels for pixels, _ in viewed_batches(photos, card, batches, None))
 
 
 def in_batches(count: int, size: int) -> list[list[int]]:

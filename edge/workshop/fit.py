@@ -15,7 +15,15 @@ from torch.nn import functional
 
 from edge.errors import InputError
 from edge.records.model import EpochScores, Training
-from edge.workshop.batches import Features, best_device, in_batches, logits_for, pixel_batches
+from edge.workshop.batches import (
+    Augmenting,
+    Features,
+    best_device,
+    in_batches,
+    logits_for,
+    viewed_batches,
+)
+from edge.workshop.distil import Teacher
 from edge.workshop.network import Network
 from edge.workshop.photos import Photos, take
 from edge.workshop.precision import fast_precision
@@ -33,7 +41,6 @@ OPTIMIZERS = {
 PRETRAINED_RATE_SHARE = 0.3
 STEP_EPOCHS, STEP_DECAY = 10, 0.9
 WARM_UP_SHARE = 0.05
-TEACHER_SHARE, TEMPERATURE = 0.5, 2.0
 
 
 def rate_factor(recipe: Recipe, epochs_done: float) -> float:
@@ -53,23 +60,25 @@ class Fit:
         photos: Photos,
         validation: Photos,
         features: Features,
+        teacher: Network | None,
     ):
         self._network = network.to(best_device())
         self._recipe, self._photos, self._validation = recipe, photos, validation
         self._learner: nn.Module = network.core.get_classifier() if recipe.frozen else network
+        self._teacher = teacher and Teacher(teacher, network, photos, recipe.frozen)
+        self._adapters = (self._teacher or nn.Identity()).to(best_device())
         kind, rate = OPTIMIZERS[recipe.optimizer]
-        if not (recipe.frozen or recipe.untrained):
-            rate *= PRETRAINED_RATE_SHARE
-        self._rate = recipe.learning_rate or rate
-        self._optimizer = kind(self._learner.parameters(), lr=self._rate)
+        share = 1 if recipe.frozen or recipe.untrained else PRETRAINED_RATE_SHARE
+        self._rates = (recipe.learning_rate or rate * share, rate)
+        groups = [{"params": part.parameters()} for part in (self._learner, self._adapters)]
+        self._optimizer = kind(groups)
         self._targets = torch.tensor(photos.truth, device=best_device())
         self._rarity = len(photos.files) / len(photos.classes) / np.bincount(photos.truth)
         self._features = (
             features if recipe.frozen and isinstance(self._learner, nn.Linear) else None
         )
-        self._teacher_logits: Tensor | None = None
 
-    def run(self, state_file: Path, teacher: Network | None = None) -> Training:
+    def run(self, state_file: Path) -> Training:
         """Goes on from `state_file` if it exists, and replaces it after each epoch."""
         network, recipe = self._network, self._recipe
         network.requires_grad_(False)
@@ -80,8 +89,6 @@ class Fit:
         with simulated_int8(network) if recipe.qat else nullcontext():
             done = self._resume(state_file)
             started_s = time.monotonic() - done.seconds
-            if teacher and len(done.curves) < recipe.epoch_count:
-                self._teacher_logits = logits_for(teacher, self._photos, "Teacher")
             for epoch in range(len(done.curves), recipe.epoch_count):
                 scores = EpochScores(epoch + 1, *self._train(epoch), *self._validate())
                 seconds = round(time.monotonic() - started_s, 1)
@@ -110,15 +117,16 @@ class Fit:
         self._network.train(not recipe.frozen)
         outputs = counted(self._outputs(order, batches, epoch), f"Epoch {epoch + 1}", len(batches))
         loss_sum = correct = 0.0
-        for step, (logits, batch) in enumerate(zip(outputs, batches, strict=True)):
+        for step, ((logits, feature_loss), batch) in enumerate(zip(outputs, batches, strict=True)):
             chosen = [order[position] for position in batch]
             loss = self._loss(logits, chosen)
-            if not loss.isfinite():
+            if not (loss + feature_loss).isfinite():
                 raise InputError("training diverged. Give a lower --learning-rate.")
             factor = rate_factor(recipe, epoch + step / len(batches))
-            self._optimizer.param_groups[0]["lr"] = self._rate * factor
+            for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
+                group["lr"] = rate * factor
             self._optimizer.zero_grad()
-            torch.autograd.backward(loss)
+            torch.autograd.backward(loss + feature_loss)
             self._optimizer.step()
             loss_sum += loss.item() * len(batch)
             correct += (logits.argmax(1) == self._targets[chosen]).sum().item()
@@ -135,27 +143,35 @@ class Fit:
         """By class. Used both ways, each does half, so that small classes are not lifted twice."""
         return np.asarray(self._rarity ** (0.5 if self._recipe.balance == "both" else 1))
 
-    def _outputs(self, order: list[int], batches: list[list[int]], epoch: int) -> Iterator[Tensor]:
-        if self._features is not None and not self._recipe.augment:
-            features = self._features.of(self._network, take(self._photos, order))
-            yield from (self._learner(features[batch]) for batch in batches)
+    def _outputs(
+        self, order: list[int], batches: list[list[int]], epoch: int
+    ) -> Iterator[tuple[Tensor, Tensor | float]]:
+        """For each batch, the logits and the loss on the teacher's features."""
+        network, recipe, photos = self._network, self._recipe, take(self._photos, order)
+        if self._features is not None and not recipe.augmented:
+            features = self._features.of(network, photos)
+            yield from ((self._learner(features[batch]), 0.0) for batch in batches)
             return
-        seed = (self._recipe.seed, epoch) if self._recipe.augment else None
-        for pixels in pixel_batches(take(self._photos, order), self._network.card, batches, seed):
-            with fast_precision(self._network, pixels.device):
-                logits = self._network(pixels)
-            yield logits.float()
+        augmenting = Augmenting((recipe.seed, epoch), recipe.strong_augment)
+        seen = viewed_batches(
+            photos, network.card, batches, augmenting if recipe.augmented else None
+        )
+        for batch, (pixels, views) in zip(batches, seen, strict=True):
+            with fast_precision(network, pixels.device):
+                if self._teacher:
+                    chosen = [order[position] for position in batch]
+                    logits, feature_loss = self._teacher.examine(network, pixels, views, chosen)
+                else:
+                    logits, feature_loss = network(pixels), 0.0
+            yield logits.float(), feature_loss
 
     def _loss(self, logits: Tensor, chosen: list[int]) -> Tensor:
         targets = self._targets[chosen]
         losses = functional.cross_entropy(
             logits, targets, reduction="none", label_smoothing=self._recipe.label_smoothing
         )
-        if self._teacher_logits is not None:
-            wanted = (self._teacher_logits[chosen] / TEMPERATURE).softmax(1)
-            got = (logits / TEMPERATURE).log_softmax(1)
-            gap = functional.kl_div(got, wanted, reduction="none").sum(1)
-            losses = torch.lerp(losses, TEMPERATURE**2 * gap, TEACHER_SHARE)
+        if self._teacher:
+            losses = self._teacher.blend(losses, logits, chosen)
         if self._recipe.balance in ("weights", "both"):
             weights = logits.new_tensor(self._boost())[targets]
             return (losses * weights).sum() / weights.sum()
@@ -170,6 +186,7 @@ class Fit:
     def _save(self, state_file: Path, done: Training) -> None:
         state = {
             "weights": self._learner.state_dict(),
+            "adapters": self._adapters.state_dict(),
             "optimizer": self._optimizer.state_dict(),
             "done": msgspec.to_builtins(done),
         }
@@ -181,6 +198,7 @@ class Fit:
             return Training(0.0, self._recipe.seed)
         state = torch.load(state_file, map_location=best_device())
         self._learner.load_state_dict(state["weights"])
+        self._adapters.load_state_dict(state["adapters"])
         self._optimizer.load_state_dict(state["optimizer"])
         done = msgspec.convert(state["done"], Training)
         say(f"Resuming after epoch {len(done.curves)}")

@@ -53,9 +53,12 @@ class Network(nn.Module):
         self.register_buffer("gain", 1 / std, persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        rows = (pixels.flatten(2) + self.offset) * self.gain
-        logits: Tensor = self.core(rows.reshape(pixels.shape).permute(0, 3, 1, 2))
+        logits: Tensor = self.core(self.normalised(pixels))
         return logits
+
+    def normalised(self, pixels: Tensor) -> Tensor:
+        rows = (pixels.flatten(2) + self.offset) * self.gain
+        return rows.reshape(pixels.shape).permute(0, 3, 1, 2)
 
     def example(self) -> Tensor:
         return torch.zeros(1, self.card.size, self.card.size, 3, device=self.gain.device)

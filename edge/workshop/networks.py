@@ -47,13 +47,16 @@ def open_network(design: Design, labels: list[str] | None = None) -> Network:
     return network
 
 
-def open_built_or_new(name: str) -> Network:
+def open_built_or_new(name: str, largest_size: int | None = None) -> Network:
     """A bundle of that name if one has its weights, else the pretrained network."""
-    folder = places().models_dir / name
-    is_built = (folder / checkpoint.CHECKPOINT_FILE).is_file()
-    network = open_bundle(str(folder)) if is_built else open_network(Design(network=name))
+    folder, size = places().models_dir / name, None
+    if (folder / checkpoint.CHECKPOINT_FILE).is_file():
+        name = str(folder)
+    elif largest_size and (name in zoo() or timm.is_model(name)):
+        size = min(_entry(name).size, largest_size)
+    network = open_network(Design(network=name, size=size))
     if network.card.untrained:
-        raise InputError(f"{name} is untrained, so it looks at nothing. Train it first.")
+        raise InputError(f"{name} is untrained, so it has learnt nothing to show. Train it first.")
     return network
 
 
@@ -76,7 +79,7 @@ def _bundle_folder(name: str) -> Path:
 
 
 def _create(design: Design, class_count: int | None) -> Network:
-    entry = zoo().get(design.network) or _timm_entry(design.network)
+    entry = _entry(design.network)
     scaled_size = round(entry.size * RESOLUTION_BASE ** (design.phi or 0))
     size = design.size or scaled_size
     if design.phi is not None and not (design.network == "efficientnet-b0" and design.untrained):
@@ -120,7 +123,9 @@ def _checked(network: Network) -> Network:
     return network
 
 
-def _timm_entry(name: str) -> ZooEntry:
+def _entry(name: str) -> ZooEntry:
+    if name in zoo():
+        return zoo()[name]
     try:
         config = timm.get_pretrained_cfg(name)
     except RuntimeError as error:

@@ -26,6 +26,7 @@ class Recipe(Design, frozen=True, kw_only=True, forbid_unknown_fields=True):
     learning_rate: Annotated[float, Meta(gt=0, le=100)] | None = None
     schedule: Schedule = "cosine"
     augment: bool = False
+    strong_augment: bool = False
     balance: Balance = "none"
     label_smoothing: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     teacher: str | None = None
@@ -38,6 +39,10 @@ class Recipe(Design, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def frozen(self) -> bool:
         """Whether the head alone learns. New or random layers in the body rule that out."""
         return not (self.fine_tune or self.untrained or self.squeeze_excite or self.qat)
+
+    @property
+    def augmented(self) -> bool:
+        return self.augment or self.strong_augment
 
     def design(self) -> Design:
         return Design(**{field: getattr(self, field) for field in Design.__struct_fields__})

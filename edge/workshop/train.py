@@ -19,11 +19,13 @@ from edge.workshop.bundling import Order, write_bundle
 from edge.workshop.fit import Fit
 from edge.workshop.int8.quantize import Evidence
 from edge.workshop.network import Network
-from edge.workshop.networks import open_bundle, open_network
+from edge.workshop.networks import open_built_or_new, open_network
 from edge.workshop.outcomes import BundleOutcome, Holdout
 from edge.workshop.photos import Photos
 from edge.workshop.progress import say
 from edge.workshop.recipe import Recipe
+
+LARGEST_TEACHER_SIZE = 224  # at its own 518 pixels, DINOv2 does eight times the work
 
 
 @dataclass(frozen=True)
@@ -60,15 +62,16 @@ def fit(
     network: Network, recipe: Recipe, splits: Splits, order: Order, features: Features
 ) -> tuple[Training, Holdout]:
     photos = splits.train
-    teacher = _teacher(recipe.teacher, photos) if recipe.teacher else None
+    teacher = open_built_or_new(recipe.teacher, LARGEST_TEACHER_SIZE) if recipe.teacher else None
     how = "head fitted" if recipe.frozen else "trained"
+    taught = f", taught by {Path(recipe.teacher).name}" if recipe.teacher else ""
     network.card = replace(
         network.card,
         classes=_merges(photos),
         resize="stretch",
         crop_fraction=1.0,
         untrained=False,
-        origin=f"{network.card.origin}; {how} on {len(photos.files):,} photos",
+        origin=f"{network.card.origin}; {how} on {len(photos.files):,} photos{taught}",
     )
     say(
         f"Training on {len(photos.files):,} photos, with {len(splits.validation.files):,} to "
@@ -76,8 +79,8 @@ def fit(
     )
     order.staging.mkdir(exist_ok=True)
     state_file = order.staging / f"{_fingerprint(network, recipe, photos)}.pt"
-    loop = Fit(network, recipe, photos, splits.validation, features)
-    training = loop.run(state_file, teacher)
+    loop = Fit(network, recipe, photos, splits.validation, features, teacher)
+    training = loop.run(state_file)
     return training, held_out_score(loop.logits(splits.test), splits.test)
 
 
@@ -121,16 +124,6 @@ def _like(photos: Photos, test: Photos) -> Photos:
         raise InputError(f"--test has classes that --data lacks: {some_of(unknown)}. Remove them.")
     truth = [places[target] for target in test.truth]
     return sets.readable(replace(test, truth=truth, classes=photos.classes))
-
-
-def _teacher(name: str, photos: Photos) -> Network:
-    teacher = open_bundle(name)
-    if teacher.card.labels != photos.classes:
-        raise InputError(
-            f"the teacher {name} has other classes than the photos. "
-            "Train it with the same --data and --classes first."
-        )
-    return teacher
 
 
 def _fingerprint(network: Network, recipe: Recipe, photos: Photos) -> str:

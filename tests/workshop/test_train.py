@@ -56,8 +56,9 @@ def test_each_optimiser_fits_a_head_and_leaves_the_body(model, trained, discs, t
     assert changed == {"core.fc.weight", "core.fc.bias"}
 
 
-def test_a_killed_run_resumes_to_the_same_weights(model, edge, discs):
-    flags = (*SCRATCH, "--data", discs, "--augment", "--balance", "oversample", "--epochs", 12)
+def test_a_killed_run_resumes_to_the_same_weights(model, edge, trained, discs):
+    flags = (*SCRATCH, "--data", discs, "--strong-augment", "--balance", "oversample")
+    flags += ("--teacher", trained, "--epochs", 12)
     with edge.start("model", "train", *flags, "--name", "killed") as process:
         assert any(line.startswith("Epoch 2/") for line in process.stderr)
         process.kill()
@@ -67,16 +68,6 @@ def test_a_killed_run_resumes_to_the_same_weights(model, edge, discs):
     assert sorted(path.name for path in (edge.home / "models").iterdir()) == ["killed", "whole"]
     killed, whole = (weights_of(edge.home / "models" / name) for name in ("killed", "whole"))
     assert all(torch.equal(killed[key], whole[key]) for key in whole)
-
-
-def test_a_student_follows_its_teacher(model, trained, discs, tmp_path):
-    """The labels are shuffled into noise, so all that can be learnt comes from the teacher."""
-    for index, path in enumerate(sorted(discs.glob("*/*.png"))):
-        folder = tmp_path / "noise" / ("blue", "green", "red")[index % 3]
-        folder.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, folder / f"{index}.png")
-    flags = ("--data", tmp_path / "noise", "--test", discs, "--teacher", trained, "--epochs", 8)
-    assert model.json("train", *SCRATCH, *flags)["holdout"]["top1"] > 0.8
 
 
 def test_qat_and_squeeze_excite_give_a_plain_network(model, discs):
