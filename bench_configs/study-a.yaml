@@ -1,11 +1,11 @@
 # Lightweight clothing classifiers, and YOLO12n's LightConv × head ablation.
 #   edge model train study-a --data PHOTOS --runtime litert --no-int8
 #   edge run study-a --data OTHER_PHOTOS
-# The study's own budget is: --epochs 100 --size 224 --max-photos 100000
+# The study's own budget is: --epochs 100 --size 224
 train:
   seeds: 3
   every_arm:
-    {size: 64, max_photos: 600, epochs: 4, untrained: true, augment: true, balance: both, schedule: step}
+    {size: 64, epochs: 8, untrained: true, augment: true, balance: both, schedule: step}
   arms:
     mobilenet-v4-pretrained: {network: mobilenet-v4-conv-small, untrained: false, fine_tune: true}
     mobilenet-v4: {network: mobilenet-v4-conv-small}

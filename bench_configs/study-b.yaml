@@ -3,7 +3,7 @@
 #   edge run study-b --data OTHER_PHOTOS
 train:
   seeds: 3
-  every_arm: {max_photos: 600}
+  every_arm: {max_photos: 1500}
   arms:
     mobilenet-v2: {network: mobilenet-v2}
     efficientnet-lite0: {network: efficientnet-lite0}

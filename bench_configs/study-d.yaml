@@ -6,9 +6,9 @@ train:
   seeds: 3
   every_arm:
     network: vit_tiny_patch16_224.augreg_in21k_ft_in1k
-    size: 64
-    max_photos: 600
-    epochs: 4
+    size: 96
+    max_photos: 1500
+    epochs: 6
     fine_tune: true
     learning_rate: 0.0001
   arms:

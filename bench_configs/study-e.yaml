@@ -4,7 +4,7 @@
 # The study's own network is vgg-16, whose twelve bundles take 6.5 GB for each runtime.
 train:
   seeds: 3
-  every_arm: {network: resnet-18, max_photos: 600, schedule: step}
+  every_arm: {network: resnet-18, max_photos: 1500, schedule: step}
   arms:
     adam: {optimizer: adam}
     adagrad: {optimizer: adagrad}

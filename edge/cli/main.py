@@ -76,7 +76,8 @@ def main() -> None:
     except EdgeError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:
-        _fail(str(error), ExitCode.FAILED)
+        named = f"cannot use {error.filename}: {error.strerror}. Check the path, and run again."
+        _fail(named if error.filename else str(error), ExitCode.FAILED)
 
 
 def _fail(message: str, exit_code: ExitCode) -> None:

@@ -91,7 +91,7 @@ class Fit:
             started_s = time.monotonic() - done.seconds
             for epoch in range(len(done.curves), recipe.epoch_count):
                 scores = EpochScores(epoch + 1, *self._train(epoch), *self._validate())
-                seconds = round(time.monotonic() - started_s, 1)
+                seconds = round(time.monotonic() - started_s, 2)
                 done = Training(seconds, recipe.seed, [*done.curves, scores])
                 self._save(state_file, done)
                 say(

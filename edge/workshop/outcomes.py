@@ -1,5 +1,6 @@
 """What the workshop's commands hand back, and how it is worded."""
 
+import math
 from typing import Literal
 
 from msgspec import Struct
@@ -29,8 +30,10 @@ class Int8Outcome(Struct, frozen=True, kw_only=True):
             )
         what = "of FP32's accuracy" if self.measure == "accuracy" else "agreement with FP32"
         default = self.default_kept
+        # A miss must not round up to the bar.
+        kept = self.kept if self.verdict == "kept" else math.floor(self.kept * 1000) / 1000
         return (
-            f"keeps {self.kept:.1%} {what} on {self.photos:,} held-out photos "
+            f"keeps {kept:.1%} {what} on {self.photos:,} held-out photos "
             f"({self.method}, {self.float_layers} of {self.layers} layers in float)."
             + ("" if default is None else f" The default quantiser keeps {default:.1%}.")
             + _ADVICE.get(self.verdict, "")

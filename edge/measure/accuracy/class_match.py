@@ -22,7 +22,7 @@ class ClassMatch(Struct, frozen=True):
     classes: list[str]  # those that are scored, in the model's order
     outputs: list[list[int]]  # what each of them owns
     of_data: list[int]  # for each of the data's classes, an index into classes
-    notes: list[str]
+    notes: list[str]  # each follows the names of the models that it concerns
 
 
 class NoMatchError(InputError):
@@ -55,7 +55,7 @@ def match_classes(model: Model, data: LabelledSet) -> ClassMatch:
         for index in indices:
             of_data[index] = position
     if renamed:
-        notes.append(f"{model.name} is scored on its own classes: {some_of(renamed)}.")
+        notes.append(f"scored on the model's own classes, with {some_of(renamed)}.")
     return ClassMatch(classes, [list(outputs) for outputs in sorted(groups)], of_data, notes)
 
 
@@ -70,13 +70,13 @@ def _find(model: Model, data: LabelledSet, names: set[str]) -> tuple[Found, list
     if found := _by_number(model, data.folders, names):
         name = min(found, key=lambda name: min(found[name]))
         example = f"'{name}' is output {min(found[name])}"
-        return found, [f"The classes are taken as output numbers of {model.name}: {example}."]
+        return found, [f"the classes are taken as output numbers, so {example}."]
     for order in (data.folders, sorted(data.classes)):
         are_wordnet_ids = all(map(WORDNET_ID.fullmatch, order))
         background = int(len(order) == model.class_count - 1 == _IMAGENET_CLASSES)
         if len(order) + background == model.class_count and (are_wordnet_ids or not model.labels):
             note = (
-                f"The outputs of {model.name} are taken to be the classes in sorted order "
+                "the outputs are taken to be the classes in sorted order "
                 f"({some_of(order, 3)}). If they are not, give --labels."
             )
             return outputs_by_name(names, [""] * background + order), [note]

@@ -1,5 +1,6 @@
 """What the accuracy pass will do, settled and checked before anything is measured."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from edge.frames.labelled import images_of, load_labelled_set
 from edge.measure.accuracy.class_match import ClassMatch, match_classes
 from edge.models.family import reference_of
 from edge.records.model import Model
+from edge.wording import some_of
 
 AGREEMENT_IMAGES = 300
 
@@ -42,20 +44,22 @@ def plan_accuracy(models: Sequence[Model], options: Options) -> AccuracyPlan | N
 
 def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> AccuracyPlan:
     data = load_labelled_set(path, options.classes)
-    notes = list(data.notes)
+    noted: dict[str, list[str]] = defaultdict(list)
     matches: dict[int, ClassMatch | None] = {}
     problems = {}
     for index, model in enumerate(models):
         if model.untrained:
-            notes.append(f"{model.name} is untrained, so it has no accuracy.")
+            noted["untrained, so there is no accuracy."].append(model.name)
         elif not model.failure:
             try:
                 matches[index] = match = match_classes(model, data)
-                notes += match.notes
+                for note in match.notes:
+                    noted[note].append(model.name)
             except InputError as error:
                 problems[index] = str(error)
     if problems and not matches:
         raise InputError(next(iter(problems.values())))
+    notes = [f"{some_of(list(dict.fromkeys(names)), 3)}: {note}" for note, names in noted.items()]
     return AccuracyPlan(
         root=data.root,
         files=data.files,
@@ -63,7 +67,7 @@ def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> Acc
         matches=matches,
         problems={index: f"No accuracy: {problem}" for index, problem in problems.items()},
         bgr=options.bgr,
-        notes=list(dict.fromkeys(notes)),
+        notes=[*data.notes, *notes],
     )
 
 

@@ -30,7 +30,7 @@ def calibrate(graph: Graph, inputs: Iterable[Array], span: tuple[float, float]) 
     for name, tensor in graph.activations(inputs):
         if tensor.dtype != np.float32:
             continue
-        if name in means:
+        if name in means and tensor.ndim > 1:
             others = np.delete(np.arange(tensor.ndim), graph.channel_axis)
             means[name].append(tensor.mean(tuple(others)))
         values = tensor.ravel()

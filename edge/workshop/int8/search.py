@@ -14,7 +14,7 @@ from edge.workshop.progress import counted, hushed
 BLOCKS = 16
 SENSITIVITY_PHOTOS = 32
 BY_BLOCK = "a method for each block"
-DRIFT_PER_LOSS = 2  # probability moves both ways, so most of it cancels
+DRIFT_PER_LOSS = 1.5  # a drift of 1.5% changes about 1% of the answers
 MOST_IN_FLOAT = 0.5  # of the weights; from there on the file is INT8 in name only
 
 
