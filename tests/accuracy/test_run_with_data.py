@@ -63,7 +63,7 @@ def test_the_starter_agrees_with_scikit_learn_on_the_clothing_photos(edge, data)
         flags = ("--top", "5", "--threshold", "0")
         answers = edge.json("classify", row["file"], *sorted(photos.glob("*/*")), *flags)
         assert_agrees_with_scikit_learn(row["accuracy"], answers, CLOTHES.get)
-        assert row["accuracy"]["top1_low"] > 0.88
+        assert row["accuracy"]["top1"] > 0.955
 
 
 def test_a_model_with_more_classes_than_the_data_agrees_with_scikit_learn(edge, model, tmp_path):
@@ -123,10 +123,11 @@ def test_unrelated_and_untrained_models_are_timed_with_no_accuracy(edge, model, 
     assert "no label for 7" in edge("run", other, "--data", photos, code=2).stderr
 
 
-def test_with_no_labels_sorted_order_is_used_and_said(edge, tmp_path):
+def test_with_no_labels_sorted_order_is_used_and_said_once(edge, tmp_path):
     flags = ("--data", colour_photos(tmp_path / "d"), *UNIT)
-    output = edge("run", colour_model(tmp_path / "m.onnx"), *flags, *QUICKLY).stdout
-    assert "sorted order" in " ".join(output.split())
+    models = [colour_model(tmp_path / f"{name}.onnx") for name in "mn"]
+    output = " ".join(edge("run", *models, *flags, *QUICKLY).stdout.split())
+    assert output.count("sorted order") == 1 and "m, n: the outputs" in output
     assert "100.0" in output
 
 
