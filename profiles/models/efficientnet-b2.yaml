@@ -1,4 +1,4 @@
-timm: efficientnet_b2.ra_in1k
+timm: tf_efficientnet_b2.aa_in1k
 size: 260
 licence: Apache-2.0
 studies: [C]
