@@ -78,6 +78,8 @@ def _image_paths(images: tuple[str, ...], source: str | None) -> list[Path]:
     if source and (source in NAMED_SOURCES or not (is_image_name(source) or Path(source).is_dir())):
         return []
     for name in images:
+        if is_image_name(name) or Path(name).is_dir():
+            continue
         if (mimetypes.guess_type(name)[0] or "").startswith("video/"):
             raise InputError(f"{name} is a video. Put --source before it, and give it alone.")
     return images_named(images or [str(source)])

@@ -97,6 +97,13 @@ def test_a_folder_of_different_models_is_not_guessed_from(edge, model, teal, tmp
     assert "several models" in edge("classify", tmp_path, teal, *UNIT, code=2).stderr
 
 
+def test_a_folder_may_be_named_after_its_video(edge, model, tmp_path):
+    (tmp_path / "clip.mp4").mkdir()
+    plain_image(tmp_path / "clip.mp4/1.png", (255, 0, 0))
+    (entry,) = edge.json("classify", model, tmp_path / "clip.mp4", *UNIT)
+    assert entry["predictions"][0]["label"] == "red"
+
+
 def test_a_video_is_labelled_once_through(edge, model, tmp_path):
     video = cv2.VideoWriter(str(tmp_path / "v.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 5, (64, 48))
     for blue_green_red in [(0, 0, 255), (255, 0, 0), (0, 255, 0)]:
