@@ -9,7 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge.errors import InputError
-from edge.workshop.batches import INFERENCE_BATCH, best_device, in_batches, pixel_batches
+from edge.workshop.batches import (
+    INFERENCE_BATCH,
+    best_device,
+    in_batches,
+    logits_for,
+    pixel_batches,
+)
 from edge.workshop.network import Network
 from edge.workshop.photos import Photos
 from edge.workshop.precision import fast_precision
@@ -40,17 +46,22 @@ class Teacher(nn.Module):
         if not (self._gives_scores or self._gives_features):
             fix = "Add --fine-tune to follow its features, or train" if frozen else "Train"
             raise InputError(
-                f"the teacher has other classes than the photos. "
+                "the teacher has other classes than the photos. "
                 f"{fix} it with the same --data and --classes first."
             )
-        self._wanted = self._look(teacher, photos)
-        if self._gives_features:
-            with torch.no_grad():
-                _, pooled, maps = _insides(student.eval(), student.example())
-            self.to_pooled = nn.Linear(pooled.shape[1], self._wanted.pooled.shape[1])
-            self.to_maps = nn.Conv2d(maps.shape[1], self._wanted.maps.shape[1], 1)
-            for parameter in self.parameters():
-                nn.init.zeros_(parameter)  # random adapters would first undo pretraining
+        teacher.to(best_device()).eval()
+        teacher.card = replace(teacher.card, resize="stretch")  # as the student sees a photo
+        if not self._gives_features:
+            with fast_precision(teacher, best_device()):
+                self._logits = logits_for(teacher, photos, "Teacher")
+            return
+        self._logits, self._pooled, self._maps = _look(teacher, photos)
+        with torch.no_grad():
+            _, pooled, maps = _insides(student.eval(), student.example())
+        self.to_pooled = nn.Linear(pooled.shape[1], self._pooled.shape[1])
+        self.to_maps = nn.Conv2d(maps.shape[1], self._maps.shape[1], 1)
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)  # random adapters would first undo pretraining
 
     def examine(
         self, student: Network, pixels: Tensor, views: Tensor, chosen: list[int]
@@ -59,7 +70,7 @@ class Teacher(nn.Module):
         if not self._gives_features:
             return student(pixels), 0.0
         logits, pooled, maps = _insides(student, pixels)
-        _, wanted_pooled, wanted_maps = (e[chosen].to(pixels) for e in self._wanted)
+        wanted_pooled, wanted_maps = (e[chosen].to(pixels) for e in (self._pooled, self._maps))
         with torch.autocast(pixels.device.type, enabled=False):
             grid = functional.affine_grid(views, list(maps.shape), align_corners=False)
             wanted_maps = functional.grid_sample(wanted_maps, grid, "bilinear", "reflection", False)
@@ -71,31 +82,27 @@ class Teacher(nn.Module):
         """Each photo's loss against its label, with a share turned to the teacher's scores."""
         if not self._gives_scores:
             return losses
-        wanted = (self._wanted.logits[chosen].to(logits) / TEMPERATURE).softmax(1)
+        wanted = (self._logits[chosen].to(logits) / TEMPERATURE).softmax(1)
         got = (logits / TEMPERATURE).log_softmax(1)
         gaps = functional.kl_div(got, wanted, reduction="none").sum(1)
         return torch.lerp(losses, TEMPERATURE**2 * gaps, SCORES_SHARE)
 
-    @torch.no_grad()
-    def _look(self, teacher: Network, photos: Photos) -> Insides:
-        teacher.to(best_device()).eval()
-        batches = in_batches(len(photos.files), INFERENCE_BATCH)
-        whole = replace(teacher.card, resize="stretch")  # as the student sees it
-        parts = []
-        for pixels in counted(pixel_batches(photos, whole, batches), "Teacher", len(batches)):
-            with fast_precision(teacher, pixels.device):
-                if not self._gives_features:
-                    parts.append([teacher(pixels).cpu()] * 3)
-                    continue
-                logits, pooled, maps = _insides(teacher, pixels)
-            maps = functional.adaptive_avg_pool2d(maps, min(maps.shape[2], LARGEST_MAP_SIDE))
-            parts.append([each.to("cpu", torch.bfloat16) for each in (logits, pooled, maps)])
-        seen = Insides(*map(torch.cat, zip(*parts, strict=True)))
-        if self._gives_features:
-            for features, others in ((seen.pooled, (0,)), (seen.maps, (0, 2, 3))):
-                features -= features.mean(others, keepdim=True)
-                features /= features.std().clamp(min=1e-6)
-        return seen
+
+@torch.no_grad()
+def _look(teacher: Network, photos: Photos) -> Insides:
+    """Its insides for each photo, with the features centred and scaled."""
+    batches = in_batches(len(photos.files), INFERENCE_BATCH)
+    parts = []
+    for pixels in counted(pixel_batches(photos, teacher.card, batches), "Teacher", len(batches)):
+        with fast_precision(teacher, pixels.device):
+            logits, pooled, maps = _insides(teacher, pixels)
+        maps = functional.adaptive_avg_pool2d(maps, min(maps.shape[2], LARGEST_MAP_SIDE))
+        parts.append([each.to("cpu", torch.bfloat16) for each in (logits, pooled, maps)])
+    seen = Insides(*map(torch.cat, zip(*parts, strict=True)))
+    for features, others in ((seen.pooled, (0,)), (seen.maps, (0, 2, 3))):
+        features -= features.mean(others, keepdim=True)
+        features /= features.std().clamp(min=1e-6)
+    return seen
 
 
 def _shows_insides(network: Network) -> bool:

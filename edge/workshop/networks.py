@@ -28,7 +28,7 @@ DEPTH_BASE, WIDTH_BASE, RESOLUTION_BASE = 1.2, 1.1, 1.15
 
 def open_network(design: Design, labels: list[str] | None = None) -> Network:
     """The network with its own classes, or with a new head for `labels`."""
-    if design.network in zoo() or timm.is_model(design.network):
+    if _is_published(design.network):
         network = _create(design, len(labels) if labels and design.untrained else None)
     elif design == Design(network=design.network):
         network = open_bundle(design.network)
@@ -52,7 +52,7 @@ def open_built_or_new(name: str, largest_size: int | None = None) -> Network:
     folder, size = places().models_dir / name, None
     if (folder / checkpoint.CHECKPOINT_FILE).is_file():
         name = str(folder)
-    elif largest_size and (name in zoo() or timm.is_model(name)):
+    elif largest_size and _is_published(name):
         size = min(_entry(name).size, largest_size)
     network = open_network(Design(network=name, size=size))
     if network.card.untrained:
@@ -67,6 +67,10 @@ def open_bundle(name: str) -> Network:
     checkpoint.restore(network, state)
     network.eval()
     return network
+
+
+def _is_published(name: str) -> bool:
+    return name in zoo() or timm.is_model(name)
 
 
 def _bundle_folder(name: str) -> Path:

@@ -6,20 +6,9 @@ from msgspec.structs import replace
 from edge.errors import InputError
 from edge.frames.labelled import LabelledSet
 from edge.measure.accuracy.class_match import match_classes
-from edge.records.model import InputSpec, Model
+from edge.records.model import BLANK_MODEL
 
-MODEL = Model(
-    name="m",
-    family="m",
-    file="/m.onnx",
-    sha256="",
-    size_bytes=1,
-    runtime="onnxruntime",
-    precision="fp32",
-    input=InputSpec(shape=(), layout="nchw", height=8, width=8, channels=3, dtype="float32"),
-    output_kind="logits",
-    class_count=0,
-)
+MODEL = replace(BLANK_MODEL, name="m", file="/m.onnx")
 
 
 def matched(classes, labels, sources=None, folders=None, **facts):

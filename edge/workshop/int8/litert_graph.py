@@ -40,7 +40,10 @@ class LiteRTGraph:
         self._computed = [*graph.inputs, *(i for op in graph.operators for i in op.outputs)]
         codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
         self._codes = [codes[op.opcodeIndex] for op in graph.operators]
-        self.nodes = [self._node(graph, op, codes[op.opcodeIndex]) for op in graph.operators]
+        self.nodes = [
+            self._node(graph, op, code)
+            for op, code in zip(graph.operators, self._codes, strict=True)
+        ]
         self.input = self._names[graph.inputs[0]]
         self.outputs = [self._names[index] for index in graph.outputs]
 
