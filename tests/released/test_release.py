@@ -1,0 +1,139 @@
+"""What release 0.1.0 (commit cbe72c8) wrote still opens, whole, with the same figures.
+
+That commit wrote every file in `0.1.0/`, on an x86-64 machine with a simulated Pi's /sys and
+INA219. None is a Pi's measurement, and none may be written again.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from support.reports import Html, csv_rows, rendered
+
+RELEASE = Path(__file__).parent / "0.1.0"
+RUNS = ("estimate", "baseline", "nightly")
+
+
+def golden(name):
+    text = (RELEASE / name).read_text()
+    return json.loads(text) if name.endswith(".json") else text
+
+
+def report(edge, run, format):
+    return edge("report", golden(f"{run}.json")["id"], "--format", format).stdout
+
+
+def assert_keeps(old, new, path="document"):
+    """Fields may be added, and none may go or change."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            assert_keeps(value, new[key], f"{path}.{key}")
+    elif isinstance(old, list):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            assert_keeps(*pair, f"{path}[{index}]")
+    else:
+        assert new == (pytest.approx(old, rel=1e-9) if isinstance(old, float) else old), path
+
+
+@pytest.fixture
+def released(edge):
+    shutil.copy(RELEASE / "edge.sqlite", edge.home)
+    return edge
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_a_stored_run_gives_the_same_document(released, run):
+    assert_keeps(golden(f"{run}.json"), json.loads(report(released, run, "json")))
+
+
+def test_exported_runs_give_the_same_figures(edge):
+    edge("import", *(RELEASE / f"{run}.json" for run in RUNS))
+    for run in RUNS:
+        old = golden(f"{run}.json")
+        old["raw"]["plan"]["origin"] = "import"
+        assert_keeps(old, json.loads(report(edge, run, "json")))
+
+
+def test_the_history_keeps_its_verdicts_and_baseline(released):
+    assert_keeps(golden("history.json"), released.json("history"))
+    assert [run["baseline"] for run in golden("history.json")] == [True, True, False]
+
+
+def test_two_stored_runs_compare_as_they_did(released):
+    old = golden("compare.json")
+    assert_keeps(old, released.json("compare", *old["baseline"], old["run"]))
+
+
+@pytest.mark.parametrize("run", ["estimate", "nightly"])
+def test_the_csv_keeps_its_columns_in_order(released, run):
+    old, new = csv_rows(golden(f"{run}.csv")), csv_rows(report(released, run, "csv"))
+    assert list(new[0])[: len(old[0])] == list(old[0])
+    assert_keeps(old, new)
+
+
+@pytest.mark.parametrize("run", ["estimate", "nightly"])
+def test_prometheus_keeps_every_sample(released, run):
+    def samples(text):
+        families = text_string_to_metric_families(text)
+        return {(it.name, *it.labels.items()): it.value for each in families for it in each.samples}
+
+    assert_keeps(samples(golden(f"{run}.prom")), samples(report(released, run, "prom")))
+
+
+@pytest.mark.parametrize(
+    ("run", "format", "read"),
+    [("estimate", "md", rendered), ("nightly", "md", rendered), ("nightly", "html", Html)],
+)
+def test_a_page_keeps_its_tables(released, run, format, read):
+    old, new = read(golden(f"{run}.{format}")), read(report(released, run, format))
+    assert len(old.tables) > 8
+    assert_keeps(old.tables, new.tables)
+    assert old.plots.keys() <= new.plots.keys()
+
+
+@pytest.mark.parametrize("run", ["estimate", "nightly"])
+def test_the_terminal_keeps_its_table(released, run):
+    def rows(text):
+        return [line.split() for line in text.splitlines() if re.match(r"garments +\w+ \w+ ", line)]
+
+    old = [row for row in rows(golden(f"{run}.txt")) if row[-1] == "ok"]
+    assert old == rows(report(released, run, "table"))[: len(old)] != []
+
+
+def missing_fields(value, path):
+    """A field inside a null or an empty list is not missing: that part has nothing to say."""
+    if not path or value is None:
+        return False
+    step, rest = re.fullmatch(r"(\[\]|\.[^.[]+)(.*)", path).groups()
+    if step == "[]":
+        return any(missing_fields(item, rest) for item in value)
+    return step[1:] not in value or missing_fields(value[step[1:]], rest)
+
+
+STARTER = Path(__file__).parents[2] / "profiles/starter/starter_int8.tflite"
+BRIEF = ("--threads", 1, "--rounds", 1, "--seconds", 0.2, "--source", "pattern")
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [
+        ("pick", ("nightly", "--fps", 10, "--battery-wh", 37)),
+        ("report --fleet", ("nightly",)),
+        ("import", (RELEASE / "nightly.json",)),
+        ("top", ()),
+        ("doctor", ()),
+        ("classify", (STARTER, "--source", "pattern", "--frames", 1, "--threshold", 0)),
+        ("layers", (STARTER, "--threads", 1)),
+        ("model inspect", (STARTER,)),
+        ("model list", ()),
+        ("tune", (STARTER, "--fps", 10, "--keep-cpu-settings", *BRIEF)),
+    ],
+)
+def test_every_json_field_stays(released, command, arguments):
+    answer = released.json(*command.split(), *arguments)
+    fields = golden("fields.json")[command].split()
+    assert answer
+    assert [field for field in fields if missing_fields(answer, field)] == []
