@@ -34,6 +34,7 @@ class Edge:
             "EDGE_SYSFS": str(self.sysfs),
             "COLUMNS": "80",
             "PYTHONPATH": "",
+            "PYTHONDONTWRITEBYTECODE": "",  # or each command would compile the package again
         }
         self.use_double("quiet_board")
 
