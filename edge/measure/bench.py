@@ -21,6 +21,7 @@ from edge.errors import DeviceError, EdgeError
 from edge.measure import plan as planning
 from edge.measure import prepare
 from edge.measure.accuracy.plan import plan_accuracy
+from edge.measure.accuracy.scoring import score_models
 from edge.measure.cooling import Cooling
 from edge.measure.lock import bench_lock
 from edge.measure.others import OtherLoad
@@ -173,7 +174,7 @@ def open_bench(
             source, frames = prepare.read_frames(options, frame_size)
             evaluations: list[Evaluation] = []
             if accuracy:
-                models, evaluations = prepare.score_models(models, accuracy, publisher)
+                models, evaluations = score_models(models, accuracy, publisher)
             plan = Plan(
                 id=run_id,
                 name=request.name,

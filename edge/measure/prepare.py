@@ -1,4 +1,4 @@
-"""All that comes before the first window: read the models, take the frames, score accuracy.
+"""All that comes before the first window: read the models and take the frames.
 
 Each step runs in a worker, since each calls a runtime or the camera. A job's imports are
 inside it, so that only its own worker pays for them.
@@ -6,7 +6,6 @@ inside it, so that only its own worker pays for them.
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,13 +14,11 @@ from numpy.typing import NDArray
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.errors import DeviceError
-from edge.measure.accuracy.plan import AccuracyPlan
 from edge.measure.plan import usable_cores
 from edge.measure.process import Send, WorkerError, call, load_patience_s
 from edge.measure.publisher import Publisher
 from edge.models.family import share_within_families
 from edge.records.model import BLANK_MODEL, Model
-from edge.records.raw import Evaluation
 
 POOL_FRAMES = 2
 
@@ -51,33 +48,6 @@ def read_frames(options: Options, size: tuple[int, int]) -> tuple[str, NDArray[A
             f"no frames came from {options.source or 'the camera or the images'}: {error}. "
             "`edge doctor` checks the camera, and --source pattern needs none."
         ) from None
-
-
-def score_models(
-    models: list[Model], accuracy: AccuracyPlan, publisher: Publisher
-) -> tuple[list[Model], list[Evaluation]]:
-    """Also returns the models, since the data may have settled their preprocessing."""
-    models = list(models)
-    evaluations = []
-    wanted = [i for i, model in enumerate(models) if accuracy.wanted(i) and not model.failure]
-    # Float files first: an INT8 file is judged with the preprocessing that suits its sibling.
-    for done, index in enumerate(sorted(wanted, key=lambda i: models[i].precision == "int8")):
-        model = models[index]
-        publisher.begin(phase="accuracy", subject=Path(model.file).name)
-
-        def show(images: int, done: int = done) -> None:
-            share = min(1.0, images / accuracy.image_count)
-            publisher.advance(fraction=(done + share) / len(wanted))
-
-        job = partial(_accuracy_job, accuracy, index, model, usable_cores())
-        try:
-            models[index], evaluation = call(job, load_patience_s(model.size_bytes), show)
-        except DeviceError as error:
-            models[index] = replace(model, failure=f"while taking accuracy, {error}")
-        else:
-            evaluations.append(evaluation)
-        models = share_within_families(models)
-    return models, evaluations
 
 
 def read_model(file: ModelFile, options: Options) -> Model:
@@ -116,12 +86,3 @@ def _frames_job(options: Options, size: tuple[int, int], _: Send) -> tuple[str, 
 
     source = choose_source(options)
     return source, take_frames(source, size, POOL_FRAMES)
-
-
-def _accuracy_job(
-    accuracy: AccuracyPlan, index: int, model: Model, threads: int, send: Send
-) -> tuple[Model, Evaluation]:
-    from edge.measure.accuracy.evaluate import evaluate
-
-    patience_s = load_patience_s(model.size_bytes)
-    return evaluate(accuracy, index, model, threads, lambda images: send(images, patience_s))
