@@ -14,6 +14,7 @@ INT8_BAR = 0.99  # of the FP32 file's accuracy
 MAX_CONFUSION_CLASSES = 1000
 
 _BROKEN_AGREEMENT = 0.5
+_FEWEST_TO_TELL = 8  # images
 _Z_TWO_SIDED = NormalDist().inv_cdf(0.975)
 _Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
 
@@ -42,6 +43,38 @@ def score(evaluation: Evaluation) -> Accuracy | None:
         confusion=_confusion(truth, predicted, len(per_class)),
         unreadable=evaluation.unreadable,
     )
+
+
+def is_at_chance(evaluation: Evaluation) -> bool:
+    """Whether it does no better than always naming the commonest class, which is at least chance.
+
+    False for a set of one class, or one too small to tell guessing from a working model.
+    """
+    truth, predicted = np.array(evaluation.truth), np.array(evaluation.predicted)
+    if evaluation.problem or len(truth) < _FEWEST_TO_TELL or len(set(evaluation.truth)) < 2:
+        return False
+    is_right = truth == predicted
+    # A model of 1,000 classes can lose to a constant guess between two, yet never confuse them.
+    answered = predicted >= 0
+    if answered.any():
+        low, _ = wilson_interval(int(is_right.sum()), int(answered.sum()), _Z_ONE_SIDED)
+        if low > _commonest_share(truth[answered]):
+            return False
+    # So can one that finds a rare class at the price of some false alarms.
+    recalls = [is_right[truth == each].mean() for each in np.unique(truth)]
+    if np.mean(recalls) >= _halfway_to_perfect(1 / len(recalls)):
+        return False
+    guess = _commonest_share(truth)
+    low, high = wilson_interval(int(is_right.sum()), len(truth), _Z_ONE_SIDED)
+    return low <= guess and high < _halfway_to_perfect(guess)
+
+
+def _commonest_share(truth: Integers) -> float:
+    return float(np.bincount(truth).max() / len(truth))
+
+
+def _halfway_to_perfect(accuracy: float) -> float:
+    return (1 + accuracy) / 2
 
 
 def int8_verdict(

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from edge.config.bundle import Bundle, is_bundle, load_bundle
 from edge.config.user_file import is_hidden
 
-MODEL_SUFFIXES = (".tflite", ".onnx")
+MODEL_SUFFIXES = (".tflite", ".lite", ".onnx", ".ort")
 SEARCH_DEPTH = 3
 
 _PRECISION = re.compile(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score
 
-from edge.analyse.accuracy import int8_verdict, score, wilson_interval
+from edge.analyse.accuracy import int8_verdict, is_at_chance, score, wilson_interval
 from edge.measure.accuracy.class_ranks import class_ranks
 from edge.records.raw import Evaluation
 
@@ -85,3 +85,30 @@ def test_different_answers_outside_the_datas_classes_do_not_agree():
         for outputs in ([7, 8], [7, 9])
     )
     assert int8_verdict(int8, fp32, "m.onnx").agreement == 0.5
+
+
+@pytest.mark.parametrize(
+    ("confusion", "expected"),
+    [
+        ([[4, 0, 0], [0, 0, 4], [0, 4, 0]], True),
+        ([[0, 0, 20], [0, 20, 0], [20, 0, 0]], True),
+        ([[0, 0, 0, 4], [0, 0, 0, 4], [0, 0, 0, 4]], True),  # the last column is any other class
+        ([[27, 23], [24, 26]], True),
+        ([[180, 0], [20, 0]], True),
+        ([[40, 140], [15, 45]], True),
+        ([[65, 35], [35, 65]], False),
+        ([[20, 0, 30], [1, 20, 29]], False),
+        ([[880, 70], [2, 48]], False),
+        ([[0, 50]], False),
+        ([[0, 2], [2, 0]], False),
+        ([[4, 1], [2, 3]], False),
+    ],
+)
+def test_guessing_is_told_from_working_and_from_too_few_images(confusion, expected):
+    cells = [cell for cell, count in np.ndenumerate(confusion) for _ in range(count)]
+    evaluation = Evaluation(
+        model=0,
+        truth=[row for row, _ in cells],
+        predicted=[column if column < len(confusion) else -1 for _, column in cells],
+    )
+    assert is_at_chance(evaluation) is expected
