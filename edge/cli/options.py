@@ -18,7 +18,7 @@ _MODEL_FLAGS = {
     "std": ("R,G,B", "...and divide by this."),
     "bgr": (None, "The model wants blue first."),
     "resize": ("crop|stretch", "How a frame fits the input. [default: the bundle's, or stretch]"),
-    "size": ("N", "The input's side, for a model with a dynamic size."),
+    "size": ("N|WxH", "The input's size, for a model with a dynamic one."),
 }
 _BENCH_FLAGS = {
     "source": (
@@ -65,7 +65,7 @@ def bench_options(command: F) -> F:
 
 def options_from(flags: Mapping[str, Any]) -> "Options":
     """Takes a command's keyword arguments, and ignores those that are not options of a run."""
-    from edge.config.suite import Options, parse_options
+    from edge.config.suite import OPTION_KEYS, parse_options
 
     named = {"json": flags.get("as_json"), **flags}
-    return parse_options({key: named.get(key) for key in Options.__struct_fields__})
+    return parse_options({key: named.get(key) for key in OPTION_KEYS})

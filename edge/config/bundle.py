@@ -5,10 +5,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, structs
 
+from edge.config import values
 from edge.config.suite import Normalize, check_scaling
 from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
-from edge.records.model import Channels, Resize, Training
+from edge.records.model import Channels, Resize, Size, Training
 
 BUNDLE_FILE = "model.yaml"
 
@@ -20,7 +21,10 @@ class Preprocessing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     bgr: bool = False
     resize: Resize | None = None
     crop_fraction: Annotated[float, Meta(ge=0.1, le=1)] = 1.0
-    size: Annotated[int, Meta(ge=1, le=4096)] | None = None  # for a dynamic input
+    size: int | str | None = None  # for a dynamic input: a side, or WIDTHxHEIGHT
+
+    def input_size(self) -> Size | None:
+        return None if self.size is None else values.input_size(str(self.size))
 
 
 class Bundle(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -50,4 +54,8 @@ def load_bundle(folder: Path) -> Bundle:
     numbers = [*(given.mean or ()), *(given.std or ())]
     if not all(abs(n) <= 65535 for n in numbers) or min(given.std or [1]) <= 0:
         raise InputError(f"{path}: mean and std must be finite, and std above 0.")
+    try:
+        given.input_size()
+    except ValueError as error:
+        raise InputError(f"{path}: size wants {error}.") from None
     return bundle if bundle.name else structs.replace(bundle, name=path.parent.resolve().name)

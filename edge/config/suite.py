@@ -14,7 +14,7 @@ from edge.config.places import absolute
 from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
 from edge.records.board import SourceName
-from edge.records.model import Channels, Resize
+from edge.records.model import Channels, Resize, Size
 
 Normalize = Literal["raw", "unit", "signed", "imagenet"]
 
@@ -34,7 +34,7 @@ class Options(Struct, frozen=True, kw_only=True):
     std: Channels | None = None
     bgr: bool = False
     resize: Resize | None = None
-    size: int | None = None
+    size: Size | None = None
     frame_size: tuple[int, int] | None = None
     threads: list[int] | None = None
     fps: list[float] | None = None
@@ -49,6 +49,11 @@ class Options(Struct, frozen=True, kw_only=True):
     soak: bool = False
     min_effect: float | None = None  # both are fractions
     min_accuracy_effect: float | None = None
+    several_targets: bool = False  # then what a model states about itself beats the flags
+
+
+# What a user can type. The number of targets is counted.
+OPTION_KEYS = tuple(key for key in Options.__struct_fields__ if key != "several_targets")
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "mean": partial(values.channels, low=-65535),
     "std": partial(values.channels, low=0.0001),
     "resize": partial(values.one_of, choices=get_args(Resize)),
-    "size": partial(values.whole, low=1, high=4096),
+    "size": values.input_size,
     "frame_size": values.frame_size,
     "threads": _distinct(partial(values.whole, low=1, high=256)),
     "fps": _distinct(partial(values.number, low=0.001, high=1000)),
@@ -85,7 +90,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
 _SuiteFile = defstruct(
     "Suite",
     [
-        *((key, list[str] | None, None) for key in ("targets", *Options.__struct_fields__)),
+        *((key, list[str] | None, None) for key in ("targets", *OPTION_KEYS)),
         ("train", dict[str, Any] | None, None),
     ],
 )

@@ -57,6 +57,7 @@ def resolve(targets: Sequence[str], flags: Options) -> Request:
     ]
     paths = _model_paths(sources, found[0])
     _check_variant_count(len(paths), options)
+    options = structs.replace(options, several_targets=len(set(sources)) > 1)
     return Request(options.name or _series_name(found), name_files(paths), options)
 
 

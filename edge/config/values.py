@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from edge.records.model import Channels
+from edge.records.model import Channels, Size
 
 T = TypeVar("T")
 
@@ -18,6 +18,8 @@ _UNIT_SECONDS = {
 }
 _MAX_SECONDS = 7 * 24 * 3600
 _MAX_FRAME_SIDE = 8192
+_MAX_INPUT_SIDE = 4096
+_BY = r"\s*[x×*, ]\s*"
 
 
 def number(text: str, low: float, high: float) -> float:
@@ -79,11 +81,23 @@ def fraction(text: str) -> float:
 
 def frame_size(text: str) -> tuple[int, int]:
     sides = [int(side) for side in re.findall(r"[0-9]{1,9}", text)]
-    if not re.fullmatch(r"[0-9]+\s*[x×*, ]\s*[0-9]+", text.lower()) or not all(
+    if not re.fullmatch(rf"[0-9]+{_BY}[0-9]+", text.lower()) or not all(
         16 <= side <= _MAX_FRAME_SIDE for side in sides
     ):
         raise ValueError(f"a width and a height from 16 to {_MAX_FRAME_SIDE}, such as 640x480")
     return sides[0], sides[1]
+
+
+def input_size(text: str) -> Size:
+    try:
+        sides = [
+            whole(side, 1, _MAX_INPUT_SIDE) for side in re.split(_BY, text.lower(), maxsplit=1)
+        ]
+    except ValueError:
+        raise ValueError(
+            f"a side from 1 to {_MAX_INPUT_SIDE}, or a width and a height such as 192x48"
+        ) from None
+    return sides[0], sides[-1]
 
 
 def channels(text: str, low: float) -> Channels:

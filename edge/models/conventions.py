@@ -11,6 +11,7 @@ CONVENTIONS = {
 }
 # Of the range. A quantiser that averages each photo's extremes stops short of black and white.
 _SHORT_BY, _BEYOND_BY = 0.07, 0.02
+_LEAST_UNCLIPPED, _FEWEST_LEVELS = 0.8, 16
 
 
 def in_bgr(normalization: Normalization) -> Normalization:
@@ -22,16 +23,33 @@ def in_bgr(normalization: Normalization) -> Normalization:
 
 def convention_of_range(dtype: str, scale: float, zero_point: int) -> Normalization | None:
     """The convention whose black and white are the ends of this 8-bit range."""
-    low = ((-128 if dtype == "int8" else 0) - zero_point) * scale
-    high = low + 255 * scale
+    low, high = _ends(dtype, scale, zero_point)
     for convention in CONVENTIONS.values():
-        channels = list(zip(convention.mean, convention.std, strict=True))
-        black = min(-mean / std for mean, std in channels)
-        white = max((255 - mean) / std for mean, std in channels)
+        black, white = _black_and_white(convention)
         gaps = (low - black, white - high)
         if all(-_BEYOND_BY <= gap / (white - black) <= _SHORT_BY for gap in gaps):
             return convention
     return None
+
+
+def range_holds(normalization: Normalization, dtype: str, scale: float, zero_point: int) -> bool:
+    """Whether pixels scaled this way survive the 8-bit range, neither clipped nor flattened."""
+    low, high = _ends(dtype, scale, zero_point)
+    black, white = _black_and_white(normalization)
+    kept = min(white, high) - max(black, low)
+    return kept >= _LEAST_UNCLIPPED * (white - black) and kept / scale >= _FEWEST_LEVELS
+
+
+def _ends(dtype: str, scale: float, zero_point: int) -> tuple[float, float]:
+    low = ((-128 if dtype == "int8" else 0) - zero_point) * scale
+    return low, low + 255 * scale
+
+
+def _black_and_white(normalization: Normalization) -> tuple[float, float]:
+    channels = list(zip(normalization.mean, normalization.std, strict=True))
+    return min(-mean / std for mean, std in channels), max(
+        (255 - mean) / std for mean, std in channels
+    )
 
 
 def describe_normalization(normalization: Normalization) -> str:
@@ -52,4 +70,4 @@ def normalization_flags(normalization: Normalization) -> str:
         for name, convention in CONVENTIONS.items()
         if not convention.bgr and normalization in (convention, in_bgr(convention))
     )
-    return next(named, f"--mean {mean} --std {std}") + " --bgr" * normalization.bgr
+    return next(named, f"--mean {mean} --std {std}") + (" --bgr" if normalization.bgr else "")

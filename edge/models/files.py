@@ -8,6 +8,7 @@ from pathlib import Path
 from edge.errors import InputError
 from edge.models.graph import Graph
 from edge.models.tflite_graph import read_tflite
+from edge.records.model import Size
 
 MAX_MODEL_BYTES = 2**31  # neither format can address more
 _EXPORT = "Export the model to .onnx or .tflite."
@@ -20,7 +21,7 @@ _OTHER_FILES = {
 }
 
 
-def read_graph(path: Path, size: int | None = None) -> Graph:
+def read_graph(path: Path, size: Size | None = None) -> Graph:
     start = _first_bytes(path)
     is_litert = start[4:8] == b"TFL3"
     for magic, what in _OTHER_FILES.items():
@@ -36,7 +37,7 @@ def read_graph(path: Path, size: int | None = None) -> Graph:
         ) from None
 
 
-def _read_onnx(path: Path, size: int | None) -> Graph:
+def _read_onnx(path: Path, size: Size | None) -> Graph:
     from edge.models.onnx_graph import read_onnx  # importing onnx takes a tenth of a second
 
     return read_onnx(path, size)

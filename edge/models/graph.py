@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
-from edge.records.model import Normalization, Resize, Runtime
+from edge.records.model import Normalization, Resize, Runtime, Size
 
 # "move" hands its first input's values on: a reshape, a transpose, a cast.
 # "uncounted" has multiplications that we cannot count, such as a recurrent layer's.
@@ -69,14 +69,16 @@ class Node:
                 tensor.producer = tensor.producer or self
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Metadata:
-    """What the file says about its own use."""
+    """What one source says about a model's use. None where it says nothing."""
 
     labels: list[str] | None = None
     normalization: Normalization | None = None
+    bgr: bool | None = None
     resize: Resize | None = None
-    size: int | None = None
+    crop_fraction: float | None = None
+    size: Size | None = None
     task: str | None = None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -9,23 +10,37 @@ from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.models import counts, signature
-from edge.models.conventions import CONVENTIONS, convention_of_range, in_bgr
+from edge.models.conventions import CONVENTIONS, convention_of_range, in_bgr, range_holds
 from edge.models.files import checksum, read_graph
-from edge.models.graph import EIGHT_BIT, Graph, Tensor
+from edge.models.graph import EIGHT_BIT, Graph, Metadata, Tensor
 from edge.models.label_choice import fit_labels, labels_beside, require_fit
 from edge.models.labels import read_labels
-from edge.records.model import Model, Normalization
+from edge.records.model import Fact, Model, Normalization, Size
 
 _RANGE = "the input's quantisation range"
+_TYPE = "the input's type"
 _EMBEDDED = "the model's metadata"
+_LEFT_OUT = "is for the other targets: this one follows"
+
+Sources = dict[str, Metadata]  # by origin, the most trusted first
 
 
 def inspect_model(file: ModelFile, options: Options) -> Model:
-    """Each fact comes from the flags, else the bundle, else the file itself."""
+    """Each fact comes from the flags, else the bundle, else the file, else the files beside it.
+
+    Among several targets the flags come last, since they were meant for those that say nothing.
+    """
     bundle = file.bundle or Bundle()
-    graph = read_graph(file.path, options.size or bundle.preprocessing.size)
+    flags = _flags(options)
+    own = {BUNDLE_FILE: _bundled(bundle.preprocessing)}
+    size = _first(_ranked(flags, own, options), "size")
+    graph = read_graph(file.path, size)
     signature.refuse_other_tasks(file.path, graph)
-    model = _from_graph(file, graph, options.size or bundle.preprocessing.size)
+    own[_EMBEDDED] = graph.metadata
+    sources = _ranked(flags, own, options)
+    if (better := _first(sources, "size")) != size and size:
+        graph = read_graph(file.path, better)
+    model = _from_graph(file, graph, better or signature.DEFAULT_SIZE)
     model = replace(
         model,
         class_sources=bundle.classes,
@@ -35,16 +50,58 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
         training=bundle.training,
         notes=[*model.notes, *filter(None, [bundle.cautions.get(file.path.name)])],
     )
-    model = _with_size(model, graph, options, bundle.preprocessing)
-    model = _with_resize(model, graph, options, bundle.preprocessing)
-    model = _with_normalization(model, graph, options, bundle.preprocessing)
-    return _with_labels(model, graph, options, file)
+    model = _with_size(model, graph, sources, options.size)
+    model = _with_resize(model, sources)
+    model = _with_normalization(model, graph, sources)
+    model = _with_labels(model, graph, options, file)
+    return _with_unused_flags(model, flags, sources)
 
 
-def _from_graph(file: ModelFile, graph: Graph, size: int | None) -> Model:
+def _flags(options: Options) -> Sources:
+    given = {
+        "--normalize" if options.normalize else "--mean and --std": Metadata(
+            normalization=_scaling(options)
+        ),
+        "--bgr": Metadata(bgr=options.bgr or None),
+        "--resize": Metadata(resize=options.resize),
+        "--size": Metadata(size=options.size),
+    }
+    return {flag: said for flag, said in given.items() if said != Metadata()}
+
+
+def _bundled(given: Preprocessing) -> Metadata:
+    scaling = _scaling(given)
+    return Metadata(
+        normalization=scaling,
+        bgr=given.bgr if given.bgr or scaling else None,
+        resize=given.resize,
+        crop_fraction=given.crop_fraction if given.resize or given.crop_fraction < 1 else None,
+        size=given.input_size(),
+    )
+
+
+def _scaling(given: Options | Preprocessing) -> Normalization | None:
+    if given.mean and given.std:
+        return Normalization(given.mean, given.std, given.bgr)
+    return CONVENTIONS[given.normalize] if given.normalize else None
+
+
+def _ranked(flags: Sources, own: Sources, options: Options) -> Sources:
+    return own | flags if options.several_targets else flags | own
+
+
+def _origin(sources: Sources, field: str) -> str | None:
+    return next((o for o, said in sources.items() if getattr(said, field) is not None), None)
+
+
+def _first(sources: Sources, field: str) -> Any:
+    origin = _origin(sources, field)
+    return getattr(sources[origin], field) if origin else None
+
+
+def _from_graph(file: ModelFile, graph: Graph, size: Size) -> Model:
     path = file.path
-    side = size or graph.metadata.size or signature.DEFAULT_SIZE
-    image = signature.image_input(path, graph.inputs[0], side)
+    image = signature.image_input(path, graph.inputs[0], size)
     output_index = signature.score_output(path, graph)
     scores = graph.outputs[output_index]
     score_count = signature.score_count(scores)
@@ -71,72 +128,81 @@ def _from_graph(file: ModelFile, graph: Graph, size: int | None) -> Model:
     )
 
 
-def _with_size(model: Model, graph: Graph, options: Options, bundled: Preprocessing) -> Model:
+def _with_size(model: Model, graph: Graph, sources: Sources, asked: Size | None) -> Model:
     shape = graph.inputs[0].shape or ()
     dynamic = any(
         declared is None and length not in (1, 3)
         for declared, length in zip(shape, model.input.shape, strict=True)
     )
     if not dynamic:
-        if options.size and options.size != model.input.width:
-            note = f"--size does not apply: its input is fixed at {graph.inputs[0].describe()}."
-            model = replace(model, notes=[*model.notes, note])
+        if asked and asked != (model.input.width, model.input.height):
+            model = _noted(
+                model, f"--size does not apply: its input is fixed at {graph.inputs[0].describe()}."
+            )
         return _found(model, "size", "the graph")
-    sizes = {"--size": options.size, BUNDLE_FILE: bundled.size, _EMBEDDED: graph.metadata.size}
-    if origin := next((origin for origin, size in sizes.items() if size), None):
+    if origin := _origin(sources, "size"):
         return _found(model, "size", origin)
-    note = f"Its input size is dynamic, so {signature.DEFAULT_SIZE} is used. Set it with --size."
-    return _found(replace(model, notes=[*model.notes, note]), "size", "the default")
+    note = f"Its input size is dynamic, so {signature.DEFAULT_SIZE[0]} is used. Set it with --size."
+    return _found(_noted(model, note), "size", "the default")
 
 
-def _with_resize(model: Model, graph: Graph, options: Options, bundled: Preprocessing) -> Model:
-    model = replace(model, crop_fraction=bundled.crop_fraction)
-    ways = {
-        "--resize": options.resize,
-        BUNDLE_FILE: bundled.resize,
-        _EMBEDDED: graph.metadata.resize,
-    }
-    for origin, resize in ways.items():
-        if resize:
-            return _found(replace(model, resize=resize), "resize", origin)
+def _with_resize(model: Model, sources: Sources) -> Model:
+    model = replace(model, crop_fraction=_first(sources, "crop_fraction") or 1.0)
+    if origin := _origin(sources, "resize"):
+        return _found(replace(model, resize=sources[origin].resize), "resize", origin)
     return model
 
 
-def _with_normalization(
-    model: Model, graph: Graph, options: Options, bundled: Preprocessing
-) -> Model:
-    embedded = graph.metadata.normalization
-    bgr = options.bgr or bundled.bgr or bool(embedded and embedded.bgr)
-    for origin, found in _normalizations(graph, options, bundled, bgr):
+def _with_normalization(model: Model, graph: Graph, sources: Sources) -> Model:
+    if order_origin := _origin(sources, "bgr"):
+        model = _stating(_found(model, "channel order", order_origin), "channel order")
+    bgr = bool(_first(sources, "bgr"))
+    for origin, found in _normalizations(graph, sources):
         if found:
-            chosen = in_bgr(found) if bgr else found
-            model = replace(model, normalization=chosen, normalization_inferred=origin == _RANGE)
+            if bgr:
+                # Figures that a person typed are in the model's order already.
+                is_typed = origin in ("--mean and --std", BUNDLE_FILE)
+                is_typed = is_typed and found not in CONVENTIONS.values()
+                found = replace(found, bgr=True) if is_typed else in_bgr(found)
+            model = replace(model, normalization=found, normalization_inferred=origin == _RANGE)
+            model = _stating(model, "scaling") if origin in sources else model
             return _found(model, "normalization", origin)
     return model
 
 
-def _normalizations(
-    graph: Graph, options: Options, bundled: Preprocessing, bgr: bool
-) -> Iterator[tuple[str, Normalization | None]]:
-    yield "--normalize" if options.normalize else "--mean and --std", _stated(options, bgr)
-    yield BUNDLE_FILE, _stated(bundled, bgr)
+def _normalizations(graph: Graph, sources: Sources) -> Iterator[tuple[str, Normalization | None]]:
     image = graph.inputs[0]
-    # Metadata is often copied from the float model, while an 8-bit input's range is its own.
+    inferred = _inferred(graph)
+    for origin, said in sources.items():
+        is_exported = not origin.startswith("--") and origin != BUNDLE_FILE
+        # Exporters copy the float model's figures even to an 8-bit input that cannot take them.
+        if (
+            is_exported
+            and said.normalization
+            and inferred[1]
+            and not _takes(image, said.normalization)
+        ):
+            yield inferred
+        yield origin, said.normalization
+    yield inferred
+
+
+def _inferred(graph: Graph) -> tuple[str, Normalization | None]:
+    image = graph.inputs[0]
     if image.dtype in EIGHT_BIT:
-        if image.scale is None:
-            yield "the input's type", CONVENTIONS["raw"]
-        yield _RANGE, _of_range(image)
-    yield _EMBEDDED, graph.metadata.normalization
-    for node in graph.nodes:
-        if node.kind == "quantize" and node.inputs[0].origin() is image:
-            yield _RANGE, _of_range(node.outputs[0])
-            break
+        return (_RANGE, _of_range(image)) if image.scale else (_TYPE, CONVENTIONS["raw"])
+    quantized = (
+        node.outputs[0]
+        for node in graph.nodes
+        if node.kind == "quantize" and node.inputs[0].origin() is image
+    )
+    return _RANGE, _of_range(next(quantized, image))
 
 
-def _stated(given: Options | Preprocessing, bgr: bool) -> Normalization | None:
-    if given.mean and given.std:
-        return Normalization(given.mean, given.std, bgr)
-    return CONVENTIONS[given.normalize] if given.normalize else None
+def _takes(image: Tensor, normalization: Normalization) -> bool:
+    if image.dtype not in EIGHT_BIT:
+        return True
+    return range_holds(normalization, image.dtype, image.scale or 1, image.zero_point)
 
 
 def _of_range(tensor: Tensor) -> Normalization | None:
@@ -146,25 +212,44 @@ def _of_range(tensor: Tensor) -> Normalization | None:
 
 
 def _with_labels(model: Model, graph: Graph, options: Options, file: ModelFile) -> Model:
-    count, own = model.class_count, graph.metadata.labels
-    if named := _named_labels(options, file):
-        names, source = named
-        labels = require_fit(names, str(source), file.path, count, own) if count else names
-        return _found(replace(model, labels=labels), "labels", source.name)
-    if own and (fitted := fit_labels(own, count)):
-        return _found(replace(model, labels=fitted), "labels", _EMBEDDED)
-    if beside := labels_beside(file.path, file.family, count):
-        return _found(replace(model, labels=beside[0]), "labels", f"{beside[1].name}, beside it")
+    embedded = graph.metadata.labels
+
+    def required(names: list[str], source: Path) -> tuple[list[str], str]:
+        count = model.class_count
+        fitted = require_fit(names, str(source), file.path, count, embedded) if count else names
+        return fitted, source.name
+
+    def own() -> tuple[list[str], str] | None:
+        if file.bundle and file.bundle.labels:
+            return required(file.bundle.labels, file.path.parent / BUNDLE_FILE)
+        if embedded and (fitted := fit_labels(embedded, model.class_count)):
+            return fitted, _EMBEDDED
+        beside = labels_beside(file.path, file.family, model.class_count)
+        return (beside[0], f"{beside[1].name}, beside it") if beside else None
+
+    found = own() if options.several_targets or not options.labels else None
+    if options.labels and not found:
+        found = required(read_labels(options.labels), options.labels)
+    if not found:
+        return model
+    return _stating(_found(replace(model, labels=found[0]), "labels", found[1]), "labels")
+
+
+def _with_unused_flags(model: Model, flags: Sources, sources: Sources) -> Model:
+    for flag, asked in flags.items():
+        for field, value in vars(asked).items():
+            if value is not None and value != _first(sources, field):
+                model = _noted(model, f"{flag} {_LEFT_OUT} {_origin(sources, field)}.")
     return model
-
-
-def _named_labels(options: Options, file: ModelFile) -> tuple[list[str], Path] | None:
-    if options.labels:
-        return read_labels(options.labels), options.labels
-    if file.bundle and file.bundle.labels:
-        return file.bundle.labels, file.path.parent / BUNDLE_FILE
-    return None
 
 
 def _found(model: Model, fact: str, origin: str) -> Model:
     return replace(model, origins=model.origins | {fact: origin})
+
+
+def _stating(model: Model, fact: Fact) -> Model:
+    return replace(model, stated=[*model.stated, fact])
+
+
+def _noted(model: Model, note: str) -> Model:
+    return replace(model, notes=[*model.notes, note])

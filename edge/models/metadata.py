@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edge.config.user_file import MB
 from edge.errors import InputError
-from edge.models.conventions import CONVENTIONS, in_bgr
+from edge.models.conventions import CONVENTIONS
 from edge.models.flatbuffer import BYTE, FLOAT32, Table
 from edge.models.graph import Metadata
 from edge.models.labels import MAX_LABELS_MB, labels_in, parse_labels, parse_structure
@@ -29,13 +29,14 @@ def onnx_metadata(path: Path, properties: Mapping[str, str]) -> Metadata:
     if "ultralytics" in (properties.get("author", "") + properties.get("description", "")).lower():
         return _ultralytics(properties)
     found = Metadata()
-    for key in ("names", "labels", "classes", "class_names", "id2label"):
+    for key in ("names", "labels", "classes", "class_names", "id2label", "character"):
         if key in properties and found.labels is None:
             with contextlib.suppress(InputError):
                 found.labels = parse_labels(properties[key], str(path))
     if name := _WINDOWS_RANGES.get(properties.get("Image.NominalPixelRange", "").lower()):
-        bgr = properties.get("Image.BitmapPixelFormat", "").lower().startswith("bgr")
-        found.normalization = in_bgr(CONVENTIONS[name]) if bgr else CONVENTIONS[name]
+        found.normalization = CONVENTIONS[name]
+    if pixel_format := properties.get("Image.BitmapPixelFormat"):
+        found.bgr = pixel_format.lower().startswith("bgr")
     return found
 
 
@@ -52,6 +53,7 @@ def tflite_metadata(path: Path, buffer: memoryview | None) -> Metadata:
     for subgraph in Table(buffer).tables(3)[:1] if buffer else []:
         for image in subgraph.tables(2)[:1]:
             found.normalization = _normalization(image)
+            found.bgr = False if found.normalization else None  # the schema knows no BGR
         declared = [
             file.text(0)
             for output in subgraph.tables(3)
@@ -95,10 +97,15 @@ def _ultralytics(fields: Mapping[str, object]) -> Metadata:
         return parse_structure(value, key) if isinstance(value, str) else value
 
     task = fields.get("task")
-    found = Metadata(None, CONVENTIONS["unit"], "crop", task=str(task) if task else None)
+    found = Metadata(
+        normalization=CONVENTIONS["unit"],
+        bgr=False,
+        resize="crop",
+        task=str(task) if task else None,
+    )
     with contextlib.suppress(InputError):
         found.labels = labels_in(field("names"), "names")
         size = field("imgsz")
-        if isinstance(size, list) and size and isinstance(size[0], int) and size[0] > 0:
-            found.size = size[0]
+        if isinstance(size, list) and size and all(isinstance(n, int) and n > 0 for n in size):
+            found.size = (size[-1], size[0])
     return found

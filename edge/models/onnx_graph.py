@@ -13,6 +13,7 @@ from edge.models.graph import Graph, Kind, Node, Tensor
 from edge.models.metadata import onnx_metadata
 from edge.models.onnx_shapes import infer_values
 from edge.models.signature import DEFAULT_SIZE, image_input
+from edge.records.model import Size
 
 _KINDS: dict[Kind, str] = {
     "conv": "Conv FusedConv QLinearConv ConvInteger",
@@ -40,7 +41,7 @@ _OPERANDS = {
 _DTYPE_NAMES = {"float": "float32", "double": "float64"}
 
 
-def read_onnx(path: Path, size: int | None) -> Graph:
+def read_onnx(path: Path, size: Size | None) -> Graph:
     """`size` fills a dynamic height and width, so that the shapes inside can be worked out."""
     model = _load(path)
     metadata = onnx_metadata(path, {entry.key: entry.value for entry in model.metadata_props})

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.models.graph import Graph, Tensor
-from edge.records.model import InputSpec
+from edge.records.model import InputSpec, Size
 
-DEFAULT_SIZE = 224
+DEFAULT_SIZE = (224, 224)
 MAX_INPUT_VALUES = 3 * 4096 * 4096
 _IMAGE_DTYPES = ("float32", "float16", "float64", "uint8", "int8", "int16")
 _COLOURS = (1, 3)
@@ -32,13 +32,13 @@ def refuse_other_tasks(path: Path, graph: Graph) -> None:
         )
 
 
-def image_input(path: Path, tensor: Tensor, size: int) -> InputSpec:
+def image_input(path: Path, tensor: Tensor, size: Size) -> InputSpec:
     """How to feed an image. `size` fills a dynamic height and width."""
     declared = tensor.shape or ()
     layout = _layout(declared) if tensor.dtype in _IMAGE_DTYPES else None
     if layout is None:
         raise InputError(f"{path} takes {tensor.describe()}, which is not an image. {_SCOPE}")
-    open_lengths = {"n": 1, "c": 3, "h": size, "w": size}
+    open_lengths = {"n": 1, "c": 3, "w": size[0], "h": size[1]}
     axes = {
         name: length or open_lengths[name] for name, length in zip(layout, declared, strict=True)
     }

@@ -7,6 +7,8 @@ from msgspec import Struct
 Runtime = Literal["litert", "onnxruntime"]
 Resize = Literal["stretch", "crop"]
 Channels = tuple[float, float, float]
+Size = tuple[int, int]  # width, height
+Fact = Literal["scaling", "channel order", "labels"]
 
 
 class Normalization(Struct, frozen=True):
@@ -65,6 +67,8 @@ class Model(Struct, frozen=True, kw_only=True):
     class_sources: dict[str, list[str]] = {}  # label -> the data set classes it was trained on
     normalization: Normalization | None = None  # None: unknown, so it is timed but not trusted
     normalization_inferred: bool = False  # from a quantiser's range, which may be miscalibrated
+    # What the user, a bundle, metadata or a side file said. The rest is inferred or a default.
+    stated: list[Fact] = []
     resize: Resize = "stretch"
     crop_fraction: float = 1.0
     parameters: int | None = None
@@ -73,7 +77,7 @@ class Model(Struct, frozen=True, kw_only=True):
     training: Training | None = None
     origins: dict[str, str] = {}  # "labels", "normalization", "size" -> where that came from
     notes: list[str] = []
-    failure: str | None = None  # its runtime crashed, hung or is missing
+    failure: str | None = None  # it cannot be read, or its runtime crashed, hung or is missing
 
 
 BLANK_MODEL = Model(

@@ -46,7 +46,8 @@ class Exam:
         return Exam(self._model, [self._frames[index] for index in chosen], None)
 
     def score(self, path: Path) -> Score:
-        model = inspect_model(ModelFile(path, "", ""), Options(size=self._model.input.height))
+        size = (self._model.input.width, self._model.input.height)
+        model = inspect_model(ModelFile(path, "", ""), Options(size=size))
         model = replace(probe(model), normalization=self._model.normalization, resize="stretch")
         got = _probabilities(replace(model, output_kind=self._model.output_kind), self._frames)
         best, reference_best = got.argmax(1), self._reference.argmax(1)
