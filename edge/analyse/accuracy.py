@@ -17,6 +17,7 @@ _BROKEN_AGREEMENT = 0.5
 _FEWEST_TO_TELL = 8  # images
 _Z_TWO_SIDED = NormalDist().inv_cdf(0.975)
 _Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
+_Z_BEYOND_LUCK = NormalDist().inv_cdf(0.99)
 
 Integers = NDArray[np.int64]
 
@@ -51,13 +52,13 @@ def is_at_chance(evaluation: Evaluation) -> bool:
     False for a set of one class, or one too small to tell guessing from a working model.
     """
     truth, predicted = np.array(evaluation.truth), np.array(evaluation.predicted)
-    if evaluation.problem or len(truth) < _FEWEST_TO_TELL or len(set(evaluation.truth)) < 2:
+    if evaluation.problem or not can_show_guessing(evaluation.truth):
         return False
     is_right = truth == predicted
     # A model of 1,000 classes can lose to a constant guess between two, yet never confuse them.
     answered = predicted >= 0
     if answered.any():
-        low, _ = wilson_interval(int(is_right.sum()), int(answered.sum()), _Z_ONE_SIDED)
+        low, _ = wilson_interval(int(is_right.sum()), int(answered.sum()), _Z_BEYOND_LUCK)
         if low > _commonest_share(truth[answered]):
             return False
     # So can one that finds a rare class at the price of some false alarms.
@@ -65,8 +66,13 @@ def is_at_chance(evaluation: Evaluation) -> bool:
     if np.mean(recalls) >= _halfway_to_perfect(1 / len(recalls)):
         return False
     guess = _commonest_share(truth)
-    low, high = wilson_interval(int(is_right.sum()), len(truth), _Z_ONE_SIDED)
+    low, _ = wilson_interval(int(is_right.sum()), len(truth), _Z_BEYOND_LUCK)
+    _, high = wilson_interval(int(is_right.sum()), len(truth), _Z_ONE_SIDED)
     return low <= guess and high < _halfway_to_perfect(guess)
+
+
+def can_show_guessing(truth: list[int]) -> bool:
+    return len(truth) >= _FEWEST_TO_TELL and len(set(truth)) > 1
 
 
 def _commonest_share(truth: Integers) -> float:

@@ -8,7 +8,7 @@ class LayerSketch(Struct, frozen=True, array_like=True):
 
     outputs: int  # channels
     fan_in: int  # weights for each of them
-    balances: list[int]  # of some channels: the weights' sum over their norm, in hundredths
+    channels: list[tuple[int, int, int]]  # a few, each as `edge.models.fingerprint` sketches it
 
 
 class Fingerprint(Struct, frozen=True):

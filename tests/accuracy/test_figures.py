@@ -93,6 +93,7 @@ def test_different_answers_outside_the_datas_classes_do_not_agree():
         ([[4, 0, 0], [0, 0, 4], [0, 4, 0]], True),
         ([[0, 0, 20], [0, 20, 0], [20, 0, 0]], True),
         ([[0, 0, 0, 4], [0, 0, 0, 4], [0, 0, 0, 4]], True),  # the last column is any other class
+        (4 * np.eye(12, dtype=int)[[0, 1, *range(3, 12), 2]], True),
         ([[27, 23], [24, 26]], True),
         ([[180, 0], [20, 0]], True),
         ([[40, 140], [15, 45]], True),
