@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.models.graph import Graph
-from edge.models.tflite_graph import read_tflite
+from edge.models.session import import_litert
 from edge.records.model import Size
 
 MAX_MODEL_BYTES = 2**31  # neither format can address more
@@ -28,13 +28,18 @@ def read_graph(path: Path, size: Size | None = None) -> Graph:
         if start.lstrip().startswith(magic) and not is_litert:
             raise InputError(f"{path} is {what}")
     try:
-        return read_tflite(path) if is_litert else _read_onnx(path, size)
+        return _read_tflite(path) if is_litert else _read_onnx(path, size)
     except (struct.error, LookupError, TypeError, ValueError, RuntimeError):
         what = "a LiteRT model that" if is_litert else "not an ONNX or LiteRT model, or it"
         raise InputError(
             f"{path} is {what} is cut short or damaged. "
             "Copy it again, or export it to ONNX or TFLite."
         ) from None
+
+
+def _read_tflite(path: Path) -> Graph:
+    graph: Graph = import_litert("edge.models.tflite_graph").read_tflite(path)
+    return graph
 
 
 def _read_onnx(path: Path, size: Size | None) -> Graph:

@@ -6,11 +6,14 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
+
+from flatbuffers import encode, number_types, packer
+from flatbuffers.table import Table
 
 from edge.config.user_file import MB
 from edge.errors import InputError
 from edge.models.conventions import CONVENTIONS
-from edge.models.flatbuffer import BYTE, FLOAT32, Table
 from edge.models.graph import Metadata
 from edge.models.labels import MAX_LABELS_MB, labels_in, parse_labels, parse_structure
 from edge.records.model import Normalization
@@ -50,15 +53,16 @@ def tflite_metadata(path: Path, buffer: memoryview | None) -> Metadata:
                 return _ultralytics(fields)
     found = Metadata()
     declared: list[str] = []
-    for subgraph in Table(buffer).tables(3)[:1] if buffer else []:
-        for image in subgraph.tables(2)[:1]:
+    root = Table(buffer, encode.Get(packer.uoffset, buffer, 0)) if buffer else None
+    for subgraph in _tables(root, 3)[:1] if root else []:
+        for image in _tables(subgraph, 2)[:1]:
             found.normalization = _normalization(image)
             found.bgr = False if found.normalization else None  # the schema knows no BGR
         declared = [
-            file.text(0)
-            for output in subgraph.tables(3)
-            for file in output.tables(6)
-            if file.number(2, BYTE) == _TENSOR_AXIS_LABELS
+            _text(file, 0)
+            for output in _tables(subgraph, 3)
+            for file in _tables(output, 6)
+            if _byte(file, 2) == _TENSOR_AXIS_LABELS
         ]
     for name in (*declared, *(name for name in files if "label" in name.lower())):
         with contextlib.suppress(InputError):
@@ -67,12 +71,42 @@ def tflite_metadata(path: Path, buffer: memoryview | None) -> Metadata:
 
 
 def _normalization(image: Table) -> Normalization | None:
-    for unit in image.tables(4):
-        if unit.number(0, BYTE) == _NORMALIZATION_OPTIONS and (options := unit.table(1)):
-            mean, std = (tuple((options.numbers(field, FLOAT32) * 3)[:3]) for field in (0, 1))
+    for unit in _tables(image, 4):
+        if _byte(unit, 0) == _NORMALIZATION_OPTIONS and (offset := _offset(unit, 1)):
+            options = Table(unit.Bytes, unit.Indirect(unit.Pos + offset))
+            mean, std = (tuple((_floats(options, field) * 3)[:3]) for field in (0, 1))
             if mean and std and all(value > 0 for value in std):
                 return Normalization(mean, std)
     return None
+
+
+# LiteRT ships no classes for the metadata's schema, so its few fields are read by number.
+def _offset(table: Table, field: int) -> int:
+    return int(table.Offset(4 + 2 * field))
+
+
+def _cells(table: Table, field: int) -> range:
+    """The positions of a vector's four-byte items."""
+    if not (offset := _offset(table, field)):
+        return range(0)
+    return range(table.Vector(offset), table.Vector(offset) + 4 * table.VectorLen(offset), 4)
+
+
+def _tables(table: Table, field: int) -> list[Table]:
+    return [Table(table.Bytes, table.Indirect(cell)) for cell in _cells(table, field)]
+
+
+def _floats(table: Table, field: int) -> list[Any]:
+    return [table.Get(number_types.Float32Flags, cell) for cell in _cells(table, field)]
+
+
+def _byte(table: Table, field: int) -> int:
+    return int(table.GetSlot(4 + 2 * field, 0, number_types.Uint8Flags))
+
+
+def _text(table: Table, field: int) -> str:
+    offset = _offset(table, field)
+    return str(table.String(table.Pos + offset), errors="replace") if offset else ""
 
 
 def _packed_files(path: Path) -> dict[str, str]:

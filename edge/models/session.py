@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from edge.errors import InputError
+from edge.errors import DeviceError, InputError
 from edge.records.model import Model
 
 Array = NDArray[Any]
@@ -28,6 +28,16 @@ def open_session(model: Model, threads: int, spinning: bool) -> Session:
         adapter = importlib.import_module(_ADAPTERS[model.runtime])
         session: Session = adapter.load(model, threads, spinning)
     return session
+
+
+def import_litert(module: str) -> Any:
+    """A module of LiteRT's, or one of ours that needs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise DeviceError(
+            f"LiteRT cannot be imported: {error}. Run `pip install ai-edge-litert`."
+        ) from None
 
 
 def refusal(model: Model, runtime_name: str, error: Exception) -> InputError:

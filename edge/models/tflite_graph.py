@@ -1,113 +1,105 @@
-"""Reads a .tflite file. Field numbers are those of TensorFlow Lite's schema.fbs."""
+"""Reads a .tflite file with LiteRT's own schema."""
 
 import math
 import mmap
 from pathlib import Path
+from typing import Any
 
-from edge.models.flatbuffer import BYTE, FLOAT32, INT32, INT64, Table
+from ai_edge_litert import schema_py_generated as schema
+
 from edge.models.graph import EIGHT_BIT, Graph, Kind, Node, Tensor
 from edge.models.metadata import tflite_metadata
 
-_DTYPES = {
-    0: "float32", 1: "float16", 2: "int32", 3: "uint8", 4: "int64", 5: "string", 6: "bool",
-    7: "int16", 9: "int8", 10: "float64", 16: "uint16", 17: "int4", 18: "bfloat16", 19: "int2",
-    20: "uint4",
-}  # fmt: skip
-_OPERATORS: dict[int, tuple[str, Kind]] = {
-    1: ("AVERAGE_POOL_2D", "pool"),
-    3: ("CONV_2D", "conv"),
-    4: ("DEPTHWISE_CONV_2D", "conv"),
-    6: ("DEQUANTIZE", "dequantize"),
-    9: ("FULLY_CONNECTED", "dense"),
-    11: ("L2_NORMALIZATION", "pool"),
-    14: ("LOGISTIC", "sigmoid"),
-    17: ("MAX_POOL_2D", "pool"),
-    22: ("RESHAPE", "move"),
-    25: ("SOFTMAX", "softmax"),
-    39: ("TRANSPOSE", "move"),
-    40: ("MEAN", "pool"),
-    43: ("SQUEEZE", "move"),
-    53: ("CAST", "move"),
-    70: ("EXPAND_DIMS", "move"),
-    114: ("QUANTIZE", "quantize"),
-    124: ("DENSIFY", "move"),
-    126: ("BATCH_MATMUL", "dense"),
+_KINDS: dict[Kind, str] = {
+    "conv": "CONV_2D DEPTHWISE_CONV_2D",
+    "dense": "FULLY_CONNECTED BATCH_MATMUL",
+    "quantize": "QUANTIZE",
+    "dequantize": "DEQUANTIZE",
+    "move": "RESHAPE TRANSPOSE SQUEEZE CAST EXPAND_DIMS DENSIFY",
+    "pool": "AVERAGE_POOL_2D MAX_POOL_2D MEAN L2_NORMALIZATION",
+    "softmax": "SOFTMAX",
+    "sigmoid": "LOGISTIC",
+    "uncounted": "LSTM RNN SVDF UNIDIRECTIONAL_SEQUENCE_RNN UNIDIRECTIONAL_SEQUENCE_LSTM "
+    "BIDIRECTIONAL_SEQUENCE_RNN BIDIRECTIONAL_SEQUENCE_LSTM TRANSPOSE_CONV IF WHILE "
+    "STABLEHLO_COMPOSITE",
 }
-# Recurrent layers, transposed convolutions, and operators that call another subgraph.
-_UNCOUNTED = (16, 24, 27, 35, 44, 46, 52, 67, 118, 119, 206)
+_KIND_OF = {operator: kind for kind, names in _KINDS.items() for operator in names.split()}
+_OPERATORS = {n: name for name, n in vars(schema.BuiltinOperator).items() if name.isupper()}
+_DTYPES = {n: name.lower() for name, n in vars(schema.TensorType).items() if name.isupper()}
 
 
 def read_tflite(path: Path) -> Graph:
     with path.open("rb") as file:
-        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    model = Table(data)
-    buffers = [_buffer(buffer, data) for buffer in model.tables(4)]
-    operators = [_operator(code) for code in model.tables(1)]
-    main = model.tables(2)[0]
-    tables = main.tables(0)
-    inputs = main.numbers(1, INT32)
-    tensors = [_tensor(table, buffers) for table in tables]
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    model = schema.ModelT.InitFromPackedBuf(data)  # its arrays are views of the file
+    buffers = [_buffer(buffer, memoryview(data)) for buffer in model.buffers]
+    operators = [_operator(code) for code in model.operatorCodes or []]
+    main = model.subgraphs[0]
+    tensors = [_tensor(stored, buffers) for stored in main.tensors]
     # The other tensors' stored shapes hold for the input's placeholder size, not for a real one.
-    if any([_open_axes(tensors[index], tables[index]) for index in inputs]):  # noqa: C419
-        for tensor, table in zip(tensors, tables, strict=True):
-            _open_axes(tensor, table)
-    named = {entry.text(0): buffers[entry.number(1, INT32)] for entry in model.tables(6)}
+    if any(None in _open_shape(main.tensors[index]) for index in main.inputs):
+        for tensor, stored in zip(tensors, main.tensors, strict=True):
+            tensor.shape = _open_shape(stored)
+    named = {entry.name: buffers[entry.buffer] for entry in model.metadata or []}
     return Graph(
         runtime="litert",
-        inputs=[tensors[index] for index in inputs],
-        outputs=[tensors[index] for index in main.numbers(2, INT32)],
-        nodes=[_node(table, operators, tensors) for table in main.tables(3)],
-        metadata=tflite_metadata(path, named.get("TFLITE_METADATA")),
-        stateful=any(table.number(5, BYTE) for table in tables),
+        inputs=[tensors[index] for index in main.inputs],
+        outputs=[tensors[index] for index in main.outputs],
+        nodes=[_node(stored, operators, tensors) for stored in main.operators or []],
+        metadata=tflite_metadata(path, named.get(b"TFLITE_METADATA")),
+        stateful=any(stored.isVariable for stored in main.tensors),
     )
 
 
-def _buffer(buffer: Table, data: memoryview) -> memoryview:
-    offset, size = buffer.number(1, INT64), buffer.number(2, INT64)
-    if offset <= 1:
-        return buffer.bytes(0)
-    if offset + size > len(data):
+def _listed(vector: Any) -> list[Any]:
+    return [] if vector is None else list(vector.tolist())
+
+
+def _buffer(buffer: Any, data: memoryview) -> memoryview:
+    if buffer.offset <= 1:
+        return memoryview(b"" if buffer.data is None else buffer.data)
+    if buffer.offset + buffer.size > len(data):
         raise ValueError("a buffer runs past the end")
-    return data[offset : offset + size]
+    return data[buffer.offset : buffer.offset + buffer.size]
 
 
-def _operator(code: Table) -> tuple[str, Kind]:
-    number = max(code.number(0, BYTE), code.number(3, INT32))
-    kind: Kind = "uncounted" if number in _UNCOUNTED else "other"
-    return _OPERATORS.get(number, (code.text(1) or f"builtin {number}", kind))
+def _operator(code: Any) -> str:
+    number = max(code.deprecatedBuiltinCode, code.builtinCode)
+    custom = str(code.customCode or b"", errors="replace")
+    return custom or _OPERATORS.get(number, f"builtin {number}")
 
 
-def _tensor(table: Table, buffers: list[memoryview]) -> Tensor:
-    dtype = _DTYPES.get(table.number(1, BYTE), "other")
-    quantization = table.table(4) if "int" in dtype else None
-    scales = quantization.numbers(2, FLOAT32) if quantization else []
-    zero_points = quantization.numbers(3, INT64) if quantization else []
+def _tensor(stored: Any, buffers: list[memoryview]) -> Tensor:
+    dtype = _DTYPES.get(stored.type, "other")
+    quantization = stored.quantization if "int" in dtype else None
+    scales = _listed(quantization and quantization.scale)
+    zero_points = _listed(quantization and quantization.zeroPoint)
     return Tensor(
-        name=table.text(3),
+        name=str(stored.name or b"", errors="replace"),
         dtype=dtype,
-        shape=tuple(table.numbers(0, INT32)),
+        shape=tuple(_listed(stored.shape)),
         scale=scales[0] if scales and 0 < scales[0] < math.inf else None,
         zero_point=zero_points[0] if zero_points else 0,
-        constant=len(buffers[table.number(2, INT32)]) > 0,
+        constant=len(buffers[stored.buffer]) > 0,
     )
 
 
-def _open_axes(tensor: Tensor, table: Table) -> bool:
-    """Marks the axes, batch apart, that are dynamic and hold the placeholder 1."""
-    stored = tensor.shape or ()
-    signature = table.numbers(7, INT32) or stored
-    tensor.shape = tuple(
+def _open_shape(stored: Any) -> tuple[int | None, ...]:
+    """With None for the axes, batch apart, that are dynamic and hold the placeholder 1."""
+    shape = _listed(stored.shape)
+    signature = _listed(stored.shapeSignature) or shape
+    return tuple(
         None if axis and declared == -1 and length == 1 else length
-        for axis, (length, declared) in enumerate(zip(stored, signature, strict=True))
+        for axis, (length, declared) in enumerate(zip(shape, signature, strict=True))
     )
-    return None in tensor.shape
 
 
-def _node(table: Table, operators: list[tuple[str, Kind]], tensors: list[Tensor]) -> Node:
-    operator, kind = operators[table.number(0, INT32)]
-    inputs = [tensors[index] for index in table.numbers(1, INT32) if index >= 0]
-    node = Node(operator, kind, inputs, [tensors[index] for index in table.numbers(2, INT32)])
-    if kind in ("conv", "dense"):
+def _node(stored: Any, operators: list[str], tensors: list[Tensor]) -> Node:
+    operator = operators[stored.opcodeIndex]
+    inputs = [tensors[index] for index in _listed(stored.inputs) if index >= 0]
+    outputs = [tensors[index] for index in _listed(stored.outputs)]
+    node = Node(operator, _KIND_OF.get(operator, "other"), inputs, outputs)
+    if node.kind in ("conv", "dense"):
         node.fan_in = _fan_in(node)
         node.quantizes_on_the_fly = inputs[0].dtype == "float32" and inputs[1].dtype in EIGHT_BIT
     return node

@@ -2,13 +2,19 @@
 
 import importlib.metadata
 import os
+import pickle
+import subprocess
+import sys
 
 import pytest
 from support.networks import best, channel_onnx, channel_tflite, plain_image
 
+from edge.config.model_files import ModelFile
+from edge.config.suite import Options
+from edge.models.inspect import inspect_model
+
 UNIT = ("--normalize", "unit")
 MISSING = "raise ImportError('not installed')"
-BUILT_FOR_NUMPY_1 = "def Interpreter(**_): raise SystemError('returned a result with an error set')"
 
 
 @pytest.fixture
@@ -28,14 +34,22 @@ def red(tmp_path):
     return plain_image(tmp_path / "red.png", (255, 0, 0))
 
 
-def test_litert_is_chosen_and_tflite_runtime_s_numpy_clash_is_named(edge, stub, tmp_path, red):
+def test_a_missing_litert_is_named(edge, stub, tmp_path, red):
     model = channel_tflite(tmp_path / "m.tflite")
-    stub("tflite_runtime/interpreter.py", BUILT_FOR_NUMPY_1)
-    assert best(edge, model, red, *UNIT)["index"] == 0
     stub("ai_edge_litert/__init__.py", MISSING)
-    message = edge("classify", model, red, *UNIT, code=1).stderr
-    assert "tflite_runtime was built for numpy 1" in message
-    assert "pip install ai-edge-litert" in message
+    assert "pip install ai-edge-litert" in edge("classify", model, red, *UNIT, code=1).stderr
+
+
+def test_a_timed_model_runs_without_the_schema(tmp_path):
+    """It would count towards the worker's memory."""
+    model = inspect_model(ModelFile(channel_tflite(tmp_path / "m.tflite"), "m", "m"), Options())
+    script = (
+        "import pickle, sys, edge.measure.window_job, edge.models.classifier as c;"
+        "c.warmed_up(pickle.load(sys.stdin.buffer), 1); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(model))
+    assert b"ai_edge_litert.interpreter" in loaded
+    assert b"schema_py_generated" not in loaded
 
 
 def test_a_missing_runtime_is_named_and_the_graph_is_still_shown(edge, stub, tmp_path, red):
