@@ -1,9 +1,13 @@
 """A model file's graph, in terms that hold for every format."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
+from edge.models.session import Array
 from edge.records.model import Normalization, Resize, Runtime, Size
 
 # "move" hands its first input's values on: a reshape, a transpose, a cast.
@@ -61,12 +65,29 @@ class Node:
     outputs: list[Tensor]
     fan_in: int | None = None  # a conv's or dense layer's multiplications per output value
     quantizes_on_the_fly: bool = False
+    # Reads a conv's (out, in, height, width) or dense layer's (out, in) constant weights, as
+    # float32 in real units. It raises ValueError or LookupError if the file is damaged.
+    weights: Callable[[], Array] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         # A damaged file must not make origin() go round in circles.
         for tensor in self.outputs:
             if self.inputs and all(source.origin() is not tensor for source in self.inputs):
                 tensor.producer = tensor.producer or self
+
+
+def dequantized(levels: Array, scales: Array, zero_points: Array, axis: int) -> Array:
+    """One scale serves all, or each index along `axis`, or each block of indices."""
+
+    def spread(values: Array) -> Array:
+        if values.ndim == levels.ndim > 1:
+            values = values.repeat(levels.shape[axis] // values.shape[axis], axis)
+        elif values.size > 1:
+            values = values.reshape(-1, *[1] * (levels.ndim - 1 - axis % levels.ndim))
+        return values.astype(np.float32)
+
+    real: Array = (levels.astype(np.float32) - spread(zero_points)) * spread(scales)
+    return real
 
 
 @dataclass(kw_only=True)

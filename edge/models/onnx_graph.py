@@ -1,7 +1,8 @@
-"""Reads an .onnx file, without its weights."""
+"""Reads an .onnx file."""
 
 import contextlib
 import math
+from functools import partial
 from pathlib import Path
 
 import onnx
@@ -12,6 +13,7 @@ from edge.errors import InputError
 from edge.models.graph import Graph, Kind, Node, Tensor
 from edge.models.metadata import onnx_metadata
 from edge.models.onnx_shapes import infer_values
+from edge.models.onnx_weights import Weights
 from edge.models.signature import DEFAULT_SIZE, image_input
 from edge.records.model import Size
 
@@ -61,7 +63,8 @@ def read_onnx(path: Path, size: Size | None) -> Graph:
         name: Tensor(name, _dtype(constant.data_type), tuple(constant.dims), constant=True)
         for name, constant in constants.items()
     }
-    nodes = [_node(node, tensors, constants) for node in graph.node if node.op_type != "Constant"]
+    weights = Weights(path, graph, lambda: _constants(_load(path).graph))
+    nodes = [_node(n, tensors, constants, weights) for n in graph.node if n.op_type != "Constant"]
     outputs = [tensors[value.name] for value in graph.output]
     return Graph("onnxruntime", inputs, outputs, nodes, metadata, weight_files=weight_files)
 
@@ -122,7 +125,10 @@ def _value(value: onnx.ValueInfoProto) -> Tensor:
 
 
 def _node(
-    proto: onnx.NodeProto, tensors: dict[str, Tensor], constants: dict[str, onnx.TensorProto]
+    proto: onnx.NodeProto,
+    tensors: dict[str, Tensor],
+    constants: dict[str, onnx.TensorProto],
+    weights: Weights,
 ) -> Node:
     def find(name: str) -> Tensor:
         return tensors.setdefault(name, Tensor(name, "undefined", None))
@@ -137,6 +143,8 @@ def _node(
     if kind in ("conv", "dense"):
         node.fan_in = _fan_in(proto, node)
         node.quantizes_on_the_fly = proto.op_type.endswith("Integer")
+        if inputs[1].origin().constant:
+            node.weights = partial(weights.of, proto, kind == "conv")
     if kind == "quantize":
         _note_quantization(outputs[0], proto, constants)
     elif kind == "dequantize" or proto.op_type.startswith(("QLinear", "QGemm")):

@@ -2,13 +2,16 @@
 
 import math
 import mmap
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from edge.models.graph import EIGHT_BIT, Graph, Kind, Node, Tensor
+from edge.models.graph import EIGHT_BIT, Graph, Kind, Node, Tensor, dequantized
 from edge.models.metadata import tflite_metadata
+from edge.models.session import Array
 
 _KINDS: dict[Kind, str] = {
     "conv": "CONV_2D DEPTHWISE_CONV_2D",
@@ -26,6 +29,8 @@ _KINDS: dict[Kind, str] = {
 _KIND_OF = {operator: kind for kind, names in _KINDS.items() for operator in names.split()}
 _OPERATORS = {n: name for name, n in vars(schema.BuiltinOperator).items() if name.isupper()}
 _DTYPES = {n: name.lower() for name, n in vars(schema.TensorType).items() if name.isupper()}
+_WEIGHT_DTYPES = ("float32", "float16", "int16", *EIGHT_BIT)
+_TO_OIHW = {"CONV_2D": (0, 3, 1, 2), "DEPTHWISE_CONV_2D": (3, 0, 1, 2)}
 
 
 def read_tflite(path: Path) -> Graph:
@@ -40,12 +45,18 @@ def read_tflite(path: Path) -> Graph:
     if any(None in _open_shape(main.tensors[index]) for index in main.inputs):
         for tensor, stored in zip(tensors, main.tensors, strict=True):
             tensor.shape = _open_shape(stored)
+    nodes = [_node(stored, operators, tensors) for stored in main.operators or []]
+    stored_as = dict(zip(tensors, main.tensors, strict=True))
+    for node, operator in zip(nodes, main.operators or [], strict=True):
+        if node.kind in ("conv", "dense") and _has_plain_weights(node, stored_as):
+            stored = stored_as[node.inputs[1].origin()]
+            node.weights = partial(_weights, node, operator, stored, buffers[stored.buffer])
     named = {entry.name: buffers[entry.buffer] for entry in model.metadata or []}
     return Graph(
         runtime="litert",
         inputs=[tensors[index] for index in main.inputs],
         outputs=[tensors[index] for index in main.outputs],
-        nodes=[_node(stored, operators, tensors) for stored in main.operators or []],
+        nodes=nodes,
         metadata=tflite_metadata(path, named.get(b"TFLITE_METADATA")),
         stateful=any(stored.isVariable for stored in main.tensors),
     )
@@ -103,6 +114,23 @@ def _node(stored: Any, operators: list[str], tensors: list[Tensor]) -> Node:
         node.fan_in = _fan_in(node)
         node.quantizes_on_the_fly = inputs[0].dtype == "float32" and inputs[1].dtype in EIGHT_BIT
     return node
+
+
+def _has_plain_weights(node: Node, stored_as: dict[Tensor, Any]) -> bool:
+    """Constant, not sparse, of a type that numpy has, and used in the shape that is stored."""
+    source = node.inputs[1].origin()
+    is_dense = source.constant and not stored_as[source].sparsity
+    return is_dense and source.dtype in _WEIGHT_DTYPES and source.shape == node.inputs[1].shape
+
+
+def _weights(node: Node, operator: Any, stored: Any, buffer: memoryview) -> Array:
+    values = np.frombuffer(buffer, _DTYPES[stored.type]).reshape(stored.shape)
+    if values.dtype.kind != "f" and (given := stored.quantization) and _listed(given.scale):
+        zero_points = np.array(_listed(given.zeroPoint) or [0])
+        values = dequantized(values, given.scale, zero_points, given.quantizedDimension)
+    if node.operator == "BATCH_MATMUL":
+        values = np.moveaxis(values, -2 if getattr(operator.builtinOptions, "adjY", 0) else -1, 0)
+    return values.transpose(_TO_OIHW.get(node.operator, range(values.ndim))).astype(np.float32)
 
 
 def _fan_in(node: Node) -> int | None:
