@@ -1,0 +1,58 @@
+"""Sketches a graph's weights, so that a network is recognised in any format and precision."""
+
+import hashlib
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.models.graph import Graph, Node
+from edge.records.fingerprint import Fingerprint, LayerSketch
+
+_FIRST_LAYERS, _LAST_LAYERS = 2, 3
+_CHANNELS = 9
+
+
+def fingerprint(graph: Graph) -> Fingerprint:
+    layers = [
+        node
+        for node in graph.nodes
+        if node.kind in ("conv", "dense") and node.inputs[1].origin().constant
+    ]
+    if not layers:
+        return Fingerprint()
+    # Sorted, because exporters list parallel branches in different orders.
+    sizes = sorted(node.inputs[1].origin().size or 0 for node in layers)
+    chosen = layers[:_FIRST_LAYERS] + layers[_FIRST_LAYERS:][-_LAST_LAYERS:]
+    sketches = list(map(_sketch, chosen))
+    return Fingerprint(
+        structure=hashlib.sha256(str(sizes).encode()).hexdigest()[:12],
+        # Without the last layer, two heads on one backbone would look the same.
+        layers=[sketch for sketch in sketches if sketch] if sketches[-1] else [],
+    )
+
+
+def _sketch(layer: Node) -> LayerSketch | None:
+    try:
+        weights = layer.weights() if layer.weights else np.empty(0)
+    except (ValueError, LookupError):
+        return None  # whether a damaged file still runs is for its runtime to say
+    if not weights.size:
+        return None
+    outputs = len(weights)
+    picked = np.unique(np.linspace(0, outputs - 1, _CHANNELS).astype(int))
+    channels = [_channel(weights[index].astype(np.float64).ravel()) for index in picked]
+    return LayerSketch(outputs, weights.size // outputs, channels)
+
+
+def _channel(weights: NDArray[np.float64]) -> tuple[int, int, int]:
+    """The first weight, the last and the sum: a flatten in either layout keeps these.
+
+    Each is in hundredths of its usual size, which cancels a folded batch norm or a wrong scale.
+    """
+    rms = math.sqrt(np.square(weights).mean())
+    if not 0 < rms < math.inf:
+        return 0, 0, 0
+    figures = weights[0], weights[-1], weights.sum() / math.sqrt(weights.size)
+    first, last, total = (round(100 * figure / rms) for figure in figures)
+    return first, last, total
