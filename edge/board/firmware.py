@@ -3,9 +3,11 @@
 import ctypes
 import os
 import shutil
+import stat
 import struct
 import subprocess
 import threading
+from pathlib import Path
 
 from edge.board.deadline import call_within
 from edge.errors import DeviceError
@@ -19,7 +21,6 @@ _TEXT_BYTES = 1024
 _HEADER = struct.Struct("<6I")
 _TURN_WAIT_S = 0.5
 _NO_ANSWER = "the firmware does not answer: reboot the board if this lasts"
-_NOT_PERMITTED = "join the group video (sudo usermod -aG video $USER) and log in again"
 
 # Held until a call really ends, so that calls do not pile up behind one that hangs.
 _turn = threading.Lock()
@@ -44,7 +45,7 @@ def ask(command: str) -> str:
     if "Command not registered" in reply:
         raise NoFirmwareError(f"this board's firmware has no {command}")
     if "Can't open device file" in reply:
-        raise DeviceError(f"vcgencmd cannot open the firmware's mailbox: {_NOT_PERMITTED}")
+        raise DeviceError(f"vcgencmd cannot open the firmware's mailbox: {_how_to_get_access()}")
     if not reply.strip() or any(sign in reply for sign in ("error=", "failed", " returned ")):
         said = " ".join(reply.split())[:80] or "nothing"
         raise DeviceError(f"the firmware answered {command} with {said}: update it and reboot")
@@ -60,13 +61,25 @@ def _ask_in_turn(command: str) -> str:
             except FileNotFoundError:
                 continue
             except OSError as error:
-                fix = _NOT_PERMITTED if isinstance(error, PermissionError) else "reboot the board"
+                is_denied = isinstance(error, PermissionError)
+                fix = _how_to_get_access() if is_denied else "reboot the board"
                 failure = DeviceError(f"{device} cannot be used ({error.strerror}): {fix}")
         if program := shutil.which("vcgencmd"):
             return _ask_program(program, command)
         raise failure
     finally:
         _turn.release()
+
+
+def _how_to_get_access() -> str:
+    modes = [path.stat().st_mode for path in map(Path, MAILBOX_DEVICES) if path.exists()]
+    # Newer udev rules give the group video only vcio_gencmd, which older kernels lack.
+    if modes and not any(mode & stat.S_IRGRP for mode in modes):
+        return (
+            "only root may open it, since the kernel is older than the OS's device rules. "
+            "Upgrade it (sudo apt update && sudo apt full-upgrade) and reboot"
+        )
+    return "join the group video (sudo usermod -aG video $USER) and log in again"
 
 
 def _ask_mailbox(device: str, command: str) -> str:

@@ -113,6 +113,33 @@ def test_the_mailbox_carries_a_whole_pmic_reply(mailbox, data):
         firmware.ask("pmic_read_adc")
 
 
+@pytest.mark.parametrize("has_vcgencmd", [False, True])
+@pytest.mark.parametrize(
+    ("modes", "fix"),
+    [
+        ({"vcio": 0o600}, "apt full-upgrade"),
+        ({"vcio": 0o660}, "usermod -aG video"),
+        ({"vcio": 0o600, "vcio_gencmd": 0o660}, "usermod -aG video"),
+    ],
+)
+def test_a_closed_mailbox_gets_the_fix_that_opens_it(
+    mailbox, tmp_path, monkeypatch, modes, fix, has_vcgencmd
+):
+    def refuse(*_):
+        raise PermissionError(13, "Permission denied")
+
+    for name, mode in modes.items():
+        (tmp_path / name).touch()
+        (tmp_path / name).chmod(mode)
+    if has_vcgencmd:
+        write_files(tmp_path, vcgencmd='#!/bin/sh\necho "Can\'t open device file"; exit 255')
+        (tmp_path / "vcgencmd").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(mailbox, "ioctl", refuse)  # root opens a file of any mode
+    with pytest.raises(DeviceError, match=fix):
+        firmware.ask("pmic_read_adc")
+
+
 def test_calls_do_not_pile_up_behind_one_that_hangs(mailbox, monkeypatch):
     mailbox.reply = b"throttled=0x0"
     mailbox.may_answer.clear()
