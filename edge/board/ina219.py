@@ -87,7 +87,8 @@ class Chip:
         if look_alike:
             raise DeviceError(
                 f"the chip at {self._sensor.address:#x} is no INA219, but may be an INA226 or "
-                "INA260: bind the kernel's ina2xx driver to it and use --power hwmon"
+                "INA260: bind the kernel's ina2xx driver to it under its own name, and use --power "
+                "hwmon. An INA260 needs a kernel after 6.12, or Raspberry Pi's since September 2025"
             )
 
     def close(self) -> None:
