@@ -86,10 +86,17 @@
       when: edge_node_exporter | default(false) | bool
       become: true
       block:
+        - name: Look for node_exporter
+          ansible.builtin.stat:
+            path: /usr/bin/prometheus-node-exporter
+          register: node_exporter
+
         - name: Install node_exporter
           ansible.builtin.apt:
             name: prometheus-node-exporter
             install_recommends: false
+            update_cache: true # an image's lists name files that the mirrors no longer have
+          when: not node_exporter.stat.exists
 
         - name: Link the metrics into node_exporter's folder
           ansible.builtin.file:
