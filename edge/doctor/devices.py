@@ -1,16 +1,21 @@
 """The runtimes and the camera, each tried in a worker as a run would."""
 
+import shlex
+import sys
 from collections.abc import Iterator
+from importlib import metadata
 
 from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.doctor.finding import Finding
-from edge.errors import EdgeError
-from edge.frames.source import camera_problem
+from edge.errors import DeviceError, EdgeError
+from edge.frames.camera import NoCameraError
+from edge.frames.source import first_frame
 from edge.measure.prepare import CAMERA_PATIENCE_S, read_model
 from edge.measure.process import Send, WorkerError, call
 
 _SUFFIXES = {"LiteRT": ".tflite", "ONNX Runtime": ".onnx"}
+_PIWHEELS_FLATBUFFERS = "20181003210633"
 
 
 def runtimes() -> Iterator[Finding]:
@@ -22,21 +27,33 @@ def runtimes() -> Iterator[Finding]:
         except EdgeError as error:
             failure = str(error)
         if failure:
-            yield Finding(name, "fail", failure)
+            yield _failed(name, failure)
         else:
             yield Finding(name, "ok", "runs the starter model")
 
 
 def camera() -> Finding:
     try:
-        problem = call(_camera_job, CAMERA_PATIENCE_S)
+        call(_camera_job, CAMERA_PATIENCE_S)
     except WorkerError as error:
         return Finding("camera", "fail", str(error), "rpicam-hello --list-cameras")
-    if problem is None:
-        return Finding("camera", "ok", "gives frames")
-    # Runs need no camera, so one that is absent or broken is no failure.
-    return Finding("camera", "info" if problem.startswith("no camera") else "warn", problem)
+    except DeviceError as error:
+        # Runs need no camera, so one that is absent or broken is no failure.
+        return Finding("camera", "info" if isinstance(error, NoCameraError) else "warn", str(error))
+    return Finding("camera", "ok", "gives frames")
 
 
-def _camera_job(_: Send) -> str | None:
-    return camera_problem()
+def _camera_job(_: Send) -> None:
+    first_frame("camera")
+
+
+def _failed(runtime: str, failure: str) -> Finding:
+    in_use = next(iter(metadata.distributions(name="flatbuffers")), None)
+    if in_use is None or in_use.version != _PIWHEELS_FLATBUFFERS:
+        return Finding(runtime, "fail", failure)
+    detail = (
+        f"{failure.rstrip('.')}. The flatbuffers here is piwheels' copy from 2018, which does not "
+        "load on Python 3.12 or later. Run install.sh again, or replace it:"
+    )
+    command = [sys.executable, "-m", "pip", "install", "flatbuffers>=23.5,<1000"]
+    return Finding(runtime, "fail", detail, shlex.join(command))

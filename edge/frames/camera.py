@@ -19,8 +19,13 @@ _DEFAULT_FPS = 30.0
 # libcamera drops several frames at the start, which takes too long at a lower rate than this.
 _MIN_SENSOR_FPS = 2.0
 _START_FRAMES = 10
-_SETTLE_S = 1.5
+_SETTLE_S = 3.0
 _AE_CONVERGED = 2
+_AF_CONTINUOUS = 2
+_AF_ENDED = (2, 3)  # focused, failed
+_MIN_BINNED_WIDTH = 1200  # the Pi's sensors crop in their modes below this
+_WHOLE_SCENE = 0.95  # of the sensor's area
+_SIZE_STEP = 1.1
 _MAX_DOWNSCALE = 16
 _MIN_SIDE = 64
 
@@ -36,6 +41,10 @@ _CONVERSIONS = {
     "UYVY": cv2.COLOR_YUV2RGB_UYVY,
 }
 _CHECK_CABLE = "Check its cable with the board off, then try `rpicam-hello --list-cameras`."
+
+
+class NoCameraError(DeviceError):
+    """There is no camera or no picamera2, as opposed to one that fails."""
 
 
 class CameraStream(Stream):
@@ -62,12 +71,10 @@ class CameraStream(Stream):
         return frame, stamp_ns / 1e9 - suspended_s
 
     def settle(self) -> None:
-        """Lets automatic exposure converge, where the camera has it."""
+        """Lets automatic exposure and focus converge, where the camera has them."""
         _, metadata = self._capture()
         deadline_s = time.monotonic() + _SETTLE_S
-        while "ExposureTime" in metadata and time.monotonic() < deadline_s:
-            if metadata.get("AeLocked") or metadata.get("AeState") == _AE_CONVERGED:
-                return
+        while not self._has_settled(metadata) and time.monotonic() < deadline_s:
             _, metadata = self._capture()
 
     def close(self) -> None:
@@ -78,12 +85,10 @@ class CameraStream(Stream):
 
     def _start(self, size: Size, fps: float, stretch: bool) -> None:
         camera = self._camera
-        mode = _full_field_mode(camera, size, fps)
-        sensor = {"output_size": mode["size"], "bit_depth": mode["bit_depth"]} if mode else {}
-        main = {"format": _FORMAT, "size": _output_size(size, mode["size"] if mode else size)}
-        camera.configure(
-            camera.create_video_configuration(main=main, sensor=sensor, buffer_count=4, queue=False)
-        )
+        if {"ScalerCrop", "FrameDurationLimits"} <= set(camera.camera_controls):
+            _configure_whole_scene(camera, size)
+        else:
+            _configure_at_least(camera, size)
         self._format = camera.camera_configuration()["main"]["format"]
         if self._format not in _CONVERSIONS:
             raise DeviceError(
@@ -101,8 +106,18 @@ class CameraStream(Stream):
             controls["ScalerCrop"] = limits["ScalerCrop"][1]
             if "ScalerCrops" in limits:  # configure() sets this one, and it wins over the other
                 controls["ScalerCrops"] = [limits["ScalerCrop"][1]]
+        # Camera Module 3 would otherwise stay focused at 1 m.
+        self._focuses = "AfMode" in limits and limits["AfMode"][1] >= _AF_CONTINUOUS
+        if self._focuses:
+            controls["AfMode"] = _AF_CONTINUOUS
         camera.set_controls(controls)
         camera.start()
+
+    def _has_settled(self, metadata: dict[str, Any]) -> bool:
+        if self._focuses and metadata.get("AfState") not in _AF_ENDED:
+            return False
+        has_converged = metadata.get("AeLocked") or metadata.get("AeState") == _AE_CONVERGED
+        return "ExposureTime" not in metadata or bool(has_converged)
 
     def _capture(self) -> tuple[Frame, dict[str, Any]]:
         with _explained():
@@ -125,26 +140,29 @@ class CameraStream(Stream):
 def _open_camera() -> Any:
     try:
         from picamera2 import Picamera2
+    except ModuleNotFoundError as error:
+        raise NoCameraError(
+            f"no camera can be used, as {error.name} is not installed. Run `sudo apt install "
+            "python3-picamera2`, then `make run` or install.sh again. A virtual environment of "
+            "your own needs --system-site-packages."
+        ) from None
     except Exception as error:  # its compiled parts fail in several ways
-        raise DeviceError(_import_problem(error)) from None
+        raise DeviceError(
+            f"picamera2 does not load ({error}). It needs the system's numpy, which one from pip "
+            "hides: run install.sh again, or `pip uninstall numpy` in the virtual environment."
+        ) from None
+    # This method came in the same release as a time limit on captures.
+    if not hasattr(Picamera2, "cancel_all_and_flush"):
+        raise DeviceError(
+            "picamera2 is older than 0.3.20, and cannot give up on a camera that has stalled. "
+            "Run `sudo apt update && sudo apt full-upgrade`."
+        )
     with _explained():
         if not Picamera2.global_camera_info():
-            raise DeviceError(
+            raise NoCameraError(
                 f"no camera was found. {_CHECK_CABLE} Only the group video can see one."
             )
         return Picamera2()
-
-
-def _import_problem(error: Exception) -> str:
-    if isinstance(error, ModuleNotFoundError):
-        return (
-            f"no camera can be used, as {error.name} is not installed. Run `sudo apt install "
-            "python3-picamera2`, and make the virtual environment with --system-site-packages."
-        )
-    return (
-        f"picamera2 does not load ({error}). It needs the system's numpy, which one from pip "
-        "hides: run install.sh again, or `pip uninstall numpy` in the virtual environment."
-    )
 
 
 @contextmanager
@@ -168,30 +186,54 @@ def _explained() -> Iterator[None]:
         raise DeviceError(f"the camera failed ({cause}). {_CHECK_CABLE}") from None
 
 
-def _full_field_mode(camera: Any, size: Size, fps: float) -> dict[str, Any] | None:
-    """The smallest sensor mode that sees the whole scene. Left alone, libcamera takes a crop."""
-    if not {"ScalerCrop", "FrameDurationLimits", "ExposureTime"} <= set(camera.camera_controls):
-        return None  # sensor_modes needs all three
-    modes = [mode for mode in camera.sensor_modes if "crop_limits" in mode]
-    widest = max((math.prod(mode["crop_limits"][2:]) for mode in modes), default=0)
-    return min(
-        (mode for mode in modes if math.prod(mode["crop_limits"][2:]) >= 0.95 * widest),
-        key=lambda mode: (
-            max(size[0] / mode["size"][0], size[1] / mode["size"][1], 1),
-            max(fps - mode["fps"], 0),
-            math.prod(mode["size"]),
-            -mode["bit_depth"],
-        ),
-        default=None,
+def _configure(camera: Any, size: Size, sensor_size: Size | None = None) -> None:
+    main = {"format": _FORMAT, "size": size}
+    sensor = {"output_size": sensor_size} if sensor_size else {}
+    camera.configure(
+        camera.create_video_configuration(main=main, sensor=sensor, buffer_count=4, queue=False)
     )
+
+
+def _configure_whole_scene(camera: Any, size: Size) -> None:
+    """Takes a binned sensor mode that sees the whole scene. Left alone, libcamera takes a crop.
+
+    Reading `sensor_modes` would configure the camera once for each mode, in every window.
+    """
+    width, height = camera.sensor_resolution
+    for binning in (4, 2):
+        binned = width // binning, height // binning
+        if binned[0] >= _MIN_BINNED_WIDTH and _covers(binned, size):
+            _configure(camera, _output_size(size, binned), binned)
+            seen = camera.camera_controls["ScalerCrop"][1]  # x, y, width, height
+            if math.prod(seen[2:]) >= _WHOLE_SCENE * width * height:
+                return
+    _configure(camera, _output_size(size, (width, height)), (width, height))
+
+
+def _configure_at_least(camera: Any, size: Size) -> None:
+    """A USB camera rounds down to one of its few sizes, so ask for more until one will do."""
+    asked = _output_size(size, size)
+    while True:
+        _configure(camera, asked)
+        given = camera.camera_configuration()["main"]["size"]
+        if _covers(given, size) or _covers(asked, camera.sensor_resolution):
+            return
+        asked = _even(asked[0] * _SIZE_STEP), _even(asked[1] * _SIZE_STEP)
+
+
+def _covers(size: Size, other: Size) -> bool:
+    return size[0] >= other[0] and size[1] >= other[1]
+
+
+def _even(side: float) -> int:
+    return 2 * math.ceil(side / 2)
 
 
 def _output_size(size: Size, sensor_size: Size) -> Size:
     """`size`, or the least multiple of it that the ISP can scale down to, with even sides."""
     least = [max(_MIN_SIDE, side / _MAX_DOWNSCALE) for side in sensor_size]
     factor = math.ceil(max(least[0] / size[0], least[1] / size[1]))
-    width, height = (factor * side for side in size)
-    return width + width % 2, height + height % 2
+    return _even(factor * size[0]), _even(factor * size[1])
 
 
 def _close(camera: Any) -> None:

@@ -13,21 +13,34 @@ from edge.frames.stream import Frame, Size, Stream
 
 
 def choose_source(options: Options) -> str:
-    """Returns "camera", "pattern" or a path. A source that the user named must give a frame."""
-    size = options.frame_size or DEFAULT_FRAME_SIZE
-    if named := options.source or options.data:
-        _read_one(str(named), size)
-        return str(named)
-    return "pattern" if camera_problem(size) else "camera"
+    return source_with_note(options)[0]
 
 
-def camera_problem(size: Size = DEFAULT_FRAME_SIZE) -> str | None:
-    """Why the camera gives no frame just now, with the fix."""
+def source_with_note(options: Options) -> tuple[str, str | None]:
+    """Returns "camera", "pattern" or a path, and what the user should know about the camera.
+
+    A source that the user named must give a frame.
+    """
+    size = width, height = options.frame_size or DEFAULT_FRAME_SIZE
+    named = options.source or options.data
+    source = str(named or "camera")
     try:
-        _read_one("camera", size)
+        rows, columns, _ = first_frame(source, size).shape
     except DeviceError as error:
-        return str(error)
-    return None
+        if named:
+            raise
+        return "pattern", f"The camera was tried, and the test pattern used instead: {error}"
+    if source == "camera" and (columns < width or rows < height):
+        return source, (
+            f"The camera gives at most {columns}x{rows}, so its frames were enlarged to "
+            f"{width}x{height}. To keep them as they are, use --frame-size {columns}x{rows}."
+        )
+    return source, None
+
+
+def first_frame(source: str, size: Size = DEFAULT_FRAME_SIZE) -> Frame:
+    with open_stream(source, size) as stream:
+        return stream.read()[0]
 
 
 def open_stream(
@@ -61,8 +74,3 @@ def _open_offline(source: str, size: Size, count: int | None = None) -> Stream:
     from edge.frames.files import open_files
 
     return open_files(Path(source), size, count)
-
-
-def _read_one(source: str, size: Size) -> None:
-    with open_stream(source, size) as stream:
-        stream.read()

@@ -2,6 +2,7 @@
 
 import fcntl
 
+import pytest
 from support.board import (
     CPUFREQ,
     add_firmware,
@@ -12,6 +13,9 @@ from support.board import (
     write_files,
     write_settings,
 )
+from support.piwheels import add_piwheels_flatbuffers
+
+from edge.doctor import devices
 
 
 def findings(edge, code=0):
@@ -71,6 +75,25 @@ def test_bad_settings_and_a_broken_runtime_do_not_end_the_other_checks(pi, tmp_p
     assert "sensor" in found["settings"]["detail"]
     assert "SIGABRT" in found["ONNX Runtime"]["detail"]
     assert found["LiteRT"]["status"] == "ok"
+
+
+def test_piwheels_flatbuffers_is_named_as_the_cause(edge, tmp_path, monkeypatch):
+    packages = add_piwheels_flatbuffers(tmp_path / "packages")
+    monkeypatch.syspath_prepend(packages)
+    monkeypatch.setenv("PYTHONPATH", str(packages))
+    monkeypatch.setenv("EDGE_HOME", str(edge.home))
+    finding = next(devices.runtimes())
+    assert finding.status == "fail"
+    assert "'imp'" in finding.detail and "piwheels" in finding.detail
+    assert finding.fix.endswith("-m pip install 'flatbuffers>=23.5,<1000'")
+
+
+@pytest.mark.parametrize(("kind", "status"), [("none", "info"), ("numpy-clash", "warn")])
+def test_an_absent_camera_is_no_warning_and_a_broken_one_is(edge, monkeypatch, kind, status):
+    edge.use_double("camera")
+    monkeypatch.setenv("PYTHONPATH", edge.env["PYTHONPATH"])
+    monkeypatch.setenv("FAKE_CAMERA", kind)
+    assert devices.camera().status == status
 
 
 def test_a_run_in_progress_is_left_in_peace(pi, tmp_path):

@@ -22,7 +22,24 @@ MODES = {
         _mode((2304, 1296), (0, 0, 4608, 2592), 56.03),
         _mode((4608, 2592), (0, 0, 4608, 2592), 14.35),
     ],
+    # No real sensor: its half-size mode is a crop.
+    "cropping": [
+        _mode((1280, 960), (640, 480, 1280, 960), 60),
+        _mode((2560, 1920), (0, 0, 2560, 1920), 30),
+    ],
 }
+USB_SIZES = [(160, 120), (176, 144), (320, 240), (352, 288), (640, 360), (640, 480), (1280, 720)]
+
+
+def usb_size(size):
+    """libcamera's choice: the largest not above the request, by area if the sides differ."""
+
+    def is_above(other):
+        if other[0] <= size[0] and other[1] <= size[1]:
+            return False
+        return other[0] * other[1] > size[0] * size[1]
+
+    return [USB_SIZES[0], *(other for other in USB_SIZES if not is_above(other))][-1]
 
 
 def nearest_mode(modes, size):
@@ -44,6 +61,10 @@ def middle(rectangle, size):
     scale = min(width / size[0], height / size[1])
     w, h = round(size[0] * scale), round(size[1] * scale)
     return x + (width - w) // 2, y + (height - h) // 2, w, h
+
+
+def out_of_focus(frame):
+    return cv2.blur(frame, (15, 15))
 
 
 def picture(crop, sensor_size, size, pixel_format):

@@ -9,6 +9,7 @@ from pathlib import Path
 from picamera2 import optics
 
 DARK_S = 0.1  # until automatic exposure has converged
+FOCUS_S = 0.2  # until continuous focus has found the scene
 
 
 def _setting(name, default=""):
@@ -59,6 +60,7 @@ class Picamera2:
             raise RuntimeError("Camera __init__ sequence did not complete.") from cause
         self._modes = optics.MODES.get(self._kind, [])
         self._mode = self._modes[-1] if self._modes else None
+        self.sensor_resolution = self._mode["size"] if self._mode else optics.USB_SIZES[-1]
         self._config, self._controls = {}, {}
         self.held = self._captured = 0
         self.is_open = True
@@ -75,7 +77,8 @@ class Picamera2:
             return {"Brightness": (-1.0, 1.0, 0.0)}
         whole = self._mode["crop_limits"]
         default = optics.middle(whole, self._config["main"]["size"]) if self._config else whole
-        return {
+        focus = {"AfMode": (0, 2, 0)} if self._kind == "imx708" else {}
+        return focus | {
             "FrameDurationLimits": (round(1e6 / self._mode["fps"]), 11_767_556, None),
             "ExposureTime": (75, 11_766_829, None),
             "ScalerCrop": ((0, 0, 64, 64), whole, default),
@@ -86,6 +89,8 @@ class Picamera2:
     def sensor_modes(self):
         if self._kind == "vimc":
             raise KeyError("FrameDurationLimits")
+        for mode in self._modes:
+            self.configure(self.create_video_configuration(sensor={"output_size": mode["size"]}))
         return self._modes or [{"format": "YUYV"}]
 
     def create_video_configuration(
@@ -107,9 +112,12 @@ class Picamera2:
             raise RuntimeError("Camera must be stopped before configuring")
         if bad_keys := set(config["sensor"]) - {"bit_depth", "output_size"}:
             raise RuntimeError(f"Unexpected keys {bad_keys} in sensor configuration")
-        main = config["main"] | (
-            {"format": "YUYV", "size": (640, 480)} if self._kind == "usb" else {}
-        )
+        _log(event="configure")
+        main = dict(config["main"])
+        if self._kind == "usb":
+            main |= {"format": "YUYV", "size": optics.usb_size(main["size"])}
+        elif self._kind == "vimc":
+            main["size"] = tuple(side - side % 6 for side in main["size"])
         main["format"] = _setting("FORMAT", main["format"])
         self._config, self._controls = config | {"main": main}, {}
         self.set_controls(config["controls"])
@@ -160,7 +168,13 @@ class Picamera2:
         is_dark = bool(self._mode) and taken_s < DARK_S
         if self._mode:
             metadata |= {"ExposureTime": 20_000, "AeState": 1 if is_dark else 2}
-        return CompletedRequest(self, self._frame // 4 if is_dark else self._frame, metadata)
+        frame = self._frame
+        if self._kind == "imx708":
+            is_continuous = self._controls.get("AfMode") == 2
+            metadata["AfState"] = (1 if taken_s < FOCUS_S else 2) if is_continuous else 0
+            if metadata["AfState"] != 2:
+                frame = optics.out_of_focus(frame)
+        return CompletedRequest(self, frame // 4 if is_dark else frame, metadata)
 
     def cancel_all_and_flush(self):
         self._job_pending = False
