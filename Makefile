@@ -1,6 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The folder of apt's picamera2, on a Pi. It loads only beside the system's numpy, which is too old
+# for the versions in constraints.txt.
+PICAMERA2 := $(shell $(PYTHON) -c 'import importlib.util as u; \
+	found = u.find_spec("picamera2"); print(*found.submodule_search_locations if found else [])')
+ifeq ($(PICAMERA2),)
+PINS := --constraint constraints.txt
+else
+VENV_OPTIONS := --system-site-packages
+PINS := numpy==$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__)')
+endif
+INSTALL := $(BIN)/pip install --quiet $(PINS)
+WORKSHOP_INSTALL := .venv-workshop/bin/pip install --quiet --constraint constraints-workshop.txt
+
 .PHONY: run test lint check bench clean test-system
 
 run: .venv/installed
@@ -28,7 +41,7 @@ check: lint test
 
 # LoadGen has no wheel for the Pi, where that one comparison is left out.
 bench: .venv/installed
-	-$(BIN)/pip install --quiet --only-binary :all: mlcommons-loadgen
+	-$(INSTALL) --only-binary :all: mlcommons-loadgen
 	$(BIN)/python benchmarks/all.py $(if $(DATA),--data $(DATA)) $(ONLY)
 
 clean:
@@ -39,19 +52,19 @@ test-workshop: .venv-workshop/installed
 	.venv-workshop/bin/pytest tests/workshop
 
 # PyTorch comes first, as no other package may choose its build.
-.venv-workshop/installed: setup.cfg
+.venv-workshop/installed: setup.cfg constraints-workshop.txt
 	$(PYTHON) -m venv .venv-workshop
-	.venv-workshop/bin/pip install --quiet torch==2.13.0
-	.venv-workshop/bin/pip install --quiet torchvision==0.28.0 hypothesis pytest --editable '.[workshop,yolo]'
+	$(WORKSHOP_INSTALL) torch
+	$(WORKSHOP_INSTALL) torchvision hypothesis pytest --editable '.[workshop,yolo]'
 	echo "import runpy; runpy.run_path('$(CURDIR)/tests/workshop/torchvision_pairing.py')" \
 		> $$(echo .venv-workshop/lib/python3*/site-packages)/torchvision_pairing.pth
 	touch $@
 
-.venv/installed: setup.cfg
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+.venv/installed: setup.cfg constraints.txt $(PICAMERA2)
+	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
 	touch $@

@@ -133,10 +133,14 @@ release_id() {
     } 2>/dev/null | sha256sum | cut -c-12
 }
 
+pip_install() {
+    TMPDIR=$work "$release/bin/python" -Im pip install --quiet --disable-pip-version-check \
+        --no-cache-dir --no-warn-conflicts --only-binary :all: "$@"
+}
+
 # A release is a venv of its own, so the one in use is never touched.
 build_release() {
-    local packages pip=(env TMPDIR="$work" "$release/bin/python" -Im pip install --quiet
-        --disable-pip-version-check --no-cache-dir --no-warn-conflicts --only-binary :all:)
+    local packages
     packages=lib/$(basename "$(readlink -f /usr/bin/python3)")/site-packages
     rm -rf "$release"
     if [[ -d $PREFIX/current/$packages ]]; then
@@ -145,21 +149,38 @@ build_release() {
         cp -al "$PREFIX/current/$packages/." "$release/$packages"
     else
         python3 -Im venv --system-site-packages "$release"
-        "${pip[@]}" 'pip>=24' # an older one downloads every wheel that it considers
+        pip_install 'pip>=24' # an older one downloads every wheel that it considers
     fi
     mkdir "$work/source" # setuptools would leave root's files in the checkout
     (cd "$SOURCE" && cp -r "${WHEEL_SOURCES[@]}" "$work/source")
     # picamera2 is compiled against the system's numpy, and fails to import with another.
-    "${pip[@]}" "$work/source" "numpy==$(system_numpy)"
-    "$release/bin/python" -Ic 'import ai_edge_litert.interpreter, cv2, edge.cli.run, onnxruntime'
-    sync --file-system "$release"
-    touch "$release/complete"
+    pip_install "$work/source" "numpy==$(system_numpy)"
 }
 
 # A later `pip install` may have brought one along.
 remove_pips_numpy() {
     local found=("$release"/lib/python3*/site-packages/numpy{,.libs,-*.dist-info})
     [[ ! -e ${found[0]} ]] || step "remove a numpy that hides the system's" rm -rf "${found[@]}"
+}
+
+# Likewise: piwheels gives a flatbuffers from 2018 a date for a version, so pip takes it for the newest.
+replace_piwheels_flatbuffers() {
+    local version
+    [[ -x $release/bin/python ]] || return 0 # a dry run
+    version=$("$release/bin/python" -Ic 'import importlib.metadata as m; print(m.version("flatbuffers"))')
+    [[ $version =~ ^[0-9]{4} ]] || return 0
+    step "replace piwheels' flatbuffers from 2018" \
+        pip_install "$(grep -o 'flatbuffers>.*' "$SOURCE/setup.cfg")"
+}
+
+# With a home of its own, so that root loads no model that another user has put in place.
+check_release() {
+    env -i PATH="$PATH" HOME="$work" EDGE_HOME="$work/home" PYTHONDONTWRITEBYTECODE=1 \
+        ORT_DISABLE_TELEMETRY=1 "$release/bin/python" -I "$SOURCE/systemd/check_runtimes.py"
+    if [[ ! -f $release/complete ]]; then
+        sync --file-system "$release"
+        touch "$release/complete"
+    fi
 }
 
 # Puts a file or link in place, and keeps what it replaces for restore.
@@ -283,6 +304,8 @@ install_edge() {
     release=$PREFIX/releases/$(release_id)
     [[ -f $release/complete ]] || step "build $release with pip (some minutes at first)" build_release
     remove_pips_numpy
+    replace_piwheels_flatbuffers
+    $dry_run || check_release
     prepare_settings
     create_account
     enable_i2c

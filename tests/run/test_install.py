@@ -1,6 +1,9 @@
-"""The package works away from the checkout, with its profiles, suites and starter model."""
+"""The package works away from the checkout, and is installed with versions that work."""
 
+import configparser
+import importlib.util
 import json
+import os
 import shutil
 import site
 import subprocess
@@ -8,6 +11,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from support import piwheels
 
 ROOT = Path(__file__).parents[2]
 
@@ -52,3 +58,58 @@ def test_a_wheel_built_from_a_git_url_runs_the_starter(edge, repository, tmp_pat
     for source, shipped in (("edge", "."), ("profiles",) * 2, ("bench_configs",) * 2):
         tracked = run("git", "ls-files", cwd=repository / source).splitlines()
         assert [name for name in tracked if not (packages / "edge" / shipped / name).exists()] == []
+
+
+def requirements(text):
+    lines = [line for line in text.splitlines() if line and not line.startswith("#")]
+    return {canonicalize_name(each.name): each.specifier for each in map(Requirement, lines)}
+
+
+def declared(*extras):
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    lists = [setup["options"]["install_requires"]]
+    return requirements("\n".join(lists + [setup["options.extras_require"][x] for x in extras]))
+
+
+@pytest.mark.parametrize(
+    ("file", "extras"),
+    [("constraints.txt", ["dev"]), ("constraints-workshop.txt", ["workshop", "yolo"])],
+)
+def test_the_constraints_pin_every_requirement_within_its_range(file, extras):
+    pins = requirements((ROOT / file).read_text())
+    for name, allowed in declared(*extras).items():
+        (pin,) = pins[name]
+        assert pin.operator == "==" and pin.version in allowed, name
+
+
+def test_piwheels_flatbuffers_is_out_of_range_and_future_releases_are_not():
+    allowed = declared()["flatbuffers"]
+    assert piwheels.VERSION not in allowed
+    assert "99.12.31" in allowed
+
+
+def test_the_installers_check_fails_when_no_model_loads(edge, tmp_path):
+    check = [sys.executable, "-P", ROOT / "systemd/check_runtimes.py"]
+    run(*check, env=edge.env)
+    edge.env["PYTHONPATH"] = str(piwheels.add_piwheels_flatbuffers(tmp_path / "packages"))
+    done = subprocess.run(check, env=edge.env, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert "LiteRT cannot run the starter model" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_make_shares_the_systems_picamera2_and_numpy_only_where_it_has_them(tmp_path):
+    def plan():
+        make = ["make", "--dry-run", "--always-make", f"PYTHON={sys.executable}", "run"]
+        return run(*make, cwd=ROOT, env={"PATH": os.environ["PATH"], "PYTHONPATH": str(tmp_path)})
+
+    if not importlib.util.find_spec("picamera2"):
+        assert "--constraint constraints.txt" in plan()
+        assert "--system-site-packages" not in plan()
+    (tmp_path / "picamera2").mkdir()
+    (tmp_path / "picamera2/__init__.py").touch()
+    (tmp_path / "numpy.py").write_text("__version__ = '1.24.2'")
+    assert "venv --system-site-packages" in plan()
+    assert "numpy==1.24.2" in plan()
+    assert "constraints.txt" not in plan()

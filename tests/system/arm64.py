@@ -80,7 +80,6 @@ def arm_root(suite):
         sh(*pip, "wheel", "--no-deps", "--wheel-dir", root / "wheels", root / "source")
         platforms = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, glibc + 1))]
         wanted = [*root.glob("wheels/*.whl"), f"numpy=={numpy}", "pip"]
-        wanted += ["tflite-runtime"] * (suite == "bookworm")
         target = [
             f"--python-version={python}",
             *(f"--platform={name}_aarch64" for name in platforms),

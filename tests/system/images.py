@@ -88,7 +88,7 @@ def base_root(suite):
 # once, online, and all that it made is then removed but for apt's packages and the built release.
 PREPARE = """
 set -e
-/opt/edge/current/bin/python -m pip download --quiet --dest /opt/wheels setuptools
+/opt/edge/current/bin/python -m pip download --quiet --dest /opt/wheels setuptools flatbuffers
 printf '[global]\\nno-index=true\\nfind-links=/opt/wheels\\n' > /etc/pip.conf
 mv /opt/edge/releases /opt/releases
 /home/alice/edge-profiler/install.sh --uninstall

@@ -57,13 +57,3 @@ def test_both_runtimes_give_the_same_labels_as_here(arm, suite, edge, data):
         assert_same_label(arm, edge, data, case)
     rows = profile(arm, RESNET, "/data/tiny.onnx")["results"]
     assert {row["runtime"] for row in rows} == {"litert", "onnxruntime"}
-
-
-@pytest.mark.parametrize("suite", ["bookworm"])  # it has no wheel for Trixie's Python
-def test_tflite_runtime_serves_in_place_of_litert(arm, edge, data):
-    arm.pip("uninstall --yes ai-edge-litert")
-    arm.pip("install --no-compile --no-index --no-deps -f /wheels tflite-runtime")
-
-    for case in LITERT_CASES:
-        assert_same_label(arm, edge, data, case)
-    assert "tflite-runtime" in profile(arm, RESNET)["machine"]["packages"]

@@ -2,6 +2,7 @@
 
 import pytest
 import yaml
+from support import piwheels
 from system import images
 from system.boards import BRIEF, MEASURED, sh, wait_for
 
@@ -135,8 +136,10 @@ def test_an_upgrade_keeps_settings_results_and_runtimes(board, tiny):
     [
         f"sed -i 's/^    smbus2.*/    smbus2>=999/' {SOURCE}/setup.cfg",
         f"echo 'raise SystemExit(1)' > {SOURCE}/edge/cli/run.py",
+        f"truncate --size 999 {SOURCE}/profiles/starter/*.tflite",
+        f"truncate --size 999 {SOURCE}/profiles/starter/*.onnx",
     ],
-    ids=["pip fails", "it does not start"],
+    ids=["pip fails", "it does not start", "LiteRT runs no model", "ONNX Runtime runs no model"],
 )
 def test_a_failed_upgrade_changes_nothing(board, damage):
     board.install()
@@ -144,6 +147,24 @@ def test_a_failed_upgrade_changes_nothing(board, damage):
     before = snapshot(board)
     assert "is unchanged" in board.install("--every 1h", code=1).stderr
     assert snapshot(board) == before
+
+
+@pytest.mark.parametrize("is_upgrade", [False, True])
+def test_piwheels_flatbuffers_is_replaced_though_pip_still_offers_it(board, is_upgrade):
+    board.install()
+    for name, text in piwheels.FILES.items():
+        board.write(f"/srv/piwheels/{name}", text)
+    wheel = f"/opt/wheels/flatbuffers-{piwheels.VERSION}-py3-none-any.whl"
+    board(f"cd /srv/piwheels && python3 -m zipfile --create {wheel} *")
+    board("/opt/edge/current/bin/python -m pip install --upgrade flatbuffers")
+    assert "piwheels" in board("edge doctor", user="alice", code=1)
+
+    if is_upgrade:
+        new_version(board)
+    board.install()
+
+    findings = board.json("edge doctor", code=None)["findings"]
+    assert [each["status"] for each in findings if each["check"] == "LiteRT"] == ["ok"]
 
 
 def test_bad_settings_stop_an_upgrade_with_their_cause(board):
