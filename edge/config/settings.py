@@ -32,6 +32,21 @@ class Sensor(Struct, frozen=True, forbid_unknown_fields=True):
         if self.shunt_ohms is not None and not 0.0001 <= self.shunt_ohms <= 1:
             raise ValueError("shunt_ohms must be 0.0001 to 1: a shunt marked R010 is 0.01")
 
+    @staticmethod
+    def in_place_of(word: str) -> str:
+        """The lines to write in place of `sensor: WORD`."""
+        source, sources = word.strip().lower(), get_args(SourceName)
+        if source not in sources:
+            return f"Write these lines, with one of {', '.join(sources)}:\nsensor:\n  source: hwmon"
+        lines = ["Write these lines:", "sensor:", f"  source: {source}"]
+        if source == "ina219":
+            lines += [
+                "  bus: 1",
+                "  address: 0x40  # as `i2cdetect -y 1` shows it",
+                "  shunt_ohms: 0.01  # for a shunt marked R010; R100 is 0.1",
+            ]
+        return "\n".join(lines)
+
 
 class Daemon(Struct, frozen=True, forbid_unknown_fields=True):
     suite: str = "quick"

@@ -1,10 +1,13 @@
 """Reading the files that users write, bounded in size."""
 
+import logging
 from pathlib import Path
 
 from edge.errors import InputError
 
 MB = 1_000_000
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of every empty file
 
 
 def read_bounded(path: Path, limit_mb: int) -> bytes:
@@ -20,13 +23,17 @@ def read_bounded(path: Path, limit_mb: int) -> bytes:
     return content
 
 
-def read_utf8(path: Path, limit_mb: int, fix: str) -> str:
-    try:
-        text = read_bounded(path, limit_mb).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = None
-    if text is None or "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. {fix}")
+def as_text(content: bytes) -> str:
+    """UTF-8, or what Notepad and Excel also save: UTF-16 and Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def read_text(path: Path, limit_mb: int, fix: str) -> str:
+    text = as_text(read_bounded(path, limit_mb))
+    if "\0" in text:
+        raise InputError(f"{path} is not plain text. {fix}")
     return text
 
 

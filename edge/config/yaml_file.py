@@ -8,9 +8,9 @@ import msgspec
 import yaml
 from msgspec import inspect as types
 
-from edge.config.user_file import read_bounded
+from edge.config.user_file import read_text
 from edge.errors import InputError
-from edge.wording import did_you_mean
+from edge.wording import did_you_mean, storable
 
 MAX_MB = 4
 MAX_DEPTH = 32
@@ -32,11 +32,14 @@ def read_yaml(path: Path) -> object:
 
 def parse_yaml(text: str, source: str) -> object:
     """YAML that is not a file of its own. `no` and `007` stay the words that were typed."""
-    return _Reader(Path(source), as_text=True).parse(text.encode(errors="replace"), _ANY)
+    return _Reader(Path(source), as_text=True).parse(storable(text), _ANY)
 
 
 def load_yaml(path: Path, record: type[T]) -> T:
-    """The file as a `record`. Where a field wants text, it gets the text as it was typed."""
+    """The file as a `record`. Where a field wants text, it gets the text as it was typed.
+
+    A record may have `in_place_of(word)`, the advice for a lone word where its keys belong.
+    """
     values = _Reader(Path(path), as_text=False).read(types.type_info(record))
     try:
         return msgspec.convert({} if values is None else values, record, strict=False)
@@ -57,9 +60,9 @@ class _Reader:
         self._constructor = yaml.constructor.SafeConstructor()
 
     def read(self, wanted: types.Type) -> object:
-        return self.parse(read_bounded(self._path, MAX_MB), wanted)
+        return self.parse(read_text(self._path, MAX_MB, "Save it as UTF-8."), wanted)
 
-    def parse(self, content: bytes, wanted: types.Type) -> object:
+    def parse(self, content: str, wanted: types.Type) -> object:
         try:
             self._check_limits(content)
             root = yaml.compose(content, _Loader)
@@ -74,9 +77,10 @@ class _Reader:
                 "and put 'single quotes' around text with special characters.",
             ) from None
         except yaml.YAMLError:
-            raise InputError(f"{self._path} is not UTF-8 text. Save it as UTF-8.") from None
+            message = f"{self._path} holds control characters. Save it as plain text, in UTF-8."
+            raise InputError(message) from None
 
-    def _check_limits(self, content: bytes) -> None:
+    def _check_limits(self, content: str) -> None:
         """Runs on the parser's events, since building a deep or much-aliased tree is the harm."""
         count = 0
         anchors: dict[str | None, tuple[int, int]] = {}  # values and levels below each
@@ -141,8 +145,10 @@ class _Reader:
     def _fields(self, node: yaml.Node, record: types.StructType) -> dict[str, object]:
         fields = {key_name(field.encode_name): field for field in record.fields}
         if not isinstance(node, yaml.MappingNode):
-            reason = f"expected keys with values. Write `KEY: VALUE` lines for {', '.join(fields)}."
-            raise self._error(node.start_mark, reason)
+            fix = f"Write `KEY: VALUE` lines for {', '.join(fields)}."
+            if isinstance(node, yaml.ScalarNode) and hasattr(record.cls, "in_place_of"):
+                fix = record.cls.in_place_of(node.value)
+            raise self._error(node.start_mark, f"expected keys with values. {fix}")
         values = {}
         for key, value_node in self._pairs(node, key_name):
             field = fields.get(key_name(key.value))

@@ -1,7 +1,8 @@
-"""Labelled sets: a folder per class, or a CSV of file and label."""
+"""Labelled sets: a folder per class, a table of file and label, or files named for their class."""
 
 import difflib
-import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -11,9 +12,16 @@ from edge.errors import InputError
 from edge.frames.class_map import class_key, load_class_map
 from edge.frames.label_table import TABLE_SUFFIXES, read_label_table
 from edge.frames.listing import image_names, is_image_name, spread
+from edge.frames.splits import FOR_SCORING, Split, split_called, split_mentioned
 from edge.wording import some_of, storable
 
-_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+# cat.0.jpg, great_dane_12.jpg, Rose (3).png
+_CLASS_AND_NUMBER = re.compile(r"(\D*[^\W\d_])[ ._-]+\(?\d+\)?\.\w+")
+_NO_CLASS = re.compile(
+    r"_?(img|dsc[fn]?|dji|pxl|gopr|mvimg|vid|image|photo|pic|picture|frame|screenshot|scan|capture)"
+    r"([ ._-].*)?",
+    re.IGNORECASE,
+)
 
 
 class LabelledSet(Struct, frozen=True, kw_only=True):
@@ -30,9 +38,12 @@ class LabelledSet(Struct, frozen=True, kw_only=True):
         return [self.root / file for file in self.files]
 
 
-def load_labelled_set(data: Path, class_map: Path | None = None) -> LabelledSet:
+def load_labelled_set(
+    data: Path, class_map: Path | None = None, splits: Sequence[Split] = FOR_SCORING
+) -> LabelledSet:
+    """Of a table with a split column, it takes the first of `splits` that the table has."""
     data = Path(data)
-    labelled = _from_folders(data) if data.is_dir() else _from_table(data)
+    labelled = _from_folder(data, splits) if data.is_dir() else _from_table(data, splits)
     return _merged(labelled, class_map) if class_map else labelled
 
 
@@ -41,7 +52,7 @@ def images_of(source: Path, most: int) -> list[Path] | None:
     if source.is_dir():
         root, names = source, _images_in(source)
     elif source.suffix.lower() in TABLE_SUFFIXES:
-        root, names = source.parent, _from_table(source).files
+        root, names = source.parent, _from_table(source, FOR_SCORING).files
     else:
         return [source] if is_image_name(source.name) else None
     return [root / name for name in spread(names, most)]
@@ -53,37 +64,101 @@ def _images_in(folder: Path) -> list[str]:
     raise InputError(f"{folder} holds no images. Put JPEG or PNG files there, or name another.")
 
 
-def _from_folders(root: Path) -> LabelledSet:
+def _from_folder(root: Path, splits: Sequence[Split]) -> LabelledSet:
     names = _images_in(root)
+    entries = (entry for entry in root.iterdir() if not is_hidden(entry.name))
+    folders = sorted(entry.name for entry in entries if entry.is_dir())
+    filled = {name.partition("/")[0] for name in names if "/" in name}
+    may_be_no_classes = len(filled) < 2 or all(map(split_mentioned, filled))
+    if may_be_no_classes and (labelled := _from_table_in(root, splits, is_needed=not filled)):
+        return labelled
+    if not filled:
+        return _from_file_names(root, names)
+    if len(folders) == 1 and _only_wraps(root, folders[0], names):
+        inner = _from_folder(root / folders[0], splits)
+        note = f"The classes are those in {storable(folders[0])}/."
+        return structs.replace(inner, notes=[note, *inner.notes])
+    _check_not_splits(root, names, filled)
     labels = {name: storable(name.partition("/")[0]) for name in names if "/" in name}
-    if not labels:
-        table = next(root.glob("*.csv"), "labels.csv")
-        raise InputError(
-            f"{root} has images but no class folders. Sort them into a folder per class, give "
-            f"--data a table of file and label ({table}), or use --source for unlabelled photos."
-        )
-    direct = {label for name, label in labels.items() if name.count("/") == 1}
-    splits = sorted(label for label in set(labels.values()) if label.lower() in _SPLITS)
-    if len(splits) > 1 or set(splits) - direct:
-        raise InputError(
-            f"{root} holds the splits {some_of(splits)}, not classes. "
-            f"Name one, such as --data {root / splits[-1]}."
-        )
     loose = [storable(name) for name in names if name not in labels]
     notes = [f"Left out, as they are in no class folder: {some_of(loose, 3)}."] if loose else []
-    entries = (entry for entry in root.iterdir() if not is_hidden(entry.name))
-    folders = sorted(storable(entry.name) for entry in entries if entry.is_dir())
-    return structs.replace(_labelled(root, labels, notes), folders=folders)
+    return structs.replace(_labelled(root, labels, notes), folders=sorted(map(storable, folders)))
 
 
-def _from_table(path: Path) -> LabelledSet:
-    labelled = _labelled(path.parent, *read_label_table(path))
-    if not any(os.path.exists(labelled.root / name) for name in labelled.files):  # noqa: PTH110
-        raise InputError(
-            f"none of the images in {path} exists; the first would be "
-            f"{labelled.root / labelled.files[0]}. Write their paths relative to the table."
+def _only_wraps(root: Path, folder: str, names: list[str]) -> bool:
+    """Unpacking an archive often leaves the set one folder down, as in seg_test/seg_test."""
+    inside = [name.partition("/")[2] for name in names]
+    if not all(inside):
+        return False
+    if not any("/" in name for name in inside):
+        return bool(_classes_in_names(inside)) and bool(
+            folder == root.resolve().name or split_mentioned(folder)
         )
-    return labelled
+    subfolders = {name.partition("/")[0] for name in inside if "/" in name}
+    is_doubled = folder == root.resolve().name
+    return is_doubled or (len(subfolders) > 1 and all("/" in name for name in inside))
+
+
+def _check_not_splits(root: Path, names: list[str], filled: set[str]) -> None:
+    """One folder of images called `train` is a class. Two such, or one of folders, are splits."""
+    direct = {name.partition("/")[0] for name in names if name.count("/") == 1}
+    found = {f: split_called(f) if f in direct else split_mentioned(f) for f in sorted(filled)}
+    splits = {folder: split for folder, split in found.items() if split}
+    if len(splits) > 1 or any(split_called(folder) for folder in splits.keys() - direct):
+        # A test folder with no class folders often has no labels at all.
+        best = min(splits, key=lambda f: (f in direct, FOR_SCORING.index(splits[f])))
+        raise InputError(
+            f"{root} holds the splits {some_of(list(splits))}, not classes. "
+            f"Name one, such as --data {root / best}."
+        )
+
+
+def _from_file_names(root: Path, names: list[str]) -> LabelledSet:
+    if labels := _classes_in_names(names):
+        first = names[0]
+        note = f"The classes come from the files' names: {storable(first)} is {labels[first]}."
+        return _labelled(root, labels, [note])
+    raise InputError(
+        f"{root} has images but no class folders. Sort them into a folder per class, give "
+        "--data a table of file and label, or use --source for unlabelled photos."
+    )
+
+
+def _classes_in_names(names: list[str]) -> dict[str, str]:
+    """Empty unless each name is a class and a number, and the classes are several and recur."""
+    matches = filter(None, map(_CLASS_AND_NUMBER.fullmatch, names))
+    labels = {match[0]: storable(match[1]) for match in matches}
+    classes = set(labels.values())
+    are_classes = 1 < len(classes) < len(names) and not any(map(_NO_CLASS.fullmatch, classes))
+    are_splits = all(map(split_called, classes))
+    return labels if len(labels) == len(names) and are_classes and not are_splits else {}
+
+
+def _from_table_in(root: Path, splits: Sequence[Split], is_needed: bool) -> LabelledSet | None:
+    """The set that the folder's one table describes. Kaggle's sample answers are no labels."""
+    found, errors = {}, []
+    for path in sorted(root.glob("[!.]*.[cCtT][sS][vV]")):
+        if "submission" not in path.name.lower() and path.is_file():
+            try:
+                found[path] = _from_table(path, splits)
+            except InputError as error:
+                errors.append(error)
+    if len(found) > 1:
+        raise InputError(
+            f"{root} holds several tables of labels: {some_of([path.name for path in found])}. "
+            f"Name one, such as --data {max(found)}."
+        )
+    for path, labelled in found.items():
+        note = f"The labels are those in {storable(path.name)}."
+        return structs.replace(labelled, notes=[note, *labelled.notes])
+    if errors and is_needed:
+        raise errors[0]
+    return None
+
+
+def _from_table(path: Path, splits: Sequence[Split]) -> LabelledSet:
+    labels, classes, notes = read_label_table(path, splits)
+    return structs.replace(_labelled(path.parent, labels, notes), folders=classes)
 
 
 def _labelled(root: Path, labels: dict[str, str], notes: list[str]) -> LabelledSet:
@@ -122,7 +197,7 @@ def _merged(labelled: LabelledSet, path: Path) -> LabelledSet:
         truth=[truth for _, truth in kept],
         classes=list(index),
         sources=sources,
-        notes=labelled.notes + [note] * bool(dropped),
+        notes=[*labelled.notes, note] if dropped else labelled.notes,
     )
 
 

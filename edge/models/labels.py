@@ -1,11 +1,11 @@
 """Class names, from the files that training tools and people write."""
 
-import csv
 import json
 import re
 from pathlib import Path
 
-from edge.config.user_file import MB, read_utf8
+from edge.config.table import Cells, Table, cell_at
+from edge.config.user_file import MB, read_text
 from edge.config.yaml_file import parse_yaml
 from edge.errors import InputError
 from edge.wording import storable
@@ -31,7 +31,7 @@ _TITLE_LINES = 5
 
 
 def read_labels(path: Path) -> list[str]:
-    text = read_utf8(path, MAX_LABELS_MB, "Save the labels as UTF-8.")
+    text = read_text(path, MAX_LABELS_MB, "Save the labels as UTF-8 text or CSV.")
     return parse_labels(text, str(path))
 
 
@@ -42,18 +42,18 @@ def parse_labels(text: str, source: str) -> list[str]:
             f"{source} is over the limit of {MAX_LINES:,} lines or {MAX_LABELS_MB} MB."
         )
     text = text.replace("\N{NO-BREAK SPACE}", " ")
-    # Spreadsheets leave separators around empty cells.
-    stripped = (line.strip().strip(",;\t ") for line in re.split(r"[\r\n]", text))
-    lines = [line for line in stripped if line and not _COMMENT.match(line)]
+    lines = _lines(text)
     if not lines:
         raise InputError(f"{source} holds no labels. Write one class name on each line.")
     if _is_structured(lines):
         return labels_in(parse_structure(text, source), source)
     if len(lines) == 1:
-        lines = [cell.strip() for cell in lines[0].split(_separator(lines[0]))]
+        row = Table.best(lines[0], source, lambda rows: (sum(map(len, rows)),))
+        lines = [cell for _, cells in row.rows() for cell in cells if cell] or lines
+    else:
+        lines = _below_heading(text, source) or lines
     if "\0" in text or not 0 < max(map(len, lines)) <= MAX_LABEL_LENGTH:
         raise InputError(f"{source} is not a list of labels. Write one class name on each line.")
-    lines = _below_heading([line for line in lines if line])
     return _numbered(_below_title(lines), source) or [_unquoted(line) for line in lines]
 
 
@@ -73,7 +73,8 @@ def labels_in(value: object, source: str) -> list[str]:
     if isinstance(value, list) and value:
         return [_name(item, source) for item in value]
     if isinstance(value, dict) and value:
-        for pairs in (list(value.items()), [(index, name) for name, index in value.items()]):
+        by_key, by_value = list(value.items()), [(index, name) for name, index in value.items()]
+        for pairs in [by_value] if _maps_name_to_index(value) else [by_key, by_value]:
             if all(
                 isinstance(i, int | str) and re.fullmatch("[0-9]{1,9}", str(i)) for i, _ in pairs
             ):
@@ -81,6 +82,22 @@ def labels_in(value: object, source: str) -> list[str]:
     raise InputError(
         f"{source} holds no labels. Give a list of names, or a map from index to name."
     )
+
+
+def _maps_name_to_index(mapping: dict[object, object]) -> bool:
+    """As Keras' class_indices does, even for classes that are called `0`, `1` and `10`."""
+    indices = [str(index) for index in range(len(mapping))]
+    values = [str(value) for value in mapping.values()]
+    if set(values) != set(indices):
+        return False
+    are_numbers = all(isinstance(value, int) for value in mapping.values())
+    return are_numbers or values == indices or set(map(str, mapping)) != set(indices)
+
+
+def _lines(text: str) -> list[str]:
+    # Spreadsheets leave separators around empty cells.
+    stripped = (line.strip().strip(",;\t ") for line in re.split(r"[\r\n]", text))
+    return [line for line in stripped if line and not _COMMENT.match(line)]
 
 
 def _is_structured(lines: list[str]) -> bool:
@@ -97,20 +114,28 @@ def _name(item: object, source: str) -> str:
     return storable(" ".join(str(part).strip() for part in parts))
 
 
-def _separator(line: str) -> str:
-    return max(",;\t|", key=line.count)
+def _below_heading(text: str, source: str) -> list[str]:
+    """A spreadsheet without its headings, any title above them and the columns of other things.
+
+    Empty if it has no headings.
+    """
+
+    def most_headings(rows: list[Cells]) -> tuple[int]:
+        return (max((len(_headed(cells)) for cells in rows[:_TITLE_LINES]), default=0),)
+
+    table = Table.best(text, source, most_headings)
+    if most_headings(table.first_rows()) < (2,):
+        return []
+    rows = table.rows()
+    line, header = next(row for row in rows if len(_headed(row[1])) > 1)
+    below = _lines("\n".join(re.split(r"\r\n?|\n", text)[line:]))
+    if len(header) == 2:  # as lines, so that a name may hold the delimiter with no quotes
+        return below
+    return _two_columns([cells for _, cells in rows if cells != header], _headed(header)) or below
 
 
-def _below_heading(lines: list[str]) -> list[str]:
-    """Drops a spreadsheet's headings, any title above them, and the columns of other things."""
-    for number, line in enumerate(lines[:_TITLE_LINES][: len(lines) - 1]):
-        separator = _separator(line)
-        headings = [cell.strip(" \"'") for cell in line.split(separator)]
-        known = [column for column, cell in enumerate(headings) if HEADING.fullmatch(cell)]
-        if len(known) > 1:
-            below = lines[number + 1 :]
-            return _two_columns(below, separator, known) if len(headings) > 2 else below
-    return lines
+def _headed(cells: Cells) -> list[int]:
+    return [column for column, cell in enumerate(cells) if HEADING.fullmatch(cell.strip("'"))]
 
 
 def _below_title(lines: list[str]) -> list[str]:
@@ -121,14 +146,13 @@ def _below_title(lines: list[str]) -> list[str]:
     return lines
 
 
-def _two_columns(lines: list[str], separator: str, known: list[int]) -> list[str]:
+def _two_columns(rows: list[Cells], headed: list[int]) -> list[str]:
     """Each row's index and name, where it is plain which columns hold them."""
-    rows = [next(csv.reader([line], delimiter=separator)) for line in lines]
-    columns = [[row[c].strip() for row in rows] for c in known if all(c < len(row) for row in rows)]
+    columns = [[cell_at(cells, column) for cells in rows] for column in headed]
     indices = [column for column in columns if all(map(str.isdecimal, column))]
     names = [column for column in columns if column not in indices and all(column)]
     if not names:
-        return lines
+        return []
     return list(map(" ".join, zip(*indices[:1], names[-1], strict=True)))
 
 

@@ -1,6 +1,6 @@
 """Sets of photos: listed, split by a seed, and read as the profiler reads them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import cv2
@@ -11,6 +11,7 @@ from edge.errors import InputError
 from edge.frames.images import UnreadableImageError, read_ahead, read_image
 from edge.frames.labelled import LabelledSet, load_labelled_set
 from edge.frames.listing import image_names
+from edge.frames.splits import FOR_TRAINING, Split
 from edge.frames.stream import Frame
 from edge.models.resize import Resizer, source_size
 from edge.records.model import Model
@@ -20,19 +21,23 @@ from edge.workshop.progress import counted, say
 Photos = LabelledSet  # with no truth and no classes when they are unlabelled
 
 
-def labelled_photos(data: Path, class_map: Path | None) -> Photos:
-    photos = load_labelled_set(data, class_map)
+def labelled_photos(
+    data: Path, class_map: Path | None, splits: Sequence[Split] = FOR_TRAINING
+) -> Photos:
+    photos = load_labelled_set(data, class_map, splits)
     for note in photos.notes:
         say(note)
     return photos
 
 
-def any_photos(data: Path, class_map: Path | None) -> Photos:
+def any_photos(
+    data: Path, class_map: Path | None, splits: Sequence[Split] = FOR_TRAINING
+) -> Photos:
     """Labelled if they come in class folders or a table."""
     names = image_names(data) if data.is_dir() and not class_map else []
     if names and not any("/" in name for name in names):
         return Photos(root=data, files=names, truth=[], classes=[], folders=[])
-    return labelled_photos(data, class_map)
+    return labelled_photos(data, class_map, splits)
 
 
 def readable(photos: Photos) -> Photos:

@@ -11,6 +11,7 @@ from edge.config.model_files import MODEL_SUFFIXES
 from edge.config.suite import Options
 from edge.config.targets import starter_dir
 from edge.errors import InputError
+from edge.frames.splits import FOR_SCORING
 from edge.measure.accuracy.evaluate import evaluate
 from edge.measure.accuracy.plan import plan_accuracy
 from edge.models.classifier import probe
@@ -41,7 +42,7 @@ def quantize_files(models: list[Model], options: Options, job: Job) -> list[Int8
     paths = _destinations(sources, job)
     assert options.data
     photos = any_photos(options.data, options.classes)
-    judge = readable(any_photos(job.test, options.classes)) if job.test else None
+    judge = readable(any_photos(job.test, options.classes, FOR_SCORING)) if job.test else None
     if judge:
         check_apart(photos, judge)
     evidence = Evidence.among(photos, judge)

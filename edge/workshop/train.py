@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.frames.class_map import class_key
+from edge.frames.splits import FOR_SCORING
 from edge.records.model import Training
 from edge.wording import some_of
 from edge.workshop import photos as sets
@@ -43,7 +44,9 @@ class Splits:
         if len(held_out.files) <= len(photos.classes):
             raise InputError(f"{data} has too few photos to hold any out. Give 10 of each class.")
         if test:
-            return cls(train, held_out, _like(photos, sets.labelled_photos(test, class_map)))
+            return cls(
+                train, held_out, _like(photos, sets.labelled_photos(test, class_map, FOR_SCORING))
+            )
         test_photos, validation = sets.split(held_out, 0.5, recipe.seed)
         return cls(train, validation, test_photos)
 

@@ -68,7 +68,7 @@ def test_a_suite_as_people_write_it_equals_the_clean_one(tmp_path, text):
         ("", "has no targets"),
         ("targets: [s.yaml]", "is a suite too"),
         ("targets: [startr]", "Did you mean 'starter'?"),
-        ("name: café".encode("cp1252"), "Save it as UTF-8"),
+        (b"PK\3\4\0\0", "Save it as UTF-8"),
     ],
 )
 def test_a_wrong_suite_gets_exit_2_and_the_fix(edge, tmp_path, text, message):

@@ -11,7 +11,7 @@ from support.networks import channel_onnx
 
 from edge.errors import InputError
 from edge.models.label_choice import fit_labels
-from edge.models.labels import parse_labels
+from edge.models.labels import parse_labels, read_labels
 
 WORDS = st.text("bcdfgé猫-_'", min_size=2, max_size=6).map(lambda word: f"w{word}z")
 NAMES = st.lists(
@@ -89,6 +89,21 @@ def test_names_that_look_like_syntax_stay_names(names):
     assert parse_labels("\n".join(names), "f") == names
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("names", [["café"], ["Größe", "niño", "cat"], ["5€", "×2"], ["™"]])
+def test_notepad_and_excel_encodings_give_the_same_names(tmp_path, names, encoding):
+    (tmp_path / "labels.txt").write_bytes("\r\n".join(names).encode(encoding))
+    assert read_labels(tmp_path / "labels.txt") == names
+
+
+@pytest.mark.parametrize("write", [json.dumps, repr])
+@pytest.mark.parametrize("numbers", [range(12), range(1, 13), [0, 90, 180, 270]])
+def test_classes_named_by_digits_keep_their_indices_whichever_way_the_map_runs(write, numbers):
+    names = sorted(map(str, numbers))
+    assert parse_labels(write({name: i for i, name in enumerate(names)}), "f") == names
+    assert parse_labels(write(dict(enumerate(names))), "f") == names
+
+
 def test_other_forms():
     assert parse_labels("cat, dog, bird\n", "f") == ["cat", "dog", "bird"]
     assert parse_labels("names: [no, 007, on]", "f") == ["no", "007", "on"]
@@ -106,7 +121,7 @@ def test_other_forms():
         (b"0 a\n1 b\n1 c\n", "has index 1 twice"),
         (b"\n\n", "holds no labels"),
         (b'{"0": "a", ', "not valid"),
-        ("é\nb\nc".encode("utf-16"), "Save the labels as UTF-8"),
+        (b"PK\3\4\0\0", "Save the labels as UTF-8"),
         (b"a" * 4_000_001, "limit of 4 MB"),
         (b"a\n" * 200_001, "limit of 200,000 lines"),
         (b"[" * 100_000 + b"]", "nested deeper"),

@@ -4,6 +4,7 @@ import pytest
 from support.board import write_files, write_settings
 
 from edge.config.settings import Sensor, Settings, load_settings
+from edge.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -34,10 +35,7 @@ def test_schedules(tmp_path, every, every_s):
         *[(f"sensor: {{source: ina219, shunt_ohms: {x}}}", "R010") for x in (0, -1, ".nan", 100)],
         ("sensor: {source: ina219, address: 40}", "0x40"),
         ("sensor: {source: ina226}", "hwmon"),
-        (
-            "sensor: ina219",
-            "line 1: expected keys with values. Write `KEY: VALUE` lines for source",
-        ),
+        ("sensor: ina226", "one of ina219, hwmon"),
         ("daemon: [1h]", "lines for suite, every"),
         ("sensor: {source: ina219, shunt_ohm: 0.1}", "shunt_ohms"),
         ("daemon: {every: 0s}", "above zero"),
@@ -48,6 +46,29 @@ def test_schedules(tmp_path, every, every_s):
 def test_a_wrong_setting_names_its_fix(edge, run, text, advice):
     write_settings(edge, text)
     assert advice in edge(*run, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("word", "sensor"), [("INA219", Sensor("ina219", 1, 0x40, 0.01)), ("pmic", Sensor("pmic"))]
+)
+def test_a_bare_sensor_is_refused_with_lines_that_work(tmp_path, word, sensor):
+    path = tmp_path / "s.yaml"
+    path.write_text(f"sensor: {word}")
+    with pytest.raises(InputError, match="line 1") as refusal:
+        load_settings(path)
+    path.write_text(str(refusal.value).partition("\n")[2])
+    assert load_settings(path).sensor == sensor
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_notepads_encodings_give_the_same_settings(tmp_path, encoding):
+    (tmp_path / "s.yaml").write_text("# 0.01 ± 1%\r\nboard: Größe\r\n", encoding)
+    assert load_settings(tmp_path / "s.yaml").board == "Größe"
+
+
+def test_an_empty_file_is_the_defaults_in_silence(tmp_path, caplog):
+    (tmp_path / "s.yaml").touch()
+    assert (load_settings(tmp_path / "s.yaml"), caplog.text) == (Settings(), "")
 
 
 def test_a_users_profile_comes_before_the_shipped_one(pi, run):
