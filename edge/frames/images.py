@@ -1,4 +1,4 @@
-"""Image files, decoded upright."""
+"""Image files, decoded as a viewer shows them: upright, and on white where they are clear."""
 
 import io
 import stat
@@ -9,7 +9,7 @@ from typing import cast
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from edge.config.user_file import MB
 from edge.errors import InputError
@@ -26,32 +26,37 @@ _REDUCTIONS = {
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
 }
 _TOO_LARGE = f"over the limit of {MAX_PIXELS // 1_000_000} megapixels"
+_REPLACE = "Replace it with a JPEG or a PNG."
+_DAMAGED = "cut short, damaged or in an unsupported format"
+_DEEP_FORMATS = ("PNG", "TIFF", "PPM")
+_MOST_SENSOR_BITS = 14
 
-# Pillow reads only headers here, and its remarks on them change nothing.
+# Pillow's remarks on a file's metadata change nothing.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class UnreadableImageError(InputError):
-    def __init__(self, path: Path, reason: str):
-        super().__init__(path, reason)  # both, so that it can be sent from a worker
+    def __init__(self, path: Path, reason: str, fix: str = _REPLACE):
+        super().__init__(path, reason, fix)  # all, so that it can be sent from a worker
         self.reason = reason
 
     def __str__(self) -> str:
-        return f"cannot read {self.args[0]}: {self.reason}. Replace it with a JPEG or a PNG."
+        path, reason, fix = self.args
+        return f"cannot read {path}: {reason}. {fix}"
 
 
 def read_image(path: Path | str, min_size: Size | None = None) -> Frame:
     """A JPEG of twice `min_size` or more is decoded smaller, which is several times faster."""
     path = Path(path)
     content = _content(path)
-    flags = cv2.IMREAD_COLOR_RGB | _reduction(path, content, min_size)
-    try:
-        frame = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
-    except cv2.error:
-        frame = None
-    if frame is None:
-        raise UnreadableImageError(path, "cut short, damaged or in an unsupported format")
-    return cast(Frame, frame)
+    with _opened(path, content) as image:
+        if image.has_transparency_data or image.format == "HEIF":
+            frame = _on_white(path, image)
+        else:
+            frame = _decoded(path, content, cv2.IMREAD_COLOR_RGB | _reduction(image, min_size))
+        if image.format in _DEEP_FORMATS:
+            _check_depth(path, content, frame)
+    return frame
 
 
 def read_ahead(
@@ -82,18 +87,66 @@ def _content(path: Path) -> bytes:
         raise UnreadableImageError(path, "its name needs a UTF-8 locale") from None
 
 
-def _reduction(path: Path, content: bytes, min_size: Size | None) -> int:
+def _opened(path: Path, content: bytes) -> Image.Image:
+    """Reads only the header."""
+    if content[4:8] == b"ftyp":  # only now, as libheif would count in every model's memory
+        import pi_heif  # type: ignore[import-untyped]
+
+        pi_heif.register_heif_opener()
     try:
-        with Image.open(io.BytesIO(content)) as header:
-            (width, height), kind = header.size, header.format
+        image = Image.open(io.BytesIO(content))
     except Image.DecompressionBombError:
         raise UnreadableImageError(path, _TOO_LARGE) from None
     except Exception:  # Pillow's parsers raise many kinds on a damaged header
         reason = "not an image in a supported format" if content else "an empty file"
         raise UnreadableImageError(path, reason) from None
-    if width * height > MAX_PIXELS:
+    if image.width * image.height > MAX_PIXELS:
         raise UnreadableImageError(path, _TOO_LARGE)
-    if min_size is None or kind not in ("JPEG", "MPO"):
+    return image
+
+
+def _reduction(image: Image.Image, min_size: Size | None) -> int:
+    if min_size is None or image.format not in ("JPEG", "MPO"):
         return 0
-    spare = min(width, height) // max(min_size)  # holds whichever way EXIF turns it
+    spare = min(image.size) // max(min_size)  # holds whichever way EXIF turns it
     return next((flag for factor, flag in _REDUCTIONS.items() if factor <= spare), 0)
+
+
+def _decoded(path: Path, content: bytes, flags: int) -> Frame:
+    try:
+        frame = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    except cv2.error:
+        frame = None
+    if frame is None:
+        raise UnreadableImageError(path, _DAMAGED)
+    return cast(Frame, frame)
+
+
+def _on_white(path: Path, image: Image.Image) -> Frame:
+    """Decodes with Pillow, which knows HEIC and every format's way to mark what is clear."""
+    try:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
+            grey = np.asarray(image)
+            shown = np.where(grey == image.info["transparency"], 255, grey >> 8)
+            image = Image.fromarray(shown.astype(np.uint8))
+        layer = image if image.mode == "RGBA" else image.convert("RGBA")
+        page = Image.new("RGB", layer.size, "white")
+        page.paste(layer, mask=layer)
+    except Exception:  # as on a damaged header
+        raise UnreadableImageError(path, _DAMAGED) from None
+    return np.array(page)
+
+
+def _check_depth(path: Path, content: bytes, frame: Frame) -> None:
+    """A sensor's 10 to 14 bits, stored unscaled in 16, would be classified as a black image."""
+    if frame.max() >= 1 << (_MOST_SENSOR_BITS - 8):
+        return
+    stored = _decoded(path, content, cv2.IMREAD_UNCHANGED)
+    brightest = int(np.atleast_3d(stored)[..., :3].max())
+    if stored.itemsize == 2 and brightest > 0:
+        raise UnreadableImageError(
+            path,
+            f"nearly black, as it uses only {brightest.bit_length()} of its file's 16 bits",
+            "Scale it to the full range, or to 8 bits, as the training images were.",
+        )

@@ -12,7 +12,6 @@ from edge.errors import InputError
 T = TypeVar("T")
 
 MAX_IMAGES = 2_000_000
-# HEIC cannot be decoded. It is listed so that a phone's photos are named, not passed over.
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif"),
     *(".ppm", ".pgm", ".pbm", ".avif", ".heic", ".heif"),

@@ -1,7 +1,9 @@
 import os
 import struct
 import zlib
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -20,9 +22,11 @@ def test_every_reference_image_decodes_as_pillow_sees_it(data):
         image = ImageOps.exif_transpose(Image.open(path))
         if image.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
             image = Image.fromarray(np.uint8(np.asarray(image) >> 8))
-        expected, frame = np.asarray(image.convert("RGB")), read_image(path)
+        rgba = np.asarray(image.convert("RGBA"), float)
+        opacity = rgba[..., 3:] / 255
+        expected, frame = rgba[..., :3] * opacity + 255 * (1 - opacity), read_image(path)
         assert (frame.shape, frame.dtype) == (expected.shape, np.uint8), path
-        assert np.abs(frame - expected.astype(int)).mean() < 1, path
+        assert np.abs(frame - expected).mean() < 1, path
 
 
 @pytest.mark.parametrize(("side", "factor"), [(601, 1), (600, 2), (224, 4), (32, 8)])
@@ -41,6 +45,52 @@ def test_a_cut_image_is_unreadable(tmp_path, suffix, kept):
     os.truncate(path, int(kept * path.stat().st_size))
     with pytest.raises(InputError, match=f"cannot read .*cut.{suffix}"):
         read_image(path, (32, 32))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "mode"),
+    [*((s, "RGBA") for s in ("png", "webp", "tiff", "gif", "avif")), ("png", "LA"), ("png", "P")],
+)
+def test_what_is_clear_is_white(tmp_path, suffix, mode):
+    drawing = np.zeros((32, 32, 4), np.uint8)
+    drawing[:16, :, 3] = 255
+    path = tmp_path / f"drawing.{suffix}"
+    Image.fromarray(drawing).convert(mode).save(path)
+    frame = read_image(path)
+    assert frame[:12].max() < 5 and frame[20:].min() > 250
+    os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(InputError, match="cannot read"):
+        read_image(path)
+
+
+def test_a_clear_image_is_blended_turned_upright_and_scaled_from_16_bits(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGBA", (4, 2), (255, 0, 0, 102)).save(tmp_path / "a.png", exif=exif)
+    assert read_image(tmp_path / "a.png").tolist() == [[[255, 153, 153]] * 2] * 4
+    Image.fromarray(np.uint16([[0, 0x8000]])).save(tmp_path / "b.png", transparency=0)
+    assert read_image(tmp_path / "b.png").tolist() == [[[255] * 3, [128] * 3]]
+
+
+@pytest.mark.parametrize(("name", "channels"), [("a.png", 1), ("a.tif", 3), ("a.pgm", 1)])
+def test_few_bits_in_a_16_bit_file_are_named_as_nearly_black(tmp_path, name, channels):
+    def read(value, dtype):
+        cv2.imwrite(str(tmp_path / name), np.full((8, 8, channels), value, dtype))
+        return read_image(tmp_path / name).max()
+
+    for bits in (10, 12, 14):
+        with pytest.raises(InputError, match=f"nearly black, as it uses only {bits} of"):
+            read(2**bits - 200, np.uint16)
+    assert [read(0x8080, np.uint16), read(0, np.uint16), read(9, np.uint8)] == [128, 0, 9]
+
+
+def test_heic_is_decoded_and_a_cut_one_is_unreadable(tmp_path):
+    photo = Path(__file__).with_name("red-over-blue.heic")
+    frame = read_image(photo)
+    assert (frame.shape, frame[8, 8].argmax(), frame[-8, 8].argmax()) == ((64, 96, 3), 0, 2)
+    (tmp_path / "cut.heic").write_bytes(photo.read_bytes()[:-30])
+    with pytest.raises(InputError, match="cannot read"):
+        read_image(tmp_path / "cut.heic")
 
 
 @pytest.mark.parametrize("side", [11_000, 60_000])
@@ -91,8 +141,6 @@ def test_files_loop_for_ever_past_an_unreadable_one(tmp_path):
 
 
 def test_video_loops_for_ever_in_rgb_whatever_its_name(tmp_path):
-    import cv2
-
     writer = cv2.VideoWriter(str(tmp_path / "v.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 5, (64, 48))
     for bgr in ((0, 0, 255), (255, 0, 0)):
         writer.write(np.full((48, 64, 3), bgr, np.uint8))
