@@ -1,5 +1,6 @@
 """The `edge` command: finds a subcommand, and turns errors into a message and an exit code."""
 
+import errno
 import importlib
 import sys
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from typing import Any
 import click
 
 from edge import __version__
-from edge.cli.output import remark
+from edge.cli.output import end_with_reader, guard_streams, remark
 from edge.errors import EdgeError, ExitCode
 
 # The summaries live here so that `edge --help` imports no command.
@@ -28,6 +29,8 @@ COMMANDS = {
     "daemon": "Run the service.",
     "model": "Inspect, build, train and quantise models.",
 }
+# A closed pipe ends these. The others finish, since they have a verdict to give or files to write.
+_STREAMING = ("classify",)
 
 
 class LazyGroup(click.Group):
@@ -59,13 +62,15 @@ class LazyGroup(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="edge")
-def edge() -> None:
+@click.pass_context
+def edge(context: click.Context) -> None:
     """Which image classifier to ship on a Raspberry Pi, and what each image costs in joules."""
+    if context.invoked_subcommand in _STREAMING:
+        end_with_reader()
 
 
 def main() -> None:
-    # A terminal that is not UTF-8 gets "?" for a character, not a crash.
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    guard_streams()
     try:
         sys.exit(edge.main(prog_name="edge", standalone_mode=False))
     except click.ClickException as error:
@@ -76,8 +81,16 @@ def main() -> None:
     except EdgeError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:
-        named = f"cannot use {error.filename}: {error.strerror}. Check the path, and run again."
-        _fail(named if error.filename else str(error), ExitCode.FAILED)
+        _fail(_explained(error), ExitCode.FAILED)
+
+
+def _explained(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        file = error.filename or "a file"
+        return f"cannot write {file}: {error.strerror}. Free some space, or choose another disk."
+    if error.filename:
+        return f"cannot use {error.filename}: {error.strerror}. Check the path, and run again."
+    return str(error)
 
 
 def _fail(message: str, exit_code: ExitCode) -> None:

@@ -9,6 +9,7 @@ import click
 from edge.cli.output import console, json_option
 from edge.errors import InputError
 from edge.report import formats
+from edge.store.files import descriptor_behind, write_file
 
 
 @click.command()
@@ -66,6 +67,12 @@ def _check_writable(output: Path) -> None:
         raise InputError(f"--output {output} is a folder: name a file, such as {output}/run.html")
     if not os.access(target, os.W_OK):
         raise InputError(f"cannot write {output}: it is read-only for you. Choose another path.")
+    folder = output.resolve().parent
+    if output.is_file() and descriptor_behind(output) is None and not os.access(folder, os.W_OK):
+        raise InputError(
+            f"cannot replace {output} safely: {folder} is read-only for you. "
+            f"Choose another path, or write over it with `> {output}`."
+        )
 
 
 def _report_run(reference: str | None, format: str, output: Path | None) -> None:
@@ -110,12 +117,8 @@ def _report_fleet(series: str | None, format: str, output: Path | None) -> None:
 
 
 def _deliver(text: str, output: Path | None) -> None:
-    from edge.store.files import replace_file
-
     data = text.encode()
     if output is None:
         click.echo(data, nl=False)
-    elif output.suffix == ".prom":
-        replace_file(output.resolve(), data)  # node_exporter may be reading it
     else:
-        output.write_bytes(data)
+        write_file(output, data, world_readable=output.suffix == ".prom")  # for node_exporter

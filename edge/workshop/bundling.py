@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing, is_bundle
 from edge.errors import InputError
 from edge.records.model import Training
+from edge.store.files import write_files
 from edge.workshop import checkpoint
 from edge.workshop.description import cautions, write_description
 from edge.workshop.export import export, raw_pixel_model
@@ -118,9 +119,10 @@ def _described(card: Card, order: Order, outcomes: list[Int8Outcome]) -> Bundle:
 def _move_in(fresh: Path, folder: Path) -> None:
     """An older build's variants go, lest they pass for this one's. Other files stay."""
     folder.mkdir(exist_ok=True)
+    names = sorted((path.name for path in fresh.iterdir()), key=lambda name: name != BUNDLE_FILE)
+    write_files((folder / name, (fresh / name).read_bytes()) for name in names)
     variant = rf"{re.escape(folder.name)}_(fp32|int8)\.(tflite|onnx)({REJECTED_SUFFIX})?"
     for old in folder.iterdir():
-        if re.fullmatch(variant, old.name) or old.name == checkpoint.CHECKPOINT_FILE:
+        is_built = re.fullmatch(variant, old.name) or old.name == checkpoint.CHECKPOINT_FILE
+        if is_built and old.name not in names:
             old.unlink()
-    for path in sorted(fresh.iterdir(), key=lambda path: path.name != BUNDLE_FILE):
-        shutil.move(path, folder / path.name)

@@ -6,6 +6,7 @@ import msgspec
 import yaml
 
 from edge.config.bundle import BUNDLE_FILE, Bundle
+from edge.store.files import write_file
 from edge.workshop.outcomes import Int8Outcome
 
 
@@ -14,7 +15,7 @@ def write_description(folder: Path, bundle: Bundle) -> None:
     text = yaml.safe_dump(
         plain, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120
     )
-    (folder / BUNDLE_FILE).write_text(text, encoding="utf-8")
+    write_file(folder / BUNDLE_FILE, text.encode())
 
 
 def cautions(outcomes: list[Int8Outcome]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from torch import Tensor
 from edge.errors import InputError
 from edge.frames.listing import list_images
 from edge.frames.stream import Frame
+from edge.store.files import write_file
 from edge.wording import storable
 from edge.workshop.network import Network
 from edge.workshop.networks import open_built_or_new
@@ -44,7 +45,7 @@ def explain(name: str, images: Sequence[Path], folder: Path) -> Iterator[Picture
         logits, heat = draw(network, torch.tensor(frame[None]).float())
         best = int(logits.argmax())
         picture = _unused(folder, path.stem)
-        picture.write_bytes(_side_by_side(frame, heat))
+        write_file(picture, _side_by_side(frame, heat))
         label = network.card.labels[best] if network.card.labels else f"class {best}"
         confidence = float(logits.softmax(0)[best])
         yield Picture(storable(str(path)), storable(str(picture)), label, confidence, method)

@@ -1,5 +1,6 @@
 """The training loop."""
 
+import io
 import math
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from torch.nn import functional
 
 from edge.errors import InputError
 from edge.records.model import EpochScores, Training
+from edge.store.files import write_file
 from edge.workshop.batches import (
     Augmenting,
     Features,
@@ -190,8 +192,9 @@ class Fit:
             "optimizer": self._optimizer.state_dict(),
             "done": msgspec.to_builtins(done),
         }
-        torch.save(state, state_file.with_suffix(".new"))
-        state_file.with_suffix(".new").replace(state_file)
+        saved = io.BytesIO()  # on a full disk, torch's own writer raises an obscure error
+        torch.save(state, saved)
+        write_file(state_file, saved.getvalue())
 
     def _resume(self, state_file: Path) -> Training:
         if not state_file.exists():

@@ -1,9 +1,14 @@
 import json
+import os
 import re
+import resource
 
 import pytest
+from support.colours import colour_model
 from support.reports import csv_rows
 from support.runs import Spec, build_run, import_runs
+
+from edge.store.files import write_file, write_files
 
 FORMATS = ["table", "json", "csv", "md", "html", "prom"]
 
@@ -73,6 +78,86 @@ def test_a_private_file_stays_private_and_a_link_stays_a_link(edge, run, tmp_pat
 @pytest.mark.parametrize("output", ["-", "/dev/stdout"])
 def test_output_can_be_a_pipe(edge, run, output):
     assert len(csv_rows(edge("report", "-f", "csv", "-o", output).stdout)) == 2
+
+
+def test_stdout_that_is_a_file_is_added_to_and_not_replaced(edge, run, tmp_path):
+    log = tmp_path / "log"
+    log.write_text("before\n")
+    with log.open("a") as file:
+        edge.start("report", "-f", "csv", "-o", "/dev/stdout", stdout=file).communicate()
+        file.write("after\n")
+    assert re.fullmatch("before\nmodel,.*\nafter\n", log.read_text(), re.DOTALL)
+
+
+def test_a_named_pipe_stays_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_file(tmp_path / "pipe", b"text")
+        assert reader.read() == b"text"
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_full_disk_leaves_the_old_report_and_one_error(edge, run, tmp_path):
+    def room_for_40_kb():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
+
+    page = tmp_path / "out" / "r.html"
+    page.parent.mkdir()
+    edge("report", "-o", page)
+    old = page.read_bytes()
+    edge.env["PYTHONDONTWRITEBYTECODE"] = "1"
+    (error,) = edge("report", "-o", page, code=1, preexec_fn=room_for_40_kb).stderr.splitlines()
+    assert f"cannot write {page}" in error and "Free some space" in error
+    assert (list(page.parent.iterdir()), page.read_bytes()) == ([page], old)
+
+
+def test_files_that_belong_together_are_all_replaced_or_none(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(FileNotFoundError, match="absent/b"):
+        write_files([(tmp_path / "a", b"new"), (tmp_path / "absent" / "b", b"new")])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_full_stdout_is_one_error(edge, run):
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        process = edge.start("report", stdout=full)
+    (error,) = process.communicate()[1].splitlines()
+    assert process.returncode == 1 and "No space left" in error
+
+
+def unread(edge, *args, streams=("stdout",)):
+    """The exit code and stderr of a command whose reader has gone."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    with edge.start(*args, **dict.fromkeys(streams, writer)) as process:
+        os.close(writer)
+        try:
+            stderr = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
+    return process.returncode, stderr
+
+
+@pytest.mark.parametrize(
+    "command", ["--help", "history", "report", "report --json", "report -f csv -o /dev/stdout"]
+)
+def test_a_closed_pipe_ends_quietly(edge, run, command):
+    assert unread(edge, *command.split()) == (0, "")
+
+
+def test_a_closed_pipe_ends_an_endless_stream(edge, tmp_path):
+    model = colour_model(tmp_path / "m.onnx")
+    code, stderr = unread(edge, "classify", model, "--source", "pattern", "--normalize", "unit")
+    assert code == 0 and "error" not in stderr.lower()
+
+
+@pytest.mark.parametrize("streams", [("stdout",), ("stdout", "stderr")])
+def test_a_closed_pipe_keeps_the_verdict(edge, streams):
+    import_runs(edge, build_run(Spec(accuracy=0.9)))
+    command = ("pick", "--min-accuracy", "99%")
+    with edge.start(*command) as process:
+        assert any(process.communicate())
+    assert unread(edge, *command, streams=streams)[0] == process.returncode != 0
 
 
 def test_two_formats_are_refused(edge, run):

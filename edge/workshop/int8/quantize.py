@@ -1,6 +1,5 @@
 """The quantiser's one entry: calibrate, search, then judge on photos that neither used."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from edge.frames.stream import Frame
 from edge.measure.accuracy.class_match import NoMatchError, match_classes
 from edge.models.preprocess import input_table, make_preprocessor
 from edge.records.model import Model
+from edge.store.files import write_file
 from edge.workshop.int8.calibration import calibrate
 from edge.workshop.int8.graph import Array, Graph
 from edge.workshop.int8.litert_graph import LiteRTGraph
@@ -72,8 +72,10 @@ def quantize(
             reason = " ".join(str(error).split())[:300]
             raise EdgeError(f"could not quantise {Path(model.file).name}: {reason}") from error
         rejected = path.with_name(path.name + REJECTED_SUFFIX)
-        rejected.unlink(missing_ok=True)
-        written = Path(shutil.move(trial, rejected if outcome.verdict == "rejected" else path))
+        written = rejected if outcome.verdict == "rejected" else path
+        write_file(written, trial.read_bytes())
+        if written != rejected:
+            rejected.unlink(missing_ok=True)
     layers = sum(node.weights > 0 for node in graph.nodes)
     return replace(outcome, file=written.name, layers=layers)
 
