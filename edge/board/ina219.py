@@ -88,7 +88,7 @@ class Chip:
             raise DeviceError(
                 f"the chip at {self._sensor.address:#x} is no INA219, but may be an INA226 or "
                 "INA260: bind the kernel's ina2xx driver to it under its own name, and use --power "
-                "hwmon. An INA260 needs a kernel after 6.12, or Raspberry Pi's since September 2025"
+                "hwmon. Older kernels lack the INA260: `modinfo ina2xx` lists the chips"
             )
 
     def close(self) -> None:
