@@ -5,17 +5,22 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge.models.conventions import in_bgr
-from edge.records.model import Model
+from edge.models.conventions import in_bgr, range_holds
+from edge.records.model import Fact, Model
 
 _SHARED = {
     "labels": ("labels",),
     "normalization": ("normalization", "normalization_inferred"),
     "resize": ("resize", "crop_fraction"),
 }
+_STATED: dict[str, Fact] = {"labels": "labels", "normalization": "scaling"}
 
 
 def share_within_families(models: Sequence[Model]) -> list[Model]:
+    return completed_by_siblings(models)
+
+
+def completed_by_siblings(models: Sequence[Model]) -> list[Model]:
     """Converters drop metadata, so what one file leaves unknown comes from a sibling."""
     return [_completed(model, _siblings(models, model)) for model in models]
 
@@ -27,6 +32,21 @@ def reference_of(models: Sequence[Model], index: int) -> int | None:
         return None
     usable = [other for other in _siblings(models, model) if other.failure is None]
     return models.index(usable[0]) if usable and usable[0].precision == "fp32" else None
+
+
+def like_reference(model: Model, reference: Model) -> Model:
+    """With its reference's preprocessing, in all that its own file does not state or rule out."""
+    wanted, image = reference.normalization, model.input
+    if not wanted or "scaling" in model.stated or reference.normalization_inferred:
+        return model
+    if _takes_plain_bytes(model) or (
+        model.normalization
+        and image.scale
+        and image.dtype in ("int8", "uint8")
+        and not range_holds(wanted, image.dtype, image.scale, image.zero_point)
+    ):
+        return model
+    return model if model.normalization == wanted else _borrowed(model, reference, "normalization")
 
 
 def _siblings(models: Sequence[Model], model: Model) -> list[Model]:
@@ -43,19 +63,41 @@ def _network(model: Model) -> tuple[object, ...]:
 
 
 def _completed(model: Model, siblings: list[Model]) -> Model:
-    for fact, fields in _SHARED.items():
+    for fact in _SHARED:
         donor = next((other for other in siblings if _can_share(other, fact)), None)
         if donor and fact not in model.origins:
-            origins = model.origins | {fact: f"its sibling {Path(donor.file).name}"}
-            model = replace(model, origins=origins, **{f: getattr(donor, f) for f in fields})
-    # A range shows how pixels are scaled, but not the order of their colours.
-    blue_first = any(other.normalization and other.normalization.bgr for other in siblings)
-    if model.normalization and model.normalization_inferred and blue_first:
-        return replace(model, normalization=in_bgr(model.normalization))
+            model = _borrowed(model, donor, fact)
+    return _in_siblings_order(model, siblings)
+
+
+def _borrowed(model: Model, donor: Model, fact: str) -> Model:
+    values = {field: getattr(donor, field) for field in _SHARED[fact]}
+    stated = [*model.stated, *(each for each in donor.stated if each == _STATED.get(fact))]
+    origins = model.origins | {fact: f"its sibling {Path(donor.file).name}"}
+    return replace(model, origins=origins, stated=stated, **values)
+
+
+def _in_siblings_order(model: Model, siblings: list[Model]) -> Model:
+    """A range or a flag shows how pixels are scaled, but not the order of their colours."""
+    if not model.normalization or "channel order" in model.origins:
+        return model
+    for donor in siblings:
+        is_stated = "channel order" in donor.stated
+        if donor.normalization and (is_stated or donor.normalization.bgr):
+            is_bgr = donor.normalization.bgr
+            return replace(
+                model,
+                normalization=in_bgr(model.normalization) if is_bgr else model.normalization,
+                origins=model.origins | {"channel order": f"its sibling {Path(donor.file).name}"},
+                stated=[*model.stated, "channel order"] if is_stated else model.stated,
+            )
     return model
 
 
 def _can_share(model: Model, fact: str) -> bool:
-    # An input of plain bytes says nothing of how a float sibling wants its pixels.
-    plain_bytes = "int" in model.input.dtype and model.input.scale is None
-    return fact in model.origins and not (fact == "normalization" and plain_bytes)
+    return fact in model.origins and not (fact == "normalization" and _takes_plain_bytes(model))
+
+
+def _takes_plain_bytes(model: Model) -> bool:
+    """Such an input says nothing of how a float sibling wants its pixels."""
+    return "int" in model.input.dtype and model.input.scale is None

@@ -20,21 +20,23 @@ class Answer(NamedTuple):
     truth_rank: int  # outputs ahead of the true class's best
 
 
-class Answerer:
+def probabilities_of(classifier: Classifier, frame: Frame) -> NDArray[np.float64]:
+    classifier.preprocess(frame)
+    classifier.infer()
+    with np.errstate(invalid="ignore"):
+        return np.array(classifier.probabilities())
+
+
+class Reader:
     """Without a match, every answer is OTHER and only its output tells."""
 
-    def __init__(self, classifier: Classifier, match: ClassMatch | None):
-        self._classifier = classifier
+    def __init__(self, class_count: int, match: ClassMatch | None):
         self._outputs = [np.array(outputs) for outputs in match.outputs] if match else []
-        self._owners = np.full(classifier.model.class_count, OTHER)
+        self._owners = np.full(class_count, OTHER)
         for index, outputs in enumerate(self._outputs):
             self._owners[outputs] = index
 
-    def answer(self, frame: Frame, truth: int | None) -> Answer:
-        self._classifier.preprocess(frame)
-        self._classifier.infer()
-        with np.errstate(invalid="ignore"):
-            probabilities = self._classifier.probabilities()
+    def answer(self, probabilities: NDArray[np.float64], truth: int | None) -> Answer:
         if not np.isfinite(probabilities).all():
             nothing = np.zeros(len(self._outputs), np.float32)
             return Answer(OTHER, OTHER, 0.0, nothing, max(5, len(probabilities)))

@@ -1,7 +1,7 @@
 """Decides which of a model's outputs count as each class of a labelled set."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,11 +9,10 @@ from msgspec import Struct
 from edge.errors import InputError
 from edge.frames.class_map import class_key
 from edge.frames.labelled import LabelledSet
-from edge.measure.accuracy.class_names import WORDNET_ID, outputs_by_name, outputs_by_source
+from edge.measure.accuracy.class_names import outputs_by_name, outputs_by_source
+from edge.measure.accuracy.class_orders import ClassOrder, class_orders
 from edge.records.model import Model
 from edge.wording import did_you_mean, some_of
-
-_IMAGENET_CLASSES = 1000
 
 Found = dict[str, set[int]]  # a name's outputs
 
@@ -23,6 +22,12 @@ class ClassMatch(Struct, frozen=True):
     outputs: list[list[int]]  # what each of them owns
     of_data: list[int]  # for each of the data's classes, an index into classes
     notes: list[str]  # each follows the names of the models that it concerns
+    labels: list[str] | None = None  # those that its order gives a model that has none
+
+    def is_like(self, other: "ClassMatch") -> bool:
+        """Whether both give each of the data's classes the same outputs."""
+        pairs = zip(self.of_data, other.of_data, strict=True)
+        return all(self.outputs[mine] == other.outputs[theirs] for mine, theirs in pairs)
 
 
 class NoMatchError(InputError):
@@ -30,13 +35,41 @@ class NoMatchError(InputError):
 
 
 def match_classes(model: Model, data: LabelledSet) -> ClassMatch:
-    members = {name: data.sources.get(name, [name]) for name in data.classes}
-    found, notes = _find(model, data, {each for names in members.values() for each in names})
-    owned = [_union(found, names) for names in members.values()]
+    return next(possible_matches(model, data))
+
+
+def possible_matches(model: Model, data: LabelledSet) -> Iterator[ClassMatch]:
+    """The one by label if there is one, else one for each usual order, the likeliest first."""
+    names = {each for members in _members(data) for each in members}
+    if found := outputs_by_name(names, model.labels or []):
+        yield _match(model, data, ClassOrder(found, ""))
+        return
+    seen: list[ClassMatch] = []
+    errors = []
+    for order in [*class_orders(model, data, names)] or [ClassOrder({}, "")]:
+        try:
+            match = _match(model, data, order)
+        except InputError as error:
+            errors.append(error)
+            continue
+        if not any(map(match.is_like, seen)):
+            seen.append(match)
+            yield match
+    if not seen:
+        raise errors[0]
+
+
+def _members(data: LabelledSet) -> list[list[str]]:
+    return [data.sources.get(name, [name]) for name in data.classes]
+
+
+def _match(model: Model, data: LabelledSet, order: ClassOrder) -> ClassMatch:
+    members, notes = _members(data), [order.note] if order.note else []
+    owned = [_union(order.outputs, names) for names in members]
     by_source = outputs_by_source(model.labels or [], model.class_sources)
     inherited = [
         set() if outputs else _union(by_source, list(map(class_key, names)))
-        for outputs, names in zip(owned, members.values(), strict=True)
+        for outputs, names in zip(owned, members, strict=True)
     ]
     groups: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for index, (own, other) in enumerate(zip(owned, inherited, strict=True)):
@@ -56,51 +89,12 @@ def match_classes(model: Model, data: LabelledSet) -> ClassMatch:
             of_data[index] = position
     if renamed:
         notes.append(f"scored on the model's own classes, with {some_of(renamed)}.")
-    return ClassMatch(classes, [list(outputs) for outputs in sorted(groups)], of_data, notes)
+    labels = None if model.labels else order.labels
+    return ClassMatch(classes, [list(each) for each in sorted(groups)], of_data, notes, labels)
 
 
 def _union(found: Found, names: Sequence[str]) -> set[int]:
     return set[int]().union(*(found.get(name, ()) for name in names))
-
-
-def _find(model: Model, data: LabelledSet, names: set[str]) -> tuple[Found, list[str]]:
-    """By label; failing that by number; failing that by sorted order. The last two get a note."""
-    if found := outputs_by_name(names, model.labels or []):
-        return found, []
-    if found := _by_number(model, data.folders, names):
-        name = min(found, key=lambda name: min(found[name]))
-        example = f"'{name}' is output {min(found[name])}"
-        return found, [f"the classes are taken as output numbers, so {example}."]
-    for order in (data.folders, sorted(data.classes)):
-        are_wordnet_ids = all(map(WORDNET_ID.fullmatch, order))
-        background = int(len(order) == model.class_count - 1 == _IMAGENET_CLASSES)
-        if len(order) + background == model.class_count and (are_wordnet_ids or not model.labels):
-            note = (
-                "the outputs are taken to be the classes in sorted order "
-                f"({some_of(order, 3)}). If they are not, give --labels."
-            )
-            return outputs_by_name(names, [""] * background + order), [note]
-    return {}, []
-
-
-def _by_number(model: Model, folders: Sequence[str], names: set[str]) -> Found:
-    keys = [class_key(folder) for folder in folders]
-    if not all(map(_is_number, keys)):
-        keys = []
-    numbers = set(map(int, keys))
-    shift = 0
-    if numbers == set(range(1, model.class_count + 1)):
-        shift = -1
-    elif len(numbers) == model.class_count and max(numbers) >= model.class_count:
-        return {}  # names such as 10, 20 and 50, which only their order ties to outputs
-    elif model.class_count == _IMAGENET_CLASSES + 1 and 0 in numbers:
-        shift = 1  # output 0 is the background, of which there are no photos
-    outputs = {name: int(key) + shift for name in names if _is_number(key := class_key(name))}
-    return {name: {output} for name, output in outputs.items() if 0 <= output < model.class_count}
-
-
-def _is_number(key: str) -> bool:
-    return key.isascii() and key.isdigit() and len(key) < 10
 
 
 def _check_disjoint(

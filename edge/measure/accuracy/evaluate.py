@@ -1,133 +1,276 @@
 """The accuracy pass: one model over the images, through the code that is timed."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 from queue import SimpleQueue
 from typing import TypeVar
 
+import numpy as np
 from msgspec.structs import replace
 
+from edge.analyse.accuracy import can_show_guessing, is_at_chance
 from edge.errors import DeviceError
 from edge.frames.ahead import map_ahead
 from edge.frames.images import UnreadableImageError, read_ahead, read_image
-from edge.measure.accuracy.answers import OTHER, Answer, Answerer
-from edge.measure.accuracy.class_match import ClassMatch
+from edge.frames.labelled import LabelledSet
+from edge.measure.accuracy.answers import OTHER, Answer, Reader, probabilities_of
+from edge.measure.accuracy.class_match import ClassMatch, possible_matches
 from edge.measure.accuracy.class_ranks import class_ranks, score_spool
-from edge.measure.accuracy.normalization_search import search, stratified_sample
 from edge.measure.accuracy.plan import AccuracyPlan
+from edge.measure.accuracy.search import (
+    Finding,
+    Trial,
+    chance_of_at_least,
+    search,
+    stratified_sample,
+    trials_for,
+)
 from edge.models.classifier import Classifier
-from edge.models.conventions import describe_normalization, normalization_flags
+from edge.models.conventions import describe_normalization, in_bgr, normalization_flags
+from edge.models.files import read_graph
 from edge.models.resize import source_size
 from edge.records.model import Model
 from edge.records.raw import Evaluation
-from edge.wording import storable
+from edge.wording import some_of, storable
 
 _PROGRESS_S = 0.25
 _MOST_COPIES = 4
 _COPIED_BYTES = 20e6  # four copies of this much still fit a 512 MB board
 _NAME_SCALING = "Give --normalize, or --mean and --std."
+# How often luck may overturn what was assumed, where that was at chance and where it worked.
+_FALSE_REPAIR_RATE, _FALSE_IMPROVEMENT_RATE = 0.05, 0.01
+# Unreadable images are seldom a fair sample, so past these shares the rest would mislead.
+_MOST_LOST_OF_ALL, _MOST_LOST_OF_A_CLASS = 0.2, 0.5
+_STRAY_FILES = 2  # so many may be lost from a set of any size
 
 T = TypeVar("T")
 Progress = Callable[[int], None]
 
 
 def evaluate(
-    plan: AccuracyPlan, index: int, model: Model, threads: int, on_progress: Progress
+    plan: AccuracyPlan,
+    index: int,
+    model: Model,
+    threads: int,
+    on_progress: Progress,
+    may_search: bool = True,
 ) -> tuple[Model, Evaluation]:
-    """Returns the model too, with its normalisation if that had to be found."""
+    """Returns the model too, with what the photos showed of it. A new match goes in the plan."""
     if index in plan.problems:
         return model, Evaluation(model=index, problem=plan.problems[index])
+    scorer = _Scorer(plan, index, threads, on_progress)
     match = plan.matches[index]
+    if not (match and may_search):
+        return model, scorer.answer_all(model, match)
     # A float file is the yardstick for its INT8 sibling, so it cannot rely on that one's word.
     is_borrowed = model.normalization_inferred and model.precision != "int8"
-    if match and (model.normalization is None or is_borrowed):
-        model, problem = _find_normalization(plan, Classifier(model, threads), match, on_progress)
-        if problem:
-            return model, Evaluation(model=index, problem=problem, at_chance=True)
-    return model, _answer_all(plan, index, model, threads, on_progress)
+    if model.normalization is None or is_borrowed:
+        return scorer.with_unknown_scaling(model, match)
+    return scorer.with_assumed_scaling(model, match)
 
 
-def _find_normalization(
-    plan: AccuracyPlan, classifier: Classifier, match: ClassMatch, on_progress: Progress
-) -> tuple[Model, str | None]:
-    model = classifier.model
-    truth = [match.of_data[each] for each in plan.truth]
-    positions = stratified_sample(truth)
-    frames = read_ahead((plan.root / plan.files[each] for each in positions), source_size(model))
-    images = _with_progress(zip(frames, positions, strict=True), lambda _: on_progress(0))
-    sample = ((f, truth[each]) for f, each in images if not isinstance(f, UnreadableImageError))
-    best, is_convincing = search(classifier, match, sample, plan.bgr)
-    result = f"{best.correct} of {len(best.truth)} sample images right"
-    if not is_convincing:
-        return model, (
+@dataclass
+class _Scorer:
+    plan: AccuracyPlan
+    index: int
+    threads: int
+    on_progress: Progress
+
+    @property
+    def data(self) -> LabelledSet:
+        assert self.plan.data
+        return self.plan.data
+
+    def with_unknown_scaling(self, model: Model, match: ClassMatch) -> tuple[Model, Evaluation]:
+        finding = self._search(model, self._trials(model, match, any_scaling=True))
+        best = finding.best
+        if finding.is_plausible:
+            self.plan.matches[self.index] = best.match
+            model = _with_scaling(_with_class_order(model, match, best), best)
+            return model, self.answer_all(model, best.match)
+        evaluation = self.answer_all(model, match, is_scaled=bool(model.normalization))
+        if model.normalization or evaluation.problem:
+            return model, evaluation
+        problem = (
             "No accuracy: the model does not say how to scale pixels, and no usual way beats "
-            f"guessing (at best {result}). {_NAME_SCALING} Check the labels' order too."
+            f"guessing (at best {_result(best)}). {_NAME_SCALING} Check the labels' order too."
         )
-    origin = f"the best of the usual conventions on --data ({result})"
+        at_chance = can_show_guessing(evaluation.truth)
+        return model, Evaluation(model=self.index, problem=problem, at_chance=at_chance)
+
+    def with_assumed_scaling(self, model: Model, match: ClassMatch) -> tuple[Model, Evaluation]:
+        """A sample may suggest a change, but only the whole set can confirm it."""
+        assumed = self.answer_all(model, match)
+        trials = self._trials(model, match, any_scaling=assumed.at_chance)
+        if assumed.problem or len(trials) == 1:
+            return model, assumed
+        finding = self._search(model, trials)
+        best = finding.best
+        if not (best.oddness and finding.is_clear):
+            return model, assumed
+        changed = _with_pixels(_with_class_order(model, match, best), best)
+        evaluation = self.answer_all(changed, best.match)
+        if evaluation.at_chance or not _is_surely_better(evaluation, assumed):
+            return model, assumed
+        self.plan.matches[self.index] = best.match
+        return changed, evaluation
+
+    def answer_all(
+        self, model: Model, match: ClassMatch | None, is_scaled: bool = True
+    ) -> Evaluation:
+        plan = self.plan
+        found = Evaluation(model=self.index, classes=match.classes if match else [])
+        answers = _with_progress(self._answers(model, match), self.on_progress)
+        own_scores, lost = [], []
+        with score_spool() as spool:
+            for position, answer in enumerate(answers):
+                if isinstance(answer, UnreadableImageError):
+                    found.unreadable.append(storable(f"{plan.files[position]} ({answer.reason})"))
+                    lost.append(position)
+                    continue
+                found.outputs.append(answer.output)
+                found.predicted.append(answer.predicted if match else answer.output)
+                found.confidence.append(answer.confidence)
+                if match:
+                    truth = match.of_data[self.data.truth[position]]
+                    found.truth.append(truth)
+                    found.truth_rank.append(answer.truth_rank)
+                    own_scores.append(float(answer.scores[truth]))
+                    spool.write(answer.scores.tobytes())
+            if found.truth:
+                ranks = class_ranks(spool, len(found.classes), found.truth, own_scores)
+                found.class_rank.extend(ranks)
+        if loss := _misleading_loss(plan, lost):
+            problem = (
+                f"No accuracy: {loss} could be read. The first that could not is "
+                f"{found.unreadable[0]}. Save those as JPEG or PNG, or take them out."
+            )
+            return Evaluation(model=self.index, unreadable=found.unreadable, problem=problem)
+        if set(found.outputs) == {OTHER} and model.precision != "int8" and is_scaled:
+            raise DeviceError(f"the model answered NaN to every image. {_NAME_SCALING}")
+        return replace(found, at_chance=is_at_chance(found))
+
+    def _answers(
+        self, model: Model, match: ClassMatch | None
+    ) -> Iterator[Answer | UnreadableImageError]:
+        """Copies of a small model, one a core, outrun one copy on all cores: none has to wait."""
+        plan, reader = self.plan, Reader(model.class_count, match)
+        copies = min(self.threads, _MOST_COPIES) if model.size_bytes <= _COPIED_BYTES else 1
+        free: SimpleQueue[Classifier] = SimpleQueue()
+        for _ in range(copies):
+            free.put(Classifier(model, self.threads // copies))
+
+        def answer(position: int) -> Answer | UnreadableImageError:
+            try:
+                frame = read_image(plan.root / plan.files[position], source_size(model))
+            except UnreadableImageError as error:
+                return error
+            truth = match.of_data[self.data.truth[position]] if match else None
+            classifier = free.get()
+            try:
+                return reader.answer(probabilities_of(classifier, frame), truth)
+            finally:
+                free.put(classifier)
+
+        return map_ahead(answer, range(plan.image_count), max(2, copies))
+
+    def _trials(self, model: Model, match: ClassMatch, any_scaling: bool) -> list[Trial]:
+        others = [each for each in possible_matches(model, self.data) if not each.is_like(match)]
+        return trials_for(model, [match, *others], any_scaling, self._takes_bgr(model))
+
+    def _takes_bgr(self, model: Model) -> bool:
+        if model.normalization:
+            return model.normalization.bgr
+        if "channel order" not in model.stated:
+            return False
+        # Of the sources that can state an order with no scaling, only metadata can say RGB.
+        size = model.input.width, model.input.height
+        return self.plan.bgr or read_graph(Path(model.file), size).metadata.bgr is not False
+
+    def _search(self, model: Model, trials: list[Trial]) -> Finding:
+        data = self.data
+        positions = stratified_sample([trials[0].match.of_data[each] for each in data.truth])
+        paths = (data.root / data.files[each] for each in positions)
+        images = zip(read_ahead(paths, source_size(model)), positions, strict=True)
+        sample = (
+            (frame, data.truth[position])
+            for frame, position in _with_progress(images, lambda _: self.on_progress(0))
+            if not isinstance(frame, UnreadableImageError)
+        )
+        return search(Classifier(model, self.threads), trials, sample)
+
+
+def _result(trial: Trial) -> str:
+    return f"{trial.correct} of {len(trial.truth)} sample images right"
+
+
+def _with_scaling(model: Model, best: Trial) -> Model:
+    origin = f"the best of the usual conventions on --data ({_result(best)})"
     name = describe_normalization(best.normalization)
     flags = normalization_flags(best.normalization)
-    note = f"Preprocessing is {name} ({flags}): {origin}."
+    order = {"channel order": origin} if best.normalization.bgr else {}
     return replace(
         model,
         normalization=best.normalization,
         normalization_inferred=False,
-        origins=model.origins | {"normalization": origin},
-        notes=[*model.notes, note],
-    ), None
+        origins=order | model.origins | {"normalization": origin},
+        notes=[*model.notes, f"Preprocessing is {name} ({flags}): {origin}."],
+    )
 
 
-def _answer_all(
-    plan: AccuracyPlan, index: int, model: Model, threads: int, on_progress: Progress
-) -> Evaluation:
-    match = plan.matches[index]
-    found = Evaluation(model=index, classes=match.classes if match else [])
-    answers = _with_progress(_answers(plan, match, model, threads), on_progress)
-    own_scores = []
-    with score_spool() as spool:
-        for position, answer in enumerate(answers):
-            if isinstance(answer, UnreadableImageError):
-                found.unreadable.append(storable(f"{plan.files[position]} ({answer.reason})"))
-                continue
-            found.outputs.append(answer.output)
-            found.predicted.append(answer.predicted if match else answer.output)
-            found.confidence.append(answer.confidence)
-            if match:
-                truth = match.of_data[plan.truth[position]]
-                found.truth.append(truth)
-                found.truth_rank.append(answer.truth_rank)
-                own_scores.append(float(answer.scores[truth]))
-                spool.write(answer.scores.tobytes())
-        if found.truth:
-            found.class_rank.extend(class_ranks(spool, len(found.classes), found.truth, own_scores))
-    if not found.outputs:
-        problem = f"No accuracy: no image could be read. The first is {found.unreadable[0]}."
-        return replace(found, problem=problem)
-    if set(found.outputs) == {OTHER} and model.precision != "int8":
-        raise DeviceError(f"the model answered NaN to every image. {_NAME_SCALING}")
-    return found
+def _with_pixels(model: Model, best: Trial) -> Model:
+    """Where only the channel order changes, the scaling keeps its origin."""
+    before, after = model.normalization, best.normalization
+    if after == before:
+        return model
+    if not before or after not in (in_bgr(before), replace(before, bgr=True)):
+        return _with_scaling(model, best)
+    return replace(
+        model,
+        normalization=after,
+        origins=model.origins | {"channel order": _best_fit(best)},
+        notes=[*model.notes, f"The channel order is BGR (--bgr): {_best_fit(best)}."],
+    )
 
 
-def _answers(
-    plan: AccuracyPlan, match: ClassMatch | None, model: Model, threads: int
-) -> Iterator[Answer | UnreadableImageError]:
-    """Copies of a small model, one a core, outrun one copy on all cores: none waits for another."""
-    copies = min(threads, _MOST_COPIES) if model.size_bytes <= _COPIED_BYTES else 1
-    free: SimpleQueue[Answerer] = SimpleQueue()
-    for _ in range(copies):
-        free.put(Answerer(Classifier(model, threads // copies), match))
+def _with_class_order(model: Model, assumed: ClassMatch, best: Trial) -> Model:
+    if best.match is assumed:
+        return model
+    facts = ["class order", "labels"] if best.match.labels else ["class order"]
+    origins = model.origins | dict.fromkeys(facts, _best_fit(best))
+    return replace(model, labels=best.match.labels or model.labels, origins=origins)
 
-    def answer(position: int) -> Answer | UnreadableImageError:
-        try:
-            frame = read_image(plan.root / plan.files[position], source_size(model))
-        except UnreadableImageError as error:
-            return error
-        answerer = free.get()
-        try:
-            return answerer.answer(frame, match.of_data[plan.truth[position]] if match else None)
-        finally:
-            free.put(answerer)
 
-    return map_ahead(answer, range(plan.image_count), max(2, copies))
+def _best_fit(trial: Trial) -> str:
+    return f"the best fit on --data ({_result(trial)})"
+
+
+def _is_surely_better(changed: Evaluation, assumed: Evaluation) -> bool:
+    """McNemar's exact test."""
+    right, was_right = (np.equal(each.predicted, each.truth) for each in (changed, assumed))
+    luck = chance_of_at_least(int((right & ~was_right).sum()), int((right ^ was_right).sum()), 0.5)
+    return luck < (_FALSE_REPAIR_RATE if assumed.at_chance else _FALSE_IMPROVEMENT_RATE)
+
+
+def _misleading_loss(plan: AccuracyPlan, lost: list[int]) -> str | None:
+    """The little that could be read, if a figure from it would mislead."""
+    if len(lost) == plan.image_count:
+        return "no image"
+    if not plan.data:
+        return None
+    totals, losses = Counter(plan.data.truth), Counter(plan.data.truth[each] for each in lost)
+    names = plan.data.classes
+    if gone := [names[each] for each in losses if losses[each] == totals[each]]:
+        return f"no image of {some_of(gone)}"
+    for each, count in losses.items():
+        if count > max(_STRAY_FILES, _MOST_LOST_OF_A_CLASS * totals[each]):
+            return f"only {totals[each] - count:,} of the {totals[each]:,} images of {names[each]}"
+    if len(lost) > max(_STRAY_FILES, _MOST_LOST_OF_ALL * plan.image_count):
+        return f"only {plan.image_count - len(lost):,} of the {plan.image_count:,} images"
+    return None
 
 
 def _with_progress(items: Iterable[T], on_progress: Progress) -> Iterator[T]:

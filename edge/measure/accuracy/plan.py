@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from edge.config.suite import NAMED_SOURCES, Options
 from edge.errors import InputError
-from edge.frames.labelled import images_of, load_labelled_set
+from edge.frames.labelled import LabelledSet, images_of, load_labelled_set
 from edge.measure.accuracy.class_match import ClassMatch, match_classes
 from edge.models.family import reference_of
 from edge.records.model import Model
@@ -17,18 +17,33 @@ from edge.wording import some_of
 AGREEMENT_IMAGES = 300
 
 
-class AccuracyPlan(Struct, frozen=True, kw_only=True):
+class AccuracyPlan(Struct, kw_only=True):
     root: Path
     files: list[str]  # relative to the root
-    truth: list[int] = []  # index into the data's classes; empty without labels
-    matches: dict[int, ClassMatch | None]  # by model; None without labels
+    data: LabelledSet | None = None
+    models: list[Model]  # as they were before the pass
+    # By model; None without labels. The pass replaces one that the photos show to be wrong.
+    matches: dict[int, ClassMatch | None]
     problems: dict[int, str] = {}  # by model: why it cannot be scored
     bgr: bool = False  # the user named the channel order
-    notes: list[str] = []
 
     @property
     def image_count(self) -> int:
         return len(self.files)
+
+    @property
+    def notes(self) -> list[str]:
+        """Each is said once, after the names of all the models that it concerns."""
+        if not self.data:
+            return []
+        noted: dict[str, dict[str, None]] = defaultdict(dict)
+        for index, model in enumerate(self.models):
+            match = self.matches.get(index)
+            untrained = ["untrained, so there is no accuracy."] if model.untrained else []
+            for note in match.notes if match else untrained:
+                noted[note][model.name] = None
+        notes = [f"{some_of(list(names), 3)}: {note}" for note, names in noted.items()]
+        return [*self.data.notes, *notes]
 
     def wanted(self, index: int) -> bool:
         return index in self.matches or index in self.problems
@@ -44,30 +59,24 @@ def plan_accuracy(models: Sequence[Model], options: Options) -> AccuracyPlan | N
 
 def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> AccuracyPlan:
     data = load_labelled_set(path, options.classes)
-    noted: dict[str, list[str]] = defaultdict(list)
     matches: dict[int, ClassMatch | None] = {}
     problems = {}
     for index, model in enumerate(models):
-        if model.untrained:
-            noted["untrained, so there is no accuracy."].append(model.name)
-        elif not model.failure:
+        if not (model.untrained or model.failure):
             try:
-                matches[index] = match = match_classes(model, data)
-                for note in match.notes:
-                    noted[note].append(model.name)
+                matches[index] = match_classes(model, data)
             except InputError as error:
                 problems[index] = str(error)
     if problems and not matches:
         raise InputError(next(iter(problems.values())))
-    notes = [f"{some_of(list(dict.fromkeys(names)), 3)}: {note}" for note, names in noted.items()]
     return AccuracyPlan(
         root=data.root,
         files=data.files,
-        truth=data.truth,
+        data=data,
+        models=list(models),
         matches=matches,
         problems={index: f"No accuracy: {problem}" for index, problem in problems.items()},
         bgr=options.bgr,
-        notes=[*data.notes, *notes],
     )
 
 
@@ -81,7 +90,10 @@ def _agreement_plan(models: Sequence[Model], source: Path) -> AccuracyPlan | Non
     paths = images_of(source, AGREEMENT_IMAGES) if paired else None
     if not paths:
         return None
-    return AccuracyPlan(root=Path(), files=list(map(str, paths)), matches=dict.fromkeys(paired))
+    files = list(map(str, paths))
+    return AccuracyPlan(
+        root=Path(), files=files, models=list(models), matches=dict.fromkeys(paired)
+    )
 
 
 def _gives_answers(model: Model) -> bool:

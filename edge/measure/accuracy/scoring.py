@@ -6,11 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge.errors import DeviceError
+from edge.measure.accuracy.class_match import ClassMatch
 from edge.measure.accuracy.plan import AccuracyPlan
 from edge.measure.plan import usable_cores
 from edge.measure.process import Send, call, load_patience_s
 from edge.measure.publisher import Publisher
-from edge.models.family import share_within_families
+from edge.models.family import completed_by_siblings, like_reference, reference_of
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 
@@ -20,10 +21,11 @@ def score_models(
 ) -> tuple[list[Model], list[Evaluation]]:
     """Also returns the models, since the data may have settled their preprocessing."""
     models = list(models)
-    evaluations = []
+    evaluations: list[Evaluation] = []
     wanted = [i for i, model in enumerate(models) if accuracy.wanted(i) and not model.failure]
-    # Float files first: an INT8 file is judged with the preprocessing that suits its sibling.
-    for done, index in enumerate(sorted(wanted, key=lambda i: models[i].precision == "int8")):
+    # FP32 first: the others are judged with the preprocessing that suits their reference.
+    for done, index in enumerate(sorted(wanted, key=lambda i: models[i].precision != "fp32")):
+        may_search = not _follow_reference(models, index, accuracy)
         model = models[index]
         publisher.begin(phase="accuracy", subject=Path(model.file).name)
 
@@ -31,21 +33,40 @@ def score_models(
             share = min(1.0, images / accuracy.image_count)
             publisher.advance(fraction=(done + share) / len(wanted))
 
-        job = partial(_accuracy_job, accuracy, index, model, usable_cores())
+        job = partial(_accuracy_job, accuracy, index, model, usable_cores(), may_search)
         try:
-            models[index], evaluation = call(job, load_patience_s(model.size_bytes), show)
+            models[index], evaluation, match = call(job, load_patience_s(model.size_bytes), show)
         except DeviceError as error:
             models[index] = replace(model, failure=f"while taking accuracy, {error}")
         else:
             evaluations.append(evaluation)
-        models = share_within_families(models)
+            if match:
+                accuracy.matches[index] = match
+        models = completed_by_siblings(models)
     return models, evaluations
 
 
+def _follow_reference(models: list[Model], index: int, accuracy: AccuracyPlan) -> bool:
+    """Gives a reduced-precision file what its reference settled on, if that has settled.
+
+    A search of its own could hide the very damage that the verdict is there to show.
+    """
+    reference = reference_of(models, index)
+    if reference is None or not models[reference].normalization:
+        return False
+    models[index] = model = like_reference(models[index], models[reference])
+    if accuracy.matches.get(index) and model.labels == models[reference].labels:
+        accuracy.matches[index] = accuracy.matches.get(reference) or accuracy.matches[index]
+    return True
+
+
 def _accuracy_job(
-    accuracy: AccuracyPlan, index: int, model: Model, threads: int, send: Send
-) -> tuple[Model, Evaluation]:
+    accuracy: AccuracyPlan, index: int, model: Model, threads: int, may_search: bool, send: Send
+) -> tuple[Model, Evaluation, ClassMatch | None]:
     from edge.measure.accuracy.evaluate import evaluate
 
     patience_s = load_patience_s(model.size_bytes)
-    return evaluate(accuracy, index, model, threads, lambda images: send(images, patience_s))
+    model, evaluation = evaluate(
+        accuracy, index, model, threads, lambda images: send(images, patience_s), may_search
+    )
+    return model, evaluation, accuracy.matches.get(index)

@@ -1,0 +1,166 @@
+"""Tries the usual scalings, channel orders and class orders on a sample of labelled images."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.frames.stream import Frame
+from edge.measure.accuracy.answers import Reader, probabilities_of
+from edge.measure.accuracy.class_match import ClassMatch
+from edge.models.classifier import Classifier
+from edge.models.conventions import CONVENTIONS, in_bgr
+from edge.records.model import Model, Normalization
+
+SAMPLE_IMAGES = 64
+
+_LEAST_PROBABILITY = 1e-4
+_FALSE_FIND_RATE = 0.05
+# A handful of images can never be significant, so this share of right answers is enough too.
+_CONVINCING_SHARE = 2 / 3
+_CLEAR_FIT = 1 / 3  # of the way from guessing to no mistakes
+
+
+@dataclass
+class Trial:
+    normalization: Normalization
+    match: ClassMatch
+    oddness: int  # how far it departs from what was assumed; 0 is not at all
+    truth: list[int] = field(default_factory=list)
+    predicted: list[int] = field(default_factory=list)
+    true_scores: list[float] = field(default_factory=list)
+
+    @property
+    def correct(self) -> int:
+        return sum(a == b for a, b in zip(self.truth, self.predicted, strict=True))
+
+    @property
+    def merit(self) -> float:
+        """Confidence in the true class tells apart scalings that get the same images right."""
+        return self.correct + sum(self.true_scores)
+
+
+@dataclass(frozen=True)
+class Finding:
+    best: Trial
+    is_plausible: bool  # enough to go on where no scaling is known
+    is_clear: bool  # enough to overturn what was assumed
+
+
+def stratified_sample(truth: Sequence[int]) -> list[int]:
+    """Positions in `truth`, taken from each class in turn."""
+    taken: Counter[int] = Counter()
+    turns = {}
+    for position in np.random.default_rng(0).permutation(len(truth)).tolist():
+        turns[position] = taken[truth[position]]
+        taken[truth[position]] += 1
+    return sorted(sorted(turns, key=turns.__getitem__)[:SAMPLE_IMAGES])
+
+
+def trials_for(
+    model: Model, matches: list[ClassMatch], any_scaling: bool, is_bgr: bool
+) -> list[Trial]:
+    """Every combination of what nobody stated. The first match is the assumed one."""
+    return [
+        Trial(normalization, match, oddness + (match is not matches[0]))
+        for normalization, oddness in _normalizations(model, any_scaling, is_bgr).items()
+        for match in matches
+    ]
+
+
+def search(
+    classifier: Classifier, trials: list[Trial], sample: Iterable[tuple[Frame, int]]
+) -> Finding:
+    """`sample` gives each image with its class in the data."""
+    class_count = classifier.model.class_count
+    readers = [Reader(class_count, trial.match) for trial in trials]
+    for frame, data_class in sample:
+        probabilities = {}
+        for normalization in dict.fromkeys(trial.normalization for trial in trials):
+            classifier.use_normalization(normalization)
+            probabilities[normalization] = probabilities_of(classifier, frame)
+        for trial, reader in zip(trials, readers, strict=True):
+            truth = trial.match.of_data[data_class]
+            answer = reader.answer(probabilities[trial.normalization], truth)
+            trial.truth.append(truth)
+            trial.predicted.append(answer.predicted)
+            trial.true_scores.append(float(answer.scores[truth]))
+    if not trials[0].truth:
+        return Finding(trials[0], is_plausible=False, is_clear=False)
+
+    def is_beyond_luck(trial: Trial) -> bool:
+        luck = chance_of_at_least(trial.correct, len(trial.truth), _guess(trial, class_count))
+        return luck * len(trials) < _FALSE_FIND_RATE
+
+    # Some order of the classes fits any handful of images.
+    best = _least_odd([t for t in trials if t.match is trials[0].match or is_beyond_luck(t)])
+    share, guess = best.correct / len(best.truth), _guess(best, class_count)
+    is_constant = len(set(best.truth)) > 1 and share <= _shuffled_share(best)
+    return Finding(
+        best,
+        is_plausible=not is_constant and (share >= _CONVINCING_SHARE or is_beyond_luck(best)),
+        is_clear=is_beyond_luck(best) and share >= guess + _CLEAR_FIT * (1 - guess),
+    )
+
+
+def chance_of_at_least(successes: int, total: int, probability: float) -> float:
+    """The binomial distribution's upper tail, in logarithms so that a large set cannot overflow."""
+    if not 0 < probability < 1:
+        return float(successes <= total * probability)
+    counts = np.arange(successes, total + 1)
+    log_factorials = np.r_[0, np.log(np.arange(1, total + 1)).cumsum()]
+    ways = log_factorials[total] - log_factorials[counts] - log_factorials[total - counts]
+    logs = ways + counts * math.log(probability) + (total - counts) * math.log1p(-probability)
+    return float(np.exp(logs).sum())
+
+
+def _normalizations(model: Model, any_scaling: bool, is_bgr: bool) -> dict[Normalization, int]:
+    """Each with its oddness, in which a change here counts for more than one of class order."""
+    assumed = model.normalization
+    may_swap = "channel order" not in model.stated and model.input.channels == 3 and not is_bgr
+    found = {assumed: 0} if assumed else {}
+    if assumed and may_swap:
+        found[in_bgr(assumed)] = 2
+        if assumed not in CONVENTIONS.values():  # typed figures may be in either order
+            found[replace(assumed, bgr=True)] = 2
+    if any_scaling and "scaling" not in model.stated:
+        oddness = 2 if assumed else 0
+        for scaling in CONVENTIONS.values():
+            if not (is_bgr or scaling.bgr):
+                found.setdefault(scaling, oddness)
+            if is_bgr or may_swap:
+                found.setdefault(in_bgr(scaling), oddness + (0 if is_bgr else 2))
+    return found
+
+
+def _least_odd(trials: list[Trial]) -> Trial:
+    """Most models shrug off a swap of channels, so a small edge for an odd choice is noise."""
+    ranked = sorted(trials, key=lambda trial: -trial.merit)
+    leaders = {trial.oddness: trial for trial in reversed(ranked)}
+    return next(t for _, t in sorted(leaders.items()) if not _clearly_better(ranked[0], t))
+
+
+def _clearly_better(trial: Trial, other: Trial) -> bool:
+    logs = np.log(np.maximum([trial.true_scores, other.true_scores], _LEAST_PROBABILITY))
+    gains = logs[0] - logs[1]
+    if trial.correct > other.correct and gains.mean() > math.log(2):
+        return True
+    is_steady = len(gains) >= 10 and gains.mean() > 2 * gains.std(ddof=1) / math.sqrt(len(gains))
+    gained = trial.correct - other.correct
+    return bool(gained >= 0 and is_steady) or gained > 2 * math.sqrt(len(gains) / 2)
+
+
+def _guess(trial: Trial, class_count: int) -> float:
+    """The share that it would get right by luck."""
+    owned = sum(len(trial.match.outputs[truth]) for truth in trial.truth) / len(trial.truth)
+    can_shuffle = len(trial.truth) >= 10 and len(set(trial.truth)) > 1
+    return max(owned / class_count, _shuffled_share(trial) if can_shuffle else 0)
+
+
+def _shuffled_share(trial: Trial) -> float:
+    """What these same answers would score if shuffled. A constant guess scores just this."""
+    truths, answers = Counter(trial.truth), Counter(trial.predicted)
+    return sum(truths[each] * answers[each] for each in truths) / len(trial.truth) ** 2
