@@ -59,7 +59,7 @@ class Table:
                     f"{self.source}, line {number}: over the limit of {MAX_LINE_CHARACTERS:,} "
                     "characters. Write one entry on each line."
                 )
-            yield line[0].replace("\N{NO-BREAK SPACE}", " ")
+            yield line[0]
 
 
 def cell_at(cells: Cells, column: int) -> str:

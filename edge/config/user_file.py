@@ -1,11 +1,14 @@
 """Reading the files that users write, bounded in size."""
 
 import logging
+import re
 from pathlib import Path
 
 from edge.errors import InputError
 
 MB = 1_000_000
+
+_CODE_FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
 
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of every empty file
 
@@ -34,7 +37,7 @@ def read_text(path: Path, limit_mb: int, fix: str) -> str:
     text = as_text(read_bounded(path, limit_mb))
     if "\0" in text:
         raise InputError(f"{path} is not plain text. {fix}")
-    return text
+    return _CODE_FENCE.sub("", text)  # left by copying from a README
 
 
 def is_hidden(name: str) -> bool:

@@ -1,5 +1,6 @@
 """YAML in, checked values out."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +22,8 @@ T = TypeVar("T")
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
+# Web pages lay YAML out with no-break spaces, which YAML takes for letters.
+_PASTED_SPACES = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 _ANY = types.AnyType()
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels. Flatten it."
 
@@ -60,7 +63,8 @@ class _Reader:
         self._constructor = yaml.constructor.SafeConstructor()
 
     def read(self, wanted: types.Type) -> object:
-        return self.parse(read_text(self._path, MAX_MB, "Save it as UTF-8."), wanted)
+        text = read_text(self._path, MAX_MB, "Save it as UTF-8.")
+        return self.parse(_PASTED_SPACES.sub(lambda spaces: " " * len(spaces[0]), text), wanted)
 
     def parse(self, content: str, wanted: types.Type) -> object:
         try:
@@ -158,6 +162,9 @@ class _Reader:
                 raise self._error(key.start_mark, f"unknown key '{key.value[:60]}'.{hint}")
             if (value := self._value(value_node, field.type)) is not None:
                 values[field.encode_name] = value
+        for name, field in fields.items():
+            if field.required and field.encode_name not in values:
+                raise self._error(node.start_mark, f"`{name}` is missing. Add it, with a value.")
         return values
 
     def _pairs(

@@ -1,6 +1,7 @@
 """A table of images and their labels: which columns hold what, and which files the rows mean."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ _FLAG_HEADINGS: dict[str, tuple[Split, Split]] = {
     **dict.fromkeys(("istest", "istesting"), ("test", "training")),
     **dict.fromkeys(("istrain", "istraining", "istrainingimage"), ("training", "test")),
 }
+_TOTALS = ("total", "totals", "grand total", "sum", "count")
 _YES = frozenset(("1", "1.0", "1,0", "true", "yes", "y", "x", "wahr", "vrai", "verdadero"))
 _NO = frozenset(("0", "0.0", "0,0", "false", "no", "n", "", "falsch", "faux", "falso"))
 
@@ -82,7 +84,8 @@ def _parts(path: Path, layout: "_Layout") -> tuple[dict[Split, list[_Entry]], li
     skipped = first_skipped = count = 0
     for line, cells in layout.body():
         name = cell_at(cells, layout.file_column).replace("\\", "/").removeprefix("./")
-        if not (is_image_name(name) or (name and layout.has_ids)):
+        is_id = layout.has_ids and name.lower() not in ("", *_TOTALS)
+        if not (is_id or is_image_name(name)):
             skipped += 1
             first_skipped = first_skipped or line
             continue
@@ -140,7 +143,7 @@ class _Layout:
             columns = self.class_columns.items()
             return tuple(name for c, name in columns if cell_at(cells, c).lower() in _YES)
         label = cell_at(cells, self.label_column)
-        return (label,) if label else ()
+        return (label.replace("\N{NO-BREAK SPACE}", " "),) if label else ()
 
     def split_of(self, cells: Cells) -> Split:
         found: list[Split] = []
@@ -170,15 +173,17 @@ def _layout(path: Path, images: "_ImagesBeside") -> _Layout:
         )
     rows = table.first_rows()
     above = [row for row in rows[: rows.index(entries[0])] if sum(map(bool, row)) > 1]
-    headed = [row for row in above if _column_headed(row, _LABEL_HEADINGS) is not None]
+    headed = [
+        row for row in above if _column_headed(row, _LABEL_HEADINGS + _ID_HEADINGS) is not None
+    ]
     header = (headed or above or [[]])[-1]
     filled = [c for c in range(max(map(len, entries))) if any(cell_at(r, c) for r in entries)]
     file_column = _file_column(header, entries, filled, is_file)
     others = [c for c in range(max(len(header), filled[-1] + 1)) if c != file_column]
     label_column = _column_headed(header, _LABEL_HEADINGS, but=file_column)
     split_columns = [c for c in others if c != label_column and _is_split(path, header, entries, c)]
-    if len(split_columns) == len(others):  # a class may be called `train`
-        split_columns = []
+    if split_columns == others:  # a class may be called `train`
+        split_columns = [c for c in others if _heading(header, c) in ("split", *_FLAG_HEADINGS)]
     others = [c for c in others if c not in split_columns]
     class_columns = _class_columns(header, entries, others) if label_column is None else {}
     choices = [c for c in others if c in filled]
@@ -189,7 +194,8 @@ def _layout(path: Path, images: "_ImagesBeside") -> _Layout:
     if (label_column is None and not class_columns) or (header and filled[-1] >= len(header)):
         raise InputError(
             f"{path} does not show which column holds the class. Head the right one `label`, "
-            f"and put quotes around a label with '{table.delimiter}' in it."
+            f"and put quotes around a label with '{table.delimiter}' in it. With a column for "
+            "each class, fill those with 0 and 1, and remove the others."
         )
     has_ids = is_file is not is_image_name
     return _Layout(table, header, file_column, has_ids, split_columns, label_column, class_columns)
@@ -299,20 +305,28 @@ class _ImagesBeside:
         """The files whose path ends with the name, or that the name ends with."""
         has_suffix = is_image_name(name)
         stem = _without_suffix(name) if has_suffix else name
+        alike = self._by_stem.get(_stem_key(stem), [])
         matches = []
-        for file in self._by_stem.get(stem.rpartition("/")[2], []):
+        for file in alike:
             written = file if has_suffix else _without_suffix(file)
             if f"/{written}".endswith(f"/{name}") or name.endswith(f"/{written}"):
                 matches.append(file)
-        return matches
+        return matches if matches or has_suffix or "/" in name else alike
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
         files = defaultdict(list)
         for name in image_names(self._table.parent):
-            files[_without_suffix(name).rpartition("/")[2]].append(name)
+            files[_stem_key(_without_suffix(name))].append(name)
         return files
 
 
 def _without_suffix(name: str) -> str:
     return name.rpartition(".")[0]
+
+
+def _stem_key(stem: str) -> str:
+    """Excel saves the id 007 as 7, and pandas may save it as 7.0."""
+    name = stem.rpartition("/")[2]
+    number = re.fullmatch(r"([0-9]+)(\.0)?", name)
+    return number[1].lstrip("0") or "0" if number else name

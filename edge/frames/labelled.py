@@ -19,7 +19,7 @@ from edge.wording import some_of, storable
 _CLASS_AND_NUMBER = re.compile(r"(\D*[^\W\d_])[ ._-]+\(?\d+\)?\.\w+")
 _NO_CLASS = re.compile(
     r"_?(img|dsc[fn]?|dji|pxl|gopr|mvimg|vid|image|photo|pic|picture|frame|screenshot|scan|capture)"
-    r"([ ._-].*)?",
+    r"s?([ ._-].*)?",
     re.IGNORECASE,
 )
 
@@ -70,7 +70,9 @@ def _from_folder(root: Path, splits: Sequence[Split]) -> LabelledSet:
     folders = sorted(entry.name for entry in entries if entry.is_dir())
     filled = {name.partition("/")[0] for name in names if "/" in name}
     may_be_no_classes = len(filled) < 2 or all(map(split_mentioned, filled))
-    if may_be_no_classes and (labelled := _from_table_in(root, splits, is_needed=not filled)):
+    is_flat = all(name.count("/") < 2 for name in names)
+    has_no_classes = is_flat and all(split_mentioned(f) or _NO_CLASS.fullmatch(f) for f in filled)
+    if may_be_no_classes and (labelled := _from_table_in(root, splits, is_needed=has_no_classes)):
         return labelled
     if not filled:
         return _from_file_names(root, names)
@@ -152,7 +154,7 @@ def _from_table_in(root: Path, splits: Sequence[Split], is_needed: bool) -> Labe
         note = f"The labels are those in {storable(path.name)}."
         return structs.replace(labelled, notes=[note, *labelled.notes])
     if errors and is_needed:
-        raise errors[0]
+        raise errors[-1]  # train.csv sorts after test.csv, which often has no labels
     return None
 
 

@@ -1,6 +1,7 @@
 """The parts of a data set: training, validation and test."""
 
 import re
+import unicodedata
 from typing import Literal
 
 Split = Literal["training", "validation", "test", "unassigned"]
@@ -19,7 +20,7 @@ _SPELLINGS: dict[Split, re.Pattern[str]] = {
 
 def split_called(name: str) -> Split | None:
     """The split that the whole name stands for: `Valid`, `test_set`, `PublicTest`."""
-    word = "".join(filter(str.isalpha, name[:40].lower()))
+    word = "".join(filter(str.isalpha, unicodedata.normalize("NFKC", name[:40]).lower()))
     return next((split for split, spelled in _SPELLINGS.items() if spelled.fullmatch(word)), None)
 
 

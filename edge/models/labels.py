@@ -128,10 +128,16 @@ def _below_heading(text: str, source: str) -> list[str]:
         return []
     rows = table.rows()
     line, header = next(row for row in rows if len(_headed(row[1])) > 1)
-    below = _lines("\n".join(re.split(r"\r\n?|\n", text)[line:]))
-    if len(header) == 2:  # as lines, so that a name may hold the delimiter with no quotes
-        return below
-    return _two_columns([cells for _, cells in rows if cells != header], _headed(header)) or below
+    body = [[" ".join(cell.split()) for cell in cells] for _, cells in rows if cells != header]
+    headed = _headed(header)
+    if sum(any(cell_at(cells, column) for cells in body) for column in headed) < 2:
+        raise InputError(f"{source} has an empty column below its headings. Fill it in.")
+    if len(header) > 2 and (pairs := _two_columns(body, headed)):
+        return pairs
+    if all(len(cells) == 2 for cells in body):
+        return [table.delimiter.join(cells) for cells in body]
+    # As lines, so that a name may hold the delimiter with no quotes.
+    return _lines("\n".join(re.split(r"\r\n?|\n", text)[line:]))
 
 
 def _headed(cells: Cells) -> list[int]:

@@ -40,6 +40,7 @@ def table(tmp_path, text):
         CLEAN,
         CLEAN.partition("\n")[2],
         CLEAN.encode("cp1252"),
+        f"```csv\n{CLEAN}```\n",
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("img/", ""),
         CLEAN.replace("img/", "C:\\Users\\me\\img\\"),
@@ -71,6 +72,7 @@ def test_a_table_as_people_save_it_equals_the_clean_one(tmp_path, text):
         (CLEAN.replace("b.PNG,", 'b.PNG,"'), "not closed"),
         ("file,a,b\nimg/b.PNG,x1,x2\n", "Head the right one `label`"),
         ("file,a,b\nimg/b.PNG,1,1\n", "is both 'a' and 'b'"),
+        ("file,split\nimg/b.PNG,test\n", "which column holds the class"),
         ("file,a,b\nimg/b.PNG,0,0\n", "has no label"),
         ("file,label,split\nimg/b.PNG,dog,2\n", "Write train, valid or test"),
         (CLEAN.replace("tabby cat", "tabby, cat"), "put quotes around"),
@@ -141,6 +143,7 @@ def test_class_folders_may_nest_and_loose_images_are_noted(tmp_path):
     [
         (["cat/notes.txt"], "holds no images"),
         (["a.jpg", "truth.csv"], "truth.csv has no row"),
+        (["images/a.jpg", "truth.csv"], "truth.csv has no row"),
         (["IMG_1.jpg", "IMG_2.jpg", "DSC_1.jpg", "DSC_2.jpg"], "no class folders"),
         (["cat.1.jpg", "cat.2.jpg", "dog.1.jpg", "holiday.jpg"], "no class folders"),
         (["seg_train/seg_train/a/1.jpg", "seg_test/seg_test/a/1.jpg"], "--data .*/seg_test"),
@@ -168,6 +171,13 @@ def test_each_published_layout_labels_its_photos_with_their_colours(data, given)
 def test_files_may_be_named_for_their_class(tmp_path, folder):
     names = {"cat.0.jpg": "cat", "cat (2).png": "cat", "great_dane_12.jpg": "great_dane"}
     assert pairs(load_labelled_set(touch(tmp_path, *(folder + n for n in names)))) == names
+
+
+def test_ids_that_a_spreadsheet_took_for_numbers_find_their_images(tmp_path):
+    touch(tmp_path, "images/007.jpg", "images/010.jpg")
+    (tmp_path / "t.csv").write_text("id,label\n7,cat\n10.0,dog\nTotal,2\n")
+    found = pairs(load_labelled_set(tmp_path / "t.csv"))
+    assert found == {"images/007.jpg": "cat", "images/010.jpg": "dog"}
 
 
 def test_numbered_images_are_taken_from_the_folder_that_the_table_is_named_for(tmp_path):

@@ -104,7 +104,14 @@ def test_classes_named_by_digits_keep_their_indices_whichever_way_the_map_runs(w
     assert parse_labels(write(dict(enumerate(names))), "f") == names
 
 
+@pytest.mark.parametrize("text", ["index,label\n0,\n1,", "id,mid,name\n0,/m/1,\n1,/m/2,"])
+def test_headings_with_no_names_below_are_refused(text):
+    with pytest.raises(InputError, match="empty column"):
+        parse_labels(text, "f")
+
+
 def test_other_forms():
+    assert parse_labels('id,name\n0,"tabby\ncat"\n1,dog', "f") == ["tabby cat", "dog"]
     assert parse_labels("cat, dog, bird\n", "f") == ["cat", "dog", "bird"]
     assert parse_labels("names: [no, 007, on]", "f") == ["no", "007", "on"]
     assert parse_labels('{"1": ["n2", "b"], "0": ["n1", "a"]}', "f") == ["n1 a", "n2 b"]

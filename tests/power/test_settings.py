@@ -12,6 +12,7 @@ from edge.errors import InputError
     [
         "sensor: {source: ina219, bus: 1, address: 0x41, shunt_ohms: 0.01}",
         "\ufeffSensor:\r\n  Source: INA219\r\n  Address: 65\r\n  Shunt-Ohms: 1e-2\r\n",
+        "```yaml\nsensor:\n\xa0 source:\xa0ina219\n  address: 0x41\n  shunt_ohms: 0.01\n```\n",
         "sensor: {source: ina219, bus: '1', address: '0x41', shunt_ohms: '0.01'}\ndaemon:\n",
     ],
 )
@@ -36,6 +37,7 @@ def test_schedules(tmp_path, every, every_s):
         ("sensor: {source: ina219, address: 40}", "0x40"),
         ("sensor: {source: ina226}", "hwmon"),
         ("sensor: ina226", "one of ina219, hwmon"),
+        ("sensor: {bus: 1}", "line 1: `source` is missing"),
         ("daemon: [1h]", "lines for suite, every"),
         ("sensor: {source: ina219, shunt_ohm: 0.1}", "shunt_ohms"),
         ("daemon: {every: 0s}", "above zero"),
