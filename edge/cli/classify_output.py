@@ -82,4 +82,4 @@ class Printer:
 
     def _words(self, prediction: Prediction) -> str:
         words = f"{prediction.confidence:6.1%}  {one_line(prediction.label)}"
-        return words + " (below threshold)" * (prediction.confidence < self._threshold)
+        return words + (" (below threshold)" if prediction.confidence < self._threshold else "")

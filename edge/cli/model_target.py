@@ -1,6 +1,7 @@
 """The MODEL argument of the commands that work on models outside a run."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from edge.cli.output import remark
@@ -9,13 +10,15 @@ from edge.config.targets import resolve
 from edge.errors import InputError
 from edge.models.family import share_within_families
 from edge.models.inspect import inspect_model
+from edge.models.scope import in_scope
 from edge.records.model import Model
 from edge.wording import some_of
 
 
 def models_of(targets: Sequence[str], flags: Options) -> list[Model]:
     request = resolve(targets, flags)
-    return share_within_families([inspect_model(file, request.options) for file in request.files])
+    readings = ((file, partial(inspect_model, file, request.options)) for file in request.files)
+    return share_within_families(in_scope(readings, remark))
 
 
 def one_model(target: str, flags: Options) -> Model:

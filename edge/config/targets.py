@@ -3,15 +3,16 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct, structs
 
-from edge.config.bundle import BUNDLE_FILE
+from edge.config.bundle import BUNDLE_FILE, is_bundle, load_bundle
 from edge.config.model_files import ModelFile, models_under, name_files
 from edge.config.places import places, shipped_dir
+from edge.config.side_files import label_files, preprocessing_files, weight_files
 from edge.config.suite import Options, Suite, check_options, load_suite, located, merge
 from edge.errors import InputError
 from edge.wording import did_you_mean
@@ -23,6 +24,13 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 _MAX_NAME_LENGTH = 60
 
 
+class FoundFile(ModelFile, frozen=True, kw_only=True):
+    """A file that was not named but found, so that a fault in it need not stop the rest."""
+
+    target: Path  # the folder that was searched
+    problem: str | None = None  # its bundle's model.yaml cannot be read
+
+
 class Request(Struct, frozen=True):
     name: str  # the series
     files: list[ModelFile]
@@ -31,8 +39,11 @@ class Request(Struct, frozen=True):
     def fingerprint(self) -> str:
         """Changes with whatever would be measured differently, and not with how it is shown."""
         options = structs.replace(self.options, name=None, check=False, json=False, quiet=False)
-        paths = [*(file.path for file in self.files), options.labels, options.classes]
-        state = (options, self.files, [file_stamp(path) for path in paths if path])
+        paths = [options.labels, options.classes]
+        for file in self.files:
+            paths += [file.path, *chain(*label_files(file.path, file.family))]
+            paths += preprocessing_files(file.path) + weight_files(file.path, file_stamp(file.path))
+        state = (options, self.files, [(path, file_stamp(path)) for path in paths if path])
         return hashlib.sha256(ascii(msgspec.to_builtins(state, enc_hook=str)).encode()).hexdigest()[
             :16
         ]
@@ -58,7 +69,7 @@ def resolve(targets: Sequence[str], flags: Options) -> Request:
     paths = _model_paths(sources, found[0])
     _check_variant_count(len(paths), options)
     options = structs.replace(options, several_targets=len(set(sources)) > 1)
-    return Request(options.name or _series_name(found), name_files(paths), options)
+    return Request(options.name or _series_name(found), _model_files(paths), options)
 
 
 def _find(target: str, suite: Suite | None) -> Path:
@@ -133,10 +144,12 @@ def _trained(study: Suite) -> Path:
     return folder
 
 
-def _model_paths(sources: Sequence[Path], first_target: Path) -> list[Path]:
+def _model_paths(sources: Sequence[Path], first_target: Path) -> dict[Path, Path]:
+    """Each model file, and the target that led to it: itself, if it was named."""
     if not sources:
         raise InputError(f"{first_target} has no targets. Add a line such as `targets: [starter]`.")
-    paths: dict[Path, None] = {}
+    paths: dict[Path, Path] = {}
+    named = set(sources)
     for source in dict.fromkeys(sources):
         if source.is_dir():
             inside = list(islice(models_under(source), MAX_VARIANTS + 1))
@@ -144,12 +157,40 @@ def _model_paths(sources: Sequence[Path], first_target: Path) -> list[Path]:
             inside = [source] if source.exists() else []
         if not inside and source != places().models_dir:
             raise _no_models(source)
-        paths |= dict.fromkeys(inside)
+        paths |= {path: path if path in named else source for path in inside}
     if not paths:
         raise _no_models(sources[0])
-    if odd := next((path for path in paths if not path.is_file()), None):
+    if odd := next((path for path in paths if path in named and not path.is_file()), None):
         raise InputError(f"{odd} is a broken link or not a regular file. Replace or remove it.")
-    return list(paths)
+    return paths
+
+
+def _model_files(paths: dict[Path, Path]) -> list[ModelFile]:
+    """A damaged model.yaml stops the run only if its bundle, or a file in it, was named."""
+    named = {path.parent for path, target in paths.items() if target in (path, path.parent)}
+    problems = {
+        folder: problem
+        for folder in {path.parent for path in paths} - named
+        if (problem := _bundle_problem(folder))
+    }
+    sound = {f.path: f for f in name_files([p for p in paths if p.parent not in problems])}
+    files = []
+    for path, target in paths.items():
+        file = sound.get(path) or ModelFile(path, path.parent.name, path.parent.name)
+        if path != target:
+            fields = structs.asdict(file)
+            file = FoundFile(**fields, target=target, problem=problems.get(path.parent))
+        files.append(file)
+    return files
+
+
+def _bundle_problem(folder: Path) -> str | None:
+    try:
+        if is_bundle(folder):
+            load_bundle(folder)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _no_models(folder: Path) -> InputError:

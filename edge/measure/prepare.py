@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
-from edge.errors import DeviceError
+from edge.config.targets import FoundFile, file_stamp
+from edge.errors import DeviceError, InputError
 from edge.measure.plan import usable_cores
 from edge.measure.process import Send, WorkerError, call, load_patience_s
 from edge.measure.publisher import Publisher
 from edge.models.family import share_within_families
+from edge.models.scope import OutOfScopeError, in_scope
 from edge.records.model import BLANK_MODEL, Model
 
 POOL_FRAMES = 2
@@ -26,15 +28,20 @@ CAMERA_PATIENCE_S = 90.0
 _PARALLEL_BYTES = 100e6  # larger models are read one at a time, to spare a small board's memory
 
 
-def read_models(files: list[ModelFile], options: Options, publisher: Publisher) -> list[Model]:
+def read_models(
+    files: list[ModelFile], options: Options, publisher: Publisher, notes: list[str] | None = None
+) -> list[Model]:
+    """Each file that is passed over is named in `notes`."""
+
     def read(file: ModelFile) -> Model:
         publisher.begin(phase="preparing", subject=file.path.name)
         return read_model(file, options)
 
-    are_small = all(file.path.stat().st_size < _PARALLEL_BYTES for file in files)
+    are_small = all(_size_bytes(file) < _PARALLEL_BYTES for file in files)
     pool = ThreadPoolExecutor(min(4, usable_cores()) if are_small else 1)
     try:
-        return share_within_families(list(pool.map(read, files)))
+        readings = [(file, pool.submit(read, file).result) for file in files]
+        return share_within_families(in_scope(readings, ([] if notes is None else notes).append))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -52,21 +59,43 @@ def read_frames(options: Options, size: tuple[int, int]) -> tuple[str, NDArray[A
 
 def read_model(file: ModelFile, options: Options) -> Model:
     inspected: list[Model] = []
-    patience_s = load_patience_s(file.path.stat().st_size)
+    patience_s = load_patience_s(_size_bytes(file))
     try:
         return call(partial(_model_job, file, options), patience_s, inspected.append)
     except DeviceError as error:
         return replace(inspected[0] if inspected else _unread(file), failure=str(error))
+    except InputError as error:
+        if not _costs_one_row(file, options, error):
+            raise
+        # Its precision may be unknown, and then only the file tells it from its bundle's others.
+        name = file.name if file.name.endswith(file.path.stem) else f"{file.name}/{file.path.stem}"
+        model = inspected[0] if inspected else replace(_unread(file), name=name)
+        return replace(model, failure=str(error))
+
+
+def _costs_one_row(file: ModelFile, options: Options, error: InputError) -> bool:
+    """A fault in what the user named stops the run. One in a file that was found does not."""
+    from edge.models.label_choice import LabelsError
+
+    if not isinstance(file, FoundFile) or isinstance(error, OutOfScopeError):
+        return False
+    are_labels_named = options.labels or file.target == file.path.parent
+    return not (isinstance(error, LabelsError) and are_labels_named)
+
+
+def _size_bytes(file: ModelFile) -> int:
+    stamp = file_stamp(file.path)
+    return stamp[0] if stamp else 0
 
 
 def _unread(file: ModelFile) -> Model:
-    """What a row can still say of a file whose worker died while reading it."""
+    """What a row can still say of a file that could not be read."""
     return replace(
         BLANK_MODEL,
         name=file.name,
         family=file.family,
         file=str(file.path),
-        size_bytes=file.path.stat().st_size,
+        size_bytes=_size_bytes(file),
         runtime="onnxruntime" if file.path.suffix.lower() == ".onnx" else "litert",
     )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.models.graph import Graph
+from edge.models.scope import OutOfScopeError
 from edge.models.session import import_litert
 from edge.records.model import Size
 
@@ -24,6 +25,11 @@ _OTHER_FILES = {
 def read_graph(path: Path, size: Size | None = None) -> Graph:
     start = _first_bytes(path)
     is_litert = start[4:8] == b"TFL3"
+    if start[4:8] == b"ORTM":
+        raise OutOfScopeError(
+            f"{path} is in the ORT format, for ONNX Runtime's reduced builds, which edge does not "
+            "read. Give the .onnx file that it was converted from."
+        )
     for magic, what in _OTHER_FILES.items():
         if start.lstrip().startswith(magic) and not is_litert:
             raise InputError(f"{path} is {what}")

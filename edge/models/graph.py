@@ -35,6 +35,7 @@ class Tensor:
     scale: float | None = None
     zero_point: int = 0
     constant: bool = False
+    keys: list[str | int] = field(default_factory=list)  # if it leaves the graph as a map
     producer: "Node | None" = field(default=None, repr=False)
 
     @property

@@ -8,13 +8,24 @@ from msgspec.structs import replace
 
 from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing
 from edge.config.model_files import ModelFile
+from edge.config.side_files import preprocessing_files
 from edge.config.suite import Options
+from edge.config.targets import FoundFile
+from edge.errors import InputError
 from edge.models import counts, signature
 from edge.models.conventions import CONVENTIONS, convention_of_range, in_bgr, range_holds
+from edge.models.exported_settings import read_settings
 from edge.models.files import checksum, read_graph
+from edge.models.fingerprint import fingerprint
 from edge.models.graph import EIGHT_BIT, Graph, Metadata, Tensor
-from edge.models.label_choice import fit_labels, labels_beside, require_fit
-from edge.models.labels import read_labels
+from edge.models.label_choice import (
+    LabelsError,
+    fit_labels,
+    labels_beside,
+    read_label_file,
+    reconcile,
+    require_fit,
+)
 from edge.records.model import Fact, Model, Normalization, Size
 
 _RANGE = "the input's quantisation range"
@@ -30,14 +41,17 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
 
     Among several targets the flags come last, since they were meant for those that say nothing.
     """
+    if isinstance(file, FoundFile) and file.problem:
+        raise InputError(file.problem)
     bundle = file.bundle or Bundle()
     flags = _flags(options)
     own = {BUNDLE_FILE: _bundled(bundle.preprocessing)}
-    size = _first(_ranked(flags, own, options), "size")
+    beside, notes = _settings_beside(file.path)
+    size = _first(_ranked(flags, own | beside, options), "size")
     graph = read_graph(file.path, size)
     signature.refuse_other_tasks(file.path, graph)
     own[_EMBEDDED] = graph.metadata
-    sources = _ranked(flags, own, options)
+    sources = _ranked(flags, own | beside, options)
     if (better := _first(sources, "size")) != size and size:
         graph = read_graph(file.path, better)
     model = _from_graph(file, graph, better or signature.DEFAULT_SIZE)
@@ -48,7 +62,7 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
         macs=model.macs or bundle.macs,
         untrained=bundle.untrained,
         training=bundle.training,
-        notes=[*model.notes, *filter(None, [bundle.cautions.get(file.path.name)])],
+        notes=[*model.notes, *notes, *filter(None, [bundle.cautions.get(file.path.name)])],
     )
     model = _with_size(model, graph, sources, options.size)
     model = _with_resize(model, sources)
@@ -78,6 +92,22 @@ def _bundled(given: Preprocessing) -> Metadata:
         crop_fraction=given.crop_fraction if given.resize or given.crop_fraction < 1 else None,
         size=given.input_size(),
     )
+
+
+def _settings_beside(model: Path) -> tuple[Sources, list[str]]:
+    """With a note for each file that cannot be used."""
+    found: Sources = {}
+    notes = []
+    for path in preprocessing_files(model):
+        try:
+            found.setdefault(_beside(path), read_settings(path))
+        except InputError as error:
+            notes.append(str(error))
+    return found, notes
+
+
+def _beside(path: Path) -> str:
+    return f"{path.name}, beside it"
 
 
 def _scaling(given: Options | Preprocessing) -> Normalization | None:
@@ -117,6 +147,7 @@ def _from_graph(file: ModelFile, graph: Graph, size: Size) -> Model:
         precision=counts.precision(graph),
         input=image,
         output_index=output_index,
+        output_keys=scores.keys,
         output_kind="probabilities" if is_probability else "logits",
         output_scale=scores.scale,
         output_zero_point=scores.zero_point,
@@ -124,6 +155,7 @@ def _from_graph(file: ModelFile, graph: Graph, size: Size) -> Model:
         class_count=max(2, score_count) if score_count else 0,
         parameters=counts.parameters(graph),
         macs=counts.macs(graph),
+        fingerprint=fingerprint(graph),
         notes=signature.doubts(image, scores),
     )
 
@@ -157,6 +189,7 @@ def _with_normalization(model: Model, graph: Graph, sources: Sources) -> Model:
     if order_origin := _origin(sources, "bgr"):
         model = _stating(_found(model, "channel order", order_origin), "channel order")
     bgr = bool(_first(sources, "bgr"))
+    model = replace(model, stated_bgr=bgr)
     for origin, found in _normalizations(graph, sources):
         if found:
             if bgr:
@@ -212,27 +245,41 @@ def _of_range(tensor: Tensor) -> Normalization | None:
 
 
 def _with_labels(model: Model, graph: Graph, options: Options, file: ModelFile) -> Model:
-    embedded = graph.metadata.labels
-
-    def required(names: list[str], source: Path) -> tuple[list[str], str]:
-        count = model.class_count
-        fitted = require_fit(names, str(source), file.path, count, embedded) if count else names
-        return fitted, source.name
-
-    def own() -> tuple[list[str], str] | None:
-        if file.bundle and file.bundle.labels:
-            return required(file.bundle.labels, file.path.parent / BUNDLE_FILE)
-        if embedded and (fitted := fit_labels(embedded, model.class_count)):
-            return fitted, _EMBEDDED
-        beside = labels_beside(file.path, file.family, model.class_count)
-        return (beside[0], f"{beside[1].name}, beside it") if beside else None
-
-    found = own() if options.several_targets or not options.labels else None
-    if options.labels and not found:
-        found = required(read_labels(options.labels), options.labels)
-    if not found:
+    if options.several_targets or not options.labels:
+        model = _with_own_labels(model, graph, file)
+    if not options.labels:
         return model
-    return _stating(_found(replace(model, labels=found[0]), "labels", found[1]), "labels")
+    if model.labels:
+        return _noted(model, f"--labels {_LEFT_OUT} {model.origins['labels']}.")
+    try:
+        names = read_label_file(options.labels)
+    except InputError as error:
+        raise LabelsError(str(error)) from None
+    return _with_required_labels(model, graph, names, options.labels)
+
+
+def _with_own_labels(model: Model, graph: Graph, file: ModelFile) -> Model:
+    if file.bundle and file.bundle.labels:
+        return _with_required_labels(
+            model, graph, file.bundle.labels, file.path.parent / BUNDLE_FILE
+        )
+    embedded = graph.metadata.labels and fit_labels(graph.metadata.labels, model.class_count)
+    if beside := labels_beside(file.path, file.family, model.class_count):
+        is_better, note = reconcile(embedded, *beside) if embedded else (True, None)
+        model = _noted(model, note) if note else model
+        if is_better:
+            return _labelled(model, beside[0], _beside(beside[1]))
+    return _labelled(model, embedded, _EMBEDDED) if embedded else model
+
+
+def _with_required_labels(model: Model, graph: Graph, names: list[str], source: Path) -> Model:
+    if count := model.class_count:
+        names = require_fit(names, str(source), Path(model.file), count, graph.metadata.labels)
+    return _labelled(model, names, source.name)
+
+
+def _labelled(model: Model, names: list[str], origin: str) -> Model:
+    return _stating(_found(replace(model, labels=names), "labels", origin), "labels")
 
 
 def _with_unused_flags(model: Model, flags: Sources, sources: Sources) -> Model:

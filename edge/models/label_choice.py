@@ -5,15 +5,21 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from edge.config.side_files import label_files
 from edge.errors import InputError
-from edge.models.labels import HEADING, read_labels
+from edge.models.labels import HEADING, labels_in, read_labels
+from edge.models.metadata import read_structure
 from edge.wording import counted, some_of
 
 BACKGROUND = "background"
 _BACKGROUND_NAMES = re.compile(r"_*(background|dummy)_*|\?\?\?|", re.IGNORECASE)
 _IMAGENET_WITH_BACKGROUND = 1001
-_SUFFIXES = (".txt", ".json", ".yaml", ".yml", ".csv", ".names", ".labels")
-_USUAL_NAME = r"labels?(_?map)?|classes|class_names|dict|synset(_words)?|metadata"
+_PLACEHOLDER = re.compile(r"LABEL_[0-9]+")  # what Transformers writes where it has no names
+_RESPELT_SHARE = 0.02  # editions of ImageNet's list word a few classes differently
+
+
+class LabelsError(InputError):
+    """The labels that were given are at fault, not the model."""
 
 
 def fit_labels(
@@ -52,26 +58,69 @@ def require_fit(
     fix = "Give one label for each class, in the model's order"
     if count == class_count - 1:
         fix += f"; if one class is a background, add a line `{BACKGROUND}` in its place"
-    raise InputError(
+    raise LabelsError(
         f"{source} has {counted(count, 'label')}, but {model} has {class_count} classes. "
         f"{fix}. They were read as: {some_of(list(map(repr, given)), 3)}."
     )
 
 
 def labels_beside(model: Path, family: str, class_count: int) -> tuple[list[str], Path] | None:
-    """The first file in the model's folder that is named like its labels, and fits."""
-    for path in _candidates(model, family):
+    """The first file that is named like the model's labels, and fits."""
+    sure, possible = (_fitting(paths, class_count) for paths in label_files(model, family))
+    if found := next(sure, None):
+        return found
+    rivals = list(possible)
+    return rivals[0] if rivals and all(_agree(rivals[0][0], r[0]) for r in rivals) else None
+
+
+def reconcile(embedded: list[str], beside: list[str], file: Path) -> tuple[bool, str | None]:
+    """Whether the file beside the model is the one to follow, and a note if the two disagree."""
+    if _agree(embedded, beside):
+        return False, None
+    # Google's label maps list the background first but number it last. A list that was packed
+    # from their rows, without the numbers, has every class one place late.
+    is_numbered = file.suffix.lower() == ".csv"
+    if (
+        is_numbered
+        and _BACKGROUND_NAMES.fullmatch(beside[-1])
+        and _agree(embedded[1:], beside[:-1])
+    ):
+        return True, (
+            f"The labels packed in it disagree with {file.name}: they are off by one, "
+            "so that file's are used."
+        )
+    index = _differences(embedded, beside)[0]
+    return False, (
+        f"The labels packed in it disagree with {file.name}, beside it: class {index} is "
+        f"'{embedded[index]}' in the model and '{beside[index]}' there. The model's are used; "
+        f"give --labels {file} for the others."
+    )
+
+
+def _fitting(paths: list[Path], class_count: int) -> Iterator[tuple[list[str], Path]]:
+    for path in paths:
         with contextlib.suppress(InputError):
-            if fitted := fit_labels(read_labels(path), class_count):
-                return fitted, path
-    return None
+            names = fit_labels(read_label_file(path), class_count)
+            if names and not all(map(_PLACEHOLDER.fullmatch, names)):
+                yield names, path
 
 
-def _candidates(model: Path, family: str) -> Iterator[Path]:
-    files: list[Path] = []
-    with contextlib.suppress(OSError):
-        files = sorted(p for p in model.parent.iterdir() if p.suffix.lower() in _SUFFIXES)
-    files.sort(key=lambda path: _SUFFIXES.index(path.suffix.lower()))
-    own_names = [rf"{re.escape(name)}([._-]({_USUAL_NAME}))?" for name in (model.stem, family)]
-    for pattern in (*own_names, _USUAL_NAME, r"imagenet\w*"):
-        yield from (p for p in files if re.fullmatch(pattern, p.stem, re.I) and p.is_file())
+def read_label_file(path: Path) -> list[str]:
+    """Lobe lists the classes under the name of the output that they belong to."""
+    if path.name == "signature.json":
+        match read_structure(path):
+            case {"classes": {"Label": names}}:
+                return labels_in(names, str(path))
+    return read_labels(path)
+
+
+def _agree(first: list[str], second: list[str]) -> bool:
+    return len(_differences(first, second)) <= _RESPELT_SHARE * len(first)
+
+
+def _differences(first: list[str], second: list[str]) -> list[int]:
+    """`tench` and `n01440764 tench, Tinca tinca` are one name."""
+    words = (
+        [set(re.findall(r"[^\W_]+", n.casefold())) for n in names] for names in (first, second)
+    )
+    return [i for i, (a, b) in enumerate(zip(*words, strict=True)) if not (a <= b or b <= a)]

@@ -11,7 +11,7 @@ from typing import Any
 from flatbuffers import encode, number_types, packer
 from flatbuffers.table import Table
 
-from edge.config.user_file import MB
+from edge.config.user_file import MB, read_bounded
 from edge.errors import InputError
 from edge.models.conventions import CONVENTIONS
 from edge.models.graph import Metadata
@@ -28,9 +28,15 @@ _WINDOWS_RANGES = {
 }
 
 
+def read_structure(path: Path) -> object:
+    """The JSON or YAML that an exporter wrote beside a model."""
+    text = read_bounded(path, MAX_LABELS_MB).decode("utf-8-sig", "replace")
+    return parse_structure(text, str(path))
+
+
 def onnx_metadata(path: Path, properties: Mapping[str, str]) -> Metadata:
     if "ultralytics" in (properties.get("author", "") + properties.get("description", "")).lower():
-        return _ultralytics(properties)
+        return ultralytics_metadata(properties)
     found = Metadata()
     for key in ("names", "labels", "classes", "class_names", "id2label", "character"):
         if key in properties and found.labels is None:
@@ -50,23 +56,28 @@ def tflite_metadata(path: Path, buffer: memoryview | None) -> Metadata:
         with contextlib.suppress(InputError):
             fields = parse_structure(files.get(name, "{}"), name)
             if isinstance(fields, dict) and "task" in fields:
-                return _ultralytics(fields)
+                return ultralytics_metadata(fields)
     found = Metadata()
-    declared: list[str] = []
+    declared: dict[str, str] = {}  # file name -> locale
     root = Table(buffer, encode.Get(packer.uoffset, buffer, 0)) if buffer else None
     for subgraph in _tables(root, 3)[:1] if root else []:
         for image in _tables(subgraph, 2)[:1]:
             found.normalization = _normalization(image)
             found.bgr = False if found.normalization else None  # the schema knows no BGR
-        declared = [
-            _text(file, 0)
+        declared = {
+            _text(file, 0): _text(file, 3)
             for output in _tables(subgraph, 3)
             for file in _tables(output, 6)
             if _byte(file, 2) == _TENSOR_AXIS_LABELS
-        ]
+        }
+    lists = {}
     for name in (*declared, *(name for name in files if "label" in name.lower())):
         with contextlib.suppress(InputError):
-            found.labels = found.labels or parse_labels(files.get(name, ""), name)
+            lists[name] = parse_labels(files.get(name, ""), name)
+    # The first list may be ids, such as /m/0c3. One with a locale holds names to show.
+    if first := next(iter(lists.values()), None):
+        english = (names for name, names in lists.items() if declared.get(name, "")[:2] == "en")
+        found.labels = next((names for names in english if len(names) == len(first)), first)
     return found
 
 
@@ -123,7 +134,7 @@ def _packed_files(path: Path) -> dict[str, str]:
     return files
 
 
-def _ultralytics(fields: Mapping[str, object]) -> Metadata:
+def ultralytics_metadata(fields: Mapping[str, object]) -> Metadata:
     """Its classifiers take a centre crop on 0-1. ONNX holds each field as text."""
 
     def field(key: str) -> object:

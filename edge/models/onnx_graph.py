@@ -1,6 +1,7 @@
 """Reads an .onnx file."""
 
 import contextlib
+import dataclasses
 import math
 from functools import partial
 from pathlib import Path
@@ -65,8 +66,23 @@ def read_onnx(path: Path, size: Size | None) -> Graph:
     }
     weights = Weights(path, graph, lambda: _constants(_load(path).graph))
     nodes = [_node(n, tensors, constants, weights) for n in graph.node if n.op_type != "Constant"]
-    outputs = [tensors[value.name] for value in graph.output]
+    maps = {node.output[0]: node for node in graph.node if node.op_type == "ZipMap"}
+    outputs = [
+        _mapped_scores(maps[value.name], tensors) if value.name in maps else tensors[value.name]
+        for value in graph.output
+    ]
+    names = [key for output in outputs for key in output.keys if isinstance(key, str)]
+    metadata.labels = names or metadata.labels
     return Graph("onnxruntime", inputs, outputs, nodes, metadata, weight_files=weight_files)
+
+
+def _mapped_scores(zip_map: onnx.NodeProto, tensors: dict[str, Tensor]) -> Tensor:
+    """Custom Vision and Core ML's converter pair each score with its class's name."""
+    keys: list[str | int] = []
+    for attribute in zip_map.attribute:
+        keys += [*(name.decode() for name in attribute.strings), *attribute.ints]
+    scores = tensors[zip_map.input[0]]
+    return dataclasses.replace(scores, dtype="float32", shape=(1, len(keys)), keys=keys)
 
 
 def _load(path: Path) -> onnx.ModelProto:

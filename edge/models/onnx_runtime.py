@@ -1,12 +1,14 @@
 """Runs an .onnx model on ONNX Runtime's CPU provider."""
 
+from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from edge.errors import DeviceError
-from edge.models.session import Session, refusal
+from edge.models.session import Array, Session, refusal
 from edge.records.model import Model
 
 _LOG_FATAL_ONLY = 4  # errors reach us as exceptions
@@ -52,7 +54,22 @@ def bind(model: Model, inference: Any) -> Session:
         scores = inference.run([output_name], {input_name: image})[0].copy()
     except Exception as error:
         raise refusal(model, "ONNX Runtime", error) from None
+    if model.output_keys:
+        return _through_map(
+            partial(inference.run, [output_name], {input_name: image}), image, model
+        )
     binding = inference.io_binding()
     binding.bind_ortvalue_input(input_name, wrap(image))
     binding.bind_ortvalue_output(output_name, wrap(scores))
     return Session(lambda: image, partial(inference.run_with_iobinding, binding), lambda: scores)
+
+
+def _through_map(run: Callable[[], Any], image: Array, model: Model) -> Session:
+    """No array can be bound to an output that is a map, so each run's is copied into one."""
+    scores = np.zeros(len(model.output_keys), np.float32)
+    in_class_order = itemgetter(*model.output_keys)
+
+    def invoke() -> None:
+        scores[:] = in_class_order(run()[0][0])
+
+    return Session(lambda: image, invoke, lambda: scores)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.models.graph import Graph, Tensor
+from edge.models.scope import OutOfScopeError
 from edge.records.model import InputSpec, Size
 
 DEFAULT_SIZE = (224, 224)
@@ -11,23 +12,28 @@ MAX_INPUT_VALUES = 3 * 4096 * 4096
 _IMAGE_DTYPES = ("float32", "float16", "float64", "uint8", "int8", "int16")
 _COLOURS = (1, 3)
 _SCOPE = "edge profiles image classifiers: one image in, one score for each class out."
+_ACCELERATORS = {
+    "edgetpu-custom-op": ("a Coral Edge TPU", "edgetpu_compiler"),
+    "ethos-u": ("an Arm Ethos-U", "vela"),
+}
 _TASKS = {"detect": "an object detector", "segment": "a segmentation model"}
 
 
 def refuse_other_tasks(path: Path, graph: Graph) -> None:
     operators = {node.operator for node in graph.nodes}
-    if "edgetpu-custom-op" in operators:
-        raise InputError(
-            f"{path} is compiled for a Coral Edge TPU, and edge runs models on the CPU. "
-            "Give the .tflite file that went into edgetpu_compiler."
-        )
+    for operator, (device, compiler) in _ACCELERATORS.items():
+        if operator in operators:
+            raise OutOfScopeError(
+                f"{path} is compiled for {device}, and edge runs models on the CPU. "
+                f"Give the .tflite file that went into {compiler}."
+            )
     task = graph.metadata.task
     if operators & {"TFLite_Detection_PostProcess", "NonMaxSuppression"}:
         task = "detect"
     if task not in (None, "classify"):
-        raise InputError(f"{path} is {_TASKS.get(task or '', f'a {task} model')}. {_SCOPE}")
+        raise OutOfScopeError(f"{path} is {_TASKS.get(task or '', f'a {task} model')}. {_SCOPE}")
     if len(graph.inputs) != 1:
-        raise InputError(
+        raise OutOfScopeError(
             f"{path} takes {len(graph.inputs)} inputs ({_listing(graph.inputs)}). {_SCOPE}"
         )
 
@@ -37,7 +43,7 @@ def image_input(path: Path, tensor: Tensor, size: Size) -> InputSpec:
     declared = tensor.shape or ()
     layout = _layout(declared) if tensor.dtype in _IMAGE_DTYPES else None
     if layout is None:
-        raise InputError(f"{path} takes {tensor.describe()}, which is not an image. {_SCOPE}")
+        raise OutOfScopeError(f"{path} takes {tensor.describe()}, which is not an image. {_SCOPE}")
     open_lengths = {"n": 1, "c": 3, "w": size[0], "h": size[1]}
     axes = {
         name: length or open_lengths[name] for name, length in zip(layout, declared, strict=True)
@@ -85,7 +91,7 @@ def score_output(path: Path, graph: Graph) -> int:
     rivals = [t for t in graph.outputs if t.dtype.startswith("float") or t.scale or "8" in t.dtype]
     vectors = [tensor for tensor in rivals if _is_vector(tensor)]
     if any(_holds_boxes(tensor) for tensor in graph.outputs) or not vectors:
-        raise InputError(
+        raise OutOfScopeError(
             f"{path} {_what_else(graph)}: it gives {_listing(graph.outputs)}. {_SCOPE}"
         )
     least = min(map(_unlikeliness, vectors))
@@ -165,4 +171,6 @@ def _what_else(graph: Graph) -> str:
 
 
 def _listing(tensors: list[Tensor]) -> str:
-    return ", ".join(tensor.describe() for tensor in tensors[:6]) + ", ..." * (len(tensors) > 6)
+    return ", ".join(tensor.describe() for tensor in tensors[:6]) + (
+        ", ..." if len(tensors) > 6 else ""
+    )

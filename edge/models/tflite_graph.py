@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from edge.errors import InputError
 from edge.models.graph import EIGHT_BIT, Graph, Kind, Node, Tensor, dequantized
 from edge.models.metadata import tflite_metadata
 from edge.models.session import Array
+from edge.wording import some_of
 
 _KINDS: dict[Kind, str] = {
     "conv": "CONV_2D DEPTHWISE_CONV_2D",
@@ -39,6 +41,12 @@ def read_tflite(path: Path) -> Graph:
     model = schema.ModelT.InitFromPackedBuf(data)  # its arrays are views of the file
     buffers = [_buffer(buffer, memoryview(data)) for buffer in model.buffers]
     operators = [_operator(code) for code in model.operatorCodes or []]
+    if flex := [name.removeprefix("Flex") for name in operators if name.startswith("Flex")]:
+        raise InputError(
+            f"{path} needs TensorFlow's Flex operators ({some_of(flex)}), which LiteRT lacks. "
+            "Convert it again with built-in ones only: "
+            "converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]."
+        )
     main = model.subgraphs[0]
     tensors = [_tensor(stored, buffers) for stored in main.tensors]
     # The other tensors' stored shapes hold for the input's placeholder size, not for a real one.

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from edge.records.fingerprint import Fingerprint
+
 Runtime = Literal["litert", "onnxruntime"]
 Resize = Literal["stretch", "crop"]
 Channels = tuple[float, float, float]
@@ -58,6 +60,7 @@ class Model(Struct, frozen=True, kw_only=True):
     precision: str
     input: InputSpec
     output_index: int = 0
+    output_keys: list[str | int] = []  # where the output is a map: each class's key in it
     output_kind: Literal["logits", "probabilities"]
     output_scale: float | None = None
     output_zero_point: int = 0
@@ -69,10 +72,12 @@ class Model(Struct, frozen=True, kw_only=True):
     normalization_inferred: bool = False  # from a quantiser's range, which may be miscalibrated
     # What the user, a bundle, metadata or a side file said. The rest is inferred or a default.
     stated: list[Fact] = []
+    stated_bgr: bool = False  # blue first was stated, even if the scaling is unknown
     resize: Resize = "stretch"
     crop_fraction: float = 1.0
     parameters: int | None = None
     macs: int | None = None
+    fingerprint: Fingerprint = Fingerprint()
     untrained: bool = False
     training: Training | None = None
     origins: dict[str, str] = {}  # "labels", "normalization", "size" -> where that came from

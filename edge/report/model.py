@@ -35,7 +35,9 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     values = image.dtype + _quantization(image.scale, image.zero_point)
     yield "input", f"{'x'.join(map(str, image.shape))} {colour}, {values}"
     yield "size", sourced(f"{image.width}x{image.height}", "size")
-    crop = f" {model.crop_fraction:.1%}" * (model.resize == "crop" and model.crop_fraction < 1)
+    crop = (
+        f" {model.crop_fraction:.1%}" if model.resize == "crop" and model.crop_fraction < 1 else ""
+    )
     yield "resize", sourced(model.resize + crop, "resize")
     scaling = model.normalization and describe_normalization(model.normalization)
     unknown = "unknown: give --normalize, or let `edge run --data` find it"
