@@ -12,7 +12,6 @@ from edge.config.user_file import MB, is_hidden
 TRANSFORMERS_FILE = "preprocessor_config.json"
 TIMM_FILE = "config.json"
 ULTRALYTICS_FILE = "metadata.yaml"
-CUSTOM_VISION_FILE = "metadata_properties.json"
 
 _LABEL_SUFFIXES = (".txt", ".json", ".yaml", ".yml", ".csv", ".names", ".labels")
 _LABELS = r"labels?(_?map)?|class(es|_?names|_indices|_index)|synset(_words)?"
@@ -45,7 +44,7 @@ def label_files(model: Path, family: str) -> tuple[list[Path], list[Path]]:
 
 
 def preprocessing_files(model: Path) -> list[Path]:
-    names = (TRANSFORMERS_FILE, TIMM_FILE, ULTRALYTICS_FILE, CUSTOM_VISION_FILE)
+    names = (TRANSFORMERS_FILE, TIMM_FILE, ULTRALYTICS_FILE)
     paths = (folder / name for name in names for folder in _folders(model))
     return [path for path in paths if path.is_file()]
 

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from edge.config import side_files
 from edge.errors import InputError
 from edge.models.graph import Metadata
-from edge.models.metadata import onnx_metadata, read_structure, ultralytics_metadata
+from edge.models.metadata import read_structure, ultralytics_metadata
 from edge.records.model import Channels, Normalization, Size
 
 _Side = Annotated[int, Meta(ge=1, le=4096)]
@@ -69,8 +69,6 @@ def read_settings(path: Path) -> Metadata:
         raise InputError(f"{path} cannot be used: {error}. Export it again.") from None
     if path.name == side_files.ULTRALYTICS_FILE and fields.get("task") == "classify":
         return ultralytics_metadata(fields)
-    if path.name == side_files.CUSTOM_VISION_FILE:
-        return onnx_metadata(path, {key: str(value) for key, value in fields.items()})
     return Metadata()
 
 

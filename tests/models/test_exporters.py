@@ -55,6 +55,7 @@ def packed(path, **files):
         ("exporters-side-files", "lobe", "red.png", {"normalize": "unit"}, "red"),
         ("exporters-side-files", "keras", "red.png", {"normalize": "unit"}, "red"),
         ("exporters-side-files", "poets", "red.png", {"normalize": "unit"}, "red"),
+        ("oblong-dynamic", "m.onnx", "red.png", {"normalize": "unit", "size": "192x48"}, "class 2"),
         ("numbered-folders", "signs.onnx", "photos/10/0.png", {"normalize": "unit"}, "10"),
     ],
 )
@@ -144,8 +145,6 @@ def test_a_transformers_image_processor(tmp_path, settings, normalization, size,
     [
         ("config.json", {"pretrained_cfg": {"input_size": [3, 8, 8], "mean": [0], "std": [1]}}),
         ("metadata.yaml", {"task": "classify", "imgsz": [16, 16]}),
-        ("metadata_properties.json",
-         {"Image.NominalPixelRange": "Normalized_0_1", "Image.BitmapPixelFormat": "Rgb8"}),
     ],
 )  # fmt: skip
 def test_other_settings_beside_a_model(tmp_path, name, fields):
