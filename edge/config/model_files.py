@@ -14,9 +14,14 @@ from edge.config.user_file import is_hidden
 MODEL_SUFFIXES = (".tflite", ".lite", ".onnx", ".ort")
 SEARCH_DEPTH = 3
 
-_PRECISION = re.compile(
-    r"((^|[-_. ])((fp|f|bf|float)(16|32)|float|half|(u?int|i|u|q)(4|8|16)|quant|quanti[sz]ed"
-    r"|qdq|qat|ptq|full|integer|dynamic|static|range))+$",
+_PRECISION_WORD = (
+    r"(^|[-_. ])((fp|f|bf|float)(16|32)|float|half|(u?int|i|u|q)(4|8|16)|quant|quanti[sz]ed"
+    r"|qdq|qat|ptq|full|integer|dynamic|static|range{})"
+)
+_PRECISION = re.compile(f"({_PRECISION_WORD.format('')})+$", re.IGNORECASE)
+# Looser, since it gives only a hint, and no row takes its name from it.
+_ANY_PRECISION = re.compile(
+    _PRECISION_WORD.format("|q|unquant(i[sz]ed)?|only|weights?|w(4|8)a(8|16|32)") + r"(?=$|[-_. ])",
     re.IGNORECASE,
 )
 
@@ -49,6 +54,19 @@ def name_files(paths: Sequence[Path]) -> list[ModelFile]:
     return _with_stems(_with_folders(files))
 
 
+def without_precision(name: str) -> str:
+    """`model` for model_unquant, quantized_model or model_integer_only_quant."""
+    return _ANY_PRECISION.sub("", name).lstrip("-_. ")
+
+
+def telling_folders(folders: set[Path]) -> dict[Path, str]:
+    """As much of the end of each path as tells them apart."""
+    depth = 1
+    while len({folder.parts[-depth:] for folder in folders}) < len(folders):
+        depth += 1
+    return {folder: "/".join(folder.parts[-depth:]) for folder in folders}
+
+
 def _with_folders(files: list[ModelFile]) -> list[ModelFile]:
     """Where two folders use one name, each of that family's files gets its folder too."""
     homes = defaultdict(set)
@@ -57,19 +75,11 @@ def _with_folders(files: list[ModelFile]) -> list[ModelFile]:
         homes[file.family, file.name, file.path.suffix.lower()].add(file.path.parent)
         folders[file.family].add(file.path.parent)
     clashing = {family for (family, _, _), parents in homes.items() if len(parents) > 1}
-    depths = {family: _telling_depth(folders[family]) for family in clashing}
-    return [_in_folder(f, depths[f.family]) if f.family in depths else f for f in files]
+    told = {family: telling_folders(folders[family]) for family in clashing}
+    return [_in_folder(f, told[f.family][f.path.parent]) if f.family in told else f for f in files]
 
 
-def _telling_depth(folders: set[Path]) -> int:
-    depth = 1
-    while len({folder.parts[-depth:] for folder in folders}) < len(folders):
-        depth += 1
-    return depth
-
-
-def _in_folder(file: ModelFile, depth: int) -> ModelFile:
-    folder = "/".join(file.path.parent.parts[-depth:])
+def _in_folder(file: ModelFile, folder: str) -> ModelFile:
     if file.bundle:
         name = folder if file.path.parent.name == file.name else f"{folder}/{file.name}"
         return structs.replace(file, name=name, family=name)

@@ -6,6 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge.models.conventions import in_bgr, range_holds
+from edge.models.graph import EIGHT_BIT
+from edge.models.pairing import in_families, interface
 from edge.records.model import Fact, Model
 
 _SHARED = {
@@ -17,7 +19,8 @@ _STATED: dict[str, Fact] = {"labels": "labels", "normalization": "scaling"}
 
 
 def share_within_families(models: Sequence[Model]) -> list[Model]:
-    return completed_by_siblings(models)
+    """Finds the families among files that were read one by one, and completes their members."""
+    return completed_by_siblings(in_families(models))
 
 
 def completed_by_siblings(models: Sequence[Model]) -> list[Model]:
@@ -42,7 +45,7 @@ def like_reference(model: Model, reference: Model) -> Model:
     if _takes_plain_bytes(model) or (
         model.normalization
         and image.scale
-        and image.dtype in ("int8", "uint8")
+        and image.dtype in EIGHT_BIT
         and not range_holds(wanted, image.dtype, image.scale, image.zero_point)
     ):
         return model
@@ -58,8 +61,7 @@ def _siblings(models: Sequence[Model], model: Model) -> list[Model]:
 
 
 def _network(model: Model) -> tuple[object, ...]:
-    image = model.input
-    return model.family, model.class_count, image.height, image.width, image.channels
+    return model.family, interface(model)
 
 
 def _completed(model: Model, siblings: list[Model]) -> Model:

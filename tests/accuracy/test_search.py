@@ -15,6 +15,7 @@ from edge.measure.accuracy.plan import plan_accuracy
 from edge.measure.accuracy.search import chance_of_at_least
 from edge.models.classifier import probe
 from edge.models.conventions import CONVENTIONS, in_bgr
+from edge.models.family import reference_of
 
 
 class Unheard:
@@ -203,3 +204,12 @@ def test_a_class_of_unreadable_heic_files_is_named(scored, cases):
 def test_the_tail_is_the_binomial_one(counts):
     successes, total, probability = counts
     assert chance_of_at_least(*counts) == pytest.approx(binom.sf(successes - 1, total, probability))
+
+
+@pytest.mark.parametrize("folder", [f"p{number}" for number in range(6)])
+def test_a_broken_int8_file_fails_whatever_its_name(scored, cases, folder):
+    home = cases / "sibling-names"
+    models, evaluations, _ = scored([home / folder], home / "photos", normalize="unit")
+    int8 = [model.precision for model in models].index("int8")
+    reference = evaluations[reference_of(models, int8)]
+    assert int8_verdict(evaluations[int8], reference, "").verdict == "fail"
