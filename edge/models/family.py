@@ -74,6 +74,8 @@ def _completed(model: Model, siblings: list[Model]) -> Model:
 
 def _borrowed(model: Model, donor: Model, fact: str) -> Model:
     values = {field: getattr(donor, field) for field in _SHARED[fact]}
+    if fact == "normalization" and donor.normalization and model.stated_bgr:
+        values["normalization"] = in_bgr(donor.normalization)
     stated = [*model.stated, *(each for each in donor.stated if each == _STATED.get(fact))]
     origins = model.origins | {fact: f"its sibling {Path(donor.file).name}"}
     return replace(model, origins=origins, stated=stated, **values)
@@ -81,17 +83,19 @@ def _borrowed(model: Model, donor: Model, fact: str) -> Model:
 
 def _in_siblings_order(model: Model, siblings: list[Model]) -> Model:
     """A range or a flag shows how pixels are scaled, but not the order of their colours."""
-    if not model.normalization or "channel order" in model.origins:
+    if "channel order" in model.origins:
         return model
     for donor in siblings:
         is_stated = "channel order" in donor.stated
-        if donor.normalization and (is_stated or donor.normalization.bgr):
-            is_bgr = donor.normalization.bgr
+        is_bgr = donor.normalization.bgr if donor.normalization else donor.stated_bgr
+        if is_stated or is_bgr:
+            scaling = model.normalization
             return replace(
                 model,
-                normalization=in_bgr(model.normalization) if is_bgr else model.normalization,
+                normalization=in_bgr(scaling) if scaling and is_bgr else scaling,
                 origins=model.origins | {"channel order": f"its sibling {Path(donor.file).name}"},
                 stated=[*model.stated, "channel order"] if is_stated else model.stated,
+                stated_bgr=is_stated and is_bgr,
             )
     return model
 

@@ -194,10 +194,20 @@ def test_too_many_unreadable_images_leave_no_accuracy(
     assert len(evaluation.unreadable) == blue[1] + red[1]
 
 
-def test_a_class_of_unreadable_heic_files_is_named(scored, cases):
-    folder = cases / "heic-class"
-    _, (evaluation,), _ = scored([folder / "m.onnx"], folder / "photos", normalize="unit")
+def test_a_class_of_heic_files_is_scored_or_named(scored, cases, tmp_path):
+    model, photos = cases / "heic-class/m.onnx", cases / "heic-class/photos"
+    assert right(scored([model], photos, normalize="unit")[1][0]) == (5, 5)
+    (tmp_path / "d/red").mkdir(parents=True)
+    (tmp_path / "d/red/cut.HEIC").write_bytes((photos / "red/IMG_0.HEIC").read_bytes()[:100])
+    colour_photos(tmp_path / "d", 4, names=["blue"])
+    _, (evaluation,), _ = scored([model], tmp_path / "d", normalize="unit")
     assert right(evaluation) is None and "no image of red" in evaluation.problem
+
+
+def test_a_stated_channel_order_holds_while_the_scaling_is_searched(scored, labelled, tmp_path):
+    photos = colour_photos(tmp_path / "d", 4, names=["black", "grey", "white"])
+    (model,), (evaluation,), _ = scored([colour_model(labelled)], photos, bgr=True)
+    assert model.normalization == in_bgr(CONVENTIONS["unit"]) and right(evaluation) == (12, 12)
 
 
 @pytest.mark.parametrize("counts", [(0, 0, 0.5), (5, 5, 0.5), (8, 48, 1 / 12), (2600, 5000, 0.5)])

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from queue import SimpleQueue
 from typing import TypeVar
 
@@ -30,7 +29,6 @@ from edge.measure.accuracy.search import (
 )
 from edge.models.classifier import Classifier
 from edge.models.conventions import describe_normalization, in_bgr, normalization_flags
-from edge.models.files import read_graph
 from edge.models.resize import source_size
 from edge.records.model import Model
 from edge.records.raw import Evaluation
@@ -179,16 +177,7 @@ class _Scorer:
 
     def _trials(self, model: Model, match: ClassMatch, any_scaling: bool) -> list[Trial]:
         others = [each for each in possible_matches(model, self.data) if not each.is_like(match)]
-        return trials_for(model, [match, *others], any_scaling, self._takes_bgr(model))
-
-    def _takes_bgr(self, model: Model) -> bool:
-        if model.normalization:
-            return model.normalization.bgr
-        if "channel order" not in model.stated:
-            return False
-        # Of the sources that can state an order with no scaling, only metadata can say RGB.
-        size = model.input.width, model.input.height
-        return self.plan.bgr or read_graph(Path(model.file), size).metadata.bgr is not False
+        return trials_for(model, [match, *others], any_scaling)
 
     def _search(self, model: Model, trials: list[Trial]) -> Finding:
         data = self.data

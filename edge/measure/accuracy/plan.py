@@ -25,7 +25,6 @@ class AccuracyPlan(Struct, kw_only=True):
     # By model; None without labels. The pass replaces one that the photos show to be wrong.
     matches: dict[int, ClassMatch | None]
     problems: dict[int, str] = {}  # by model: why it cannot be scored
-    bgr: bool = False  # the user named the channel order
 
     @property
     def image_count(self) -> int:
@@ -76,7 +75,6 @@ def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> Acc
         models=list(models),
         matches=matches,
         problems={index: f"No accuracy: {problem}" for index, problem in problems.items()},
-        bgr=options.bgr,
     )
 
 

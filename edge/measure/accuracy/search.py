@@ -60,13 +60,11 @@ def stratified_sample(truth: Sequence[int]) -> list[int]:
     return sorted(sorted(turns, key=turns.__getitem__)[:SAMPLE_IMAGES])
 
 
-def trials_for(
-    model: Model, matches: list[ClassMatch], any_scaling: bool, is_bgr: bool
-) -> list[Trial]:
+def trials_for(model: Model, matches: list[ClassMatch], any_scaling: bool) -> list[Trial]:
     """Every combination of what nobody stated. The first match is the assumed one."""
     return [
         Trial(normalization, match, oddness + (match is not matches[0]))
-        for normalization, oddness in _normalizations(model, any_scaling, is_bgr).items()
+        for normalization, oddness in _normalizations(model, any_scaling).items()
         for match in matches
     ]
 
@@ -117,9 +115,10 @@ def chance_of_at_least(successes: int, total: int, probability: float) -> float:
     return float(np.exp(logs).sum())
 
 
-def _normalizations(model: Model, any_scaling: bool, is_bgr: bool) -> dict[Normalization, int]:
+def _normalizations(model: Model, any_scaling: bool) -> dict[Normalization, int]:
     """Each with its oddness, in which a change here counts for more than one of class order."""
     assumed = model.normalization
+    is_bgr = assumed.bgr if assumed else model.stated_bgr
     may_swap = "channel order" not in model.stated and model.input.channels == 3 and not is_bgr
     found = {assumed: 0} if assumed else {}
     if assumed and may_swap:
