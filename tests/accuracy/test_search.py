@@ -110,6 +110,18 @@ def test_the_class_order_is_found_and_the_int8_file_follows(scored, tmp_path, na
     assert list(map(right, evaluations)) == [(4 * len(names),) * 2] * 2
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_three_photos_settle_the_offset_of_a_thousand_classes(scored, data, tmp_path, first):
+    coral = data / "models/coral"
+    for photo, number in {"cat.bmp": 285, "parrot.jpg": 88, "grace_hopper.bmp": 652}.items():
+        (tmp_path / "d" / str(number + first)).mkdir(parents=True)
+        shutil.copy(coral / photo, tmp_path / "d" / str(number + first))
+    (model,), (evaluation,), _ = scored(
+        [coral / "mobilenet_v2_1.0_224_quant.tflite"], tmp_path / "d"
+    )
+    assert right(evaluation) == (3, 3) and model.labels[286] == "Egyptian cat"
+
+
 def test_a_stated_scaling_leaves_the_channel_order_open(scored, labelled, tmp_path):
     colour_model(labelled, bgr=True)
     photos = colour_photos(tmp_path / "d", 4)
@@ -137,7 +149,7 @@ def test_stated_labels_stay_in_their_order(scored, labelled, tmp_path):
     assert evaluation.at_chance and model.labels[-1] == "black"
 
 
-def test_the_starter_with_the_wrong_scaling_is_at_chance(scored, data, tmp_path):
+def test_the_starter_with_the_wrong_scaling_is_at_chance(scored, data):
     (starter, *_) = (m.file for m in models_of(["starter"], Options()) if "fp32.tfl" in m.file)
     (model,), (evaluation,), _ = scored([starter], data / "clothing/validation", normalize="unit")
     assert evaluation.at_chance and score(evaluation).top1 < 0.3

@@ -40,6 +40,7 @@ _COPIED_BYTES = 20e6  # four copies of this much still fit a 512 MB board
 _NAME_SCALING = "Give --normalize, or --mean and --std."
 # How often luck may overturn what was assumed, where that was at chance and where it worked.
 _FALSE_REPAIR_RATE, _FALSE_IMPROVEMENT_RATE = 0.05, 0.01
+_FALSE_ORDER_RATE = 0.2  # the assumed order of the classes was itself only a guess
 # Unreadable images are seldom a fair sample, so past these shares the rest would mislead.
 _MOST_LOST_OF_ALL, _MOST_LOST_OF_A_CLASS = 0.2, 0.5
 _STRAY_FILES = 2  # so many may be lost from a set of any size
@@ -111,7 +112,11 @@ class _Scorer:
             return model, assumed
         changed = _with_pixels(_with_class_order(model, match, best), best)
         evaluation = self.answer_all(changed, best.match)
-        if evaluation.at_chance or not _is_surely_better(evaluation, assumed):
+        if changed.normalization == model.normalization:
+            allowed = _FALSE_ORDER_RATE
+        else:
+            allowed = _FALSE_REPAIR_RATE if assumed.at_chance else _FALSE_IMPROVEMENT_RATE
+        if evaluation.at_chance or _luck_of_gain(evaluation, assumed) >= allowed:
             return model, assumed
         self.plan.matches[self.index] = best.match
         return changed, evaluation
@@ -237,11 +242,10 @@ def _best_fit(trial: Trial) -> str:
     return f"the best fit on --data ({_result(trial)})"
 
 
-def _is_surely_better(changed: Evaluation, assumed: Evaluation) -> bool:
+def _luck_of_gain(changed: Evaluation, assumed: Evaluation) -> float:
     """McNemar's exact test."""
     right, was_right = (np.equal(each.predicted, each.truth) for each in (changed, assumed))
-    luck = chance_of_at_least(int((right & ~was_right).sum()), int((right ^ was_right).sum()), 0.5)
-    return luck < (_FALSE_REPAIR_RATE if assumed.at_chance else _FALSE_IMPROVEMENT_RATE)
+    return chance_of_at_least(int((right & ~was_right).sum()), int((right ^ was_right).sum()), 0.5)
 
 
 def _misleading_loss(plan: AccuracyPlan, lost: list[int]) -> str | None:
