@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from edge.measure.usage import peak_rss_mb
 from PIL import Image
 
 from edge.analyse.statistics import ratio_between
@@ -22,7 +23,6 @@ from edge.config.targets import resolve
 from edge.frames.listing import list_images
 from edge.measure.accuracy.evaluate import evaluate
 from edge.measure.accuracy.plan import plan_accuracy
-from edge.measure.usage import peak_rss_mb
 from edge.models.classifier import probe
 from edge.models.inspect import inspect_model
 from edge.models.session import open_session

@@ -10,7 +10,7 @@ from edge.analyse.noise import NIGHTS_OF_NOISE
 from edge.config.suite import Options
 from edge.errors import InputError
 from edge.records.results import Check, Document, Summary
-from edge.report.comparison import acceptance_of, check_of
+from edge.report.comparison import acceptance_of, check_of, fresh_start_of
 from edge.report.journal import to_journal
 from edge.report.publish import publish, publish_metrics
 from edge.store.baselines import baseline_of, save_verdict
@@ -28,10 +28,11 @@ def check_run(document: Document, options: Options) -> Check:
             judge, runs_before(store, run, _FIRST_RUNS_SEARCHED, latest=False), run
         )
         night = judge_night(judge, baseline, runs_before(store, run, NIGHTS_OF_NOISE), run)
-        check = check_of(night.comparison, run)
+        check = fresh_start_of(run) if night.starts_afresh else check_of(night.comparison, run)
         save_verdict(store, replace(run, check=check), night.baseline)
     to_journal(check)
-    publish(document)
+    publish_metrics()
+    publish(replace(document, check=check))
     return check
 
 

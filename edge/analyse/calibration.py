@@ -108,12 +108,14 @@ def _short_reach(steps: Sequence[Step], plan: Plan) -> str | None:
 
 def _fit_estimate(steps: Sequence[Step], plan: Plan) -> Estimate:
     """For a given exponent the estimate is a straight line, so each exponent is tried."""
-    watts = [step.meter_w for step in steps]
     before = plan.profile.estimate
+    # What a held clock adds is not fitted, so it comes off both sides.
+    held_w = [_estimated_w(replace(before, idle_w=0.0, load_w=0.0), step, plan) for step in steps]
+    watts = [step.meter_w - held for step, held in zip(steps, held_w, strict=True)]
 
     def fit_with(exponent: float) -> tuple[float, Estimate]:
         unit = replace(before, idle_w=0.0, load_w=1.0, exponent=exponent)
-        shares = [_estimated_w(unit, step, plan) for step in steps]
+        shares = [_estimated_w(unit, s, plan) - held for s, held in zip(steps, held_w, strict=True)]
         load_w, idle_w = linear_regression(shares, watts)
         misfit = math.dist([idle_w + load_w * share for share in shares], watts)
         return round(misfit, 6), replace(unit, idle_w=round(idle_w, 3), load_w=round(load_w, 3))

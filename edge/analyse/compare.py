@@ -181,6 +181,8 @@ def _doubts(before: Sighting, now: Sighting) -> list[str]:
         doubts += [f"in the earlier run, {problem}" for problem in before.row.problems]
     if mismatch := conditions.power_mismatch(before.run, now.run):
         doubts.append(mismatch)
+    if conditions.method_moves(before, now):
+        doubts.append("the runs were measured by different methods, and the change moves this row")
     films = {sighting.run.conditions.frames == "camera" for sighting in (before, now)}
     if now.row.fps is not None and len(films) > 1:
         doubts.append("only one of the streams came from the camera: name one with --source")

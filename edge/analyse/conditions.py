@@ -32,6 +32,7 @@ def conditions_of(raw: RawRun) -> Conditions:
         frames=plan.frames,
         frame_size=plan.frame_size,
         data=plan.data,
+        method=plan.method,
         calibration=hashlib.sha256(msgspec.json.encode(fit)).hexdigest()[:8] if fit else None,
         other_cores=sum(window.other_cpu_s for window in worked) / worked_s if worked_s else 0.0,
     )
@@ -40,17 +41,41 @@ def conditions_of(raw: RawRun) -> Conditions:
 def power_mismatch(before: Summary, after: Summary) -> str | None:
     """Why the two runs' joules are not of one kind."""
     old, new = before.power, after.power
-    boards = {(run.machine.identity, run.machine.board) for run in (before, after)}
-    if old.basis != new.basis or (len(boards) == 1 and old.source != new.source):
+    is_one_board = _is_one_board(before, after)
+    if old.basis != new.basis or (is_one_board and old.source != new.source):
         return (
             f"the power basis changed from {old.basis} ({old.source}) to {new.basis} "
             f"({new.source}), and runs on different bases are never compared"
         )
-    if len(boards) == 1 and before.conditions.calibration != after.conditions.calibration:
+    if is_one_board and before.conditions.calibration != after.conditions.calibration:
         return "the power basis changed: the board profile has other coefficients"
     if before.machine.board != after.machine.board and (old.ranks_only or new.ranks_only):
         return "an estimate with no board profile only ranks the variants of one board"
     return None
+
+
+def method_moves(before: Sighting, after: Sighting) -> bool:
+    """Whether a change of method, and not of what was measured, can have moved a row's figures."""
+    old, new = before.run, after.run
+    if old.conditions.method == new.conditions.method:
+        return False
+    is_refitted = old.power.basis == new.power.basis and (
+        old.conditions.calibration != new.conditions.calibration
+    )
+    # Streams now wait for a governor, and no longer decode the frames that stand in for a camera.
+    is_untouched = new.conditions.frames == "camera" and new.machine.governor == "performance"
+    scores = {
+        it.row.accuracy and (it.row.accuracy.correct, it.row.accuracy.total)
+        for it in (before, after)
+    }
+    is_rescored = len(scores) > 1 and before.row.sha256 == after.row.sha256
+    return is_refitted or is_rescored or (after.row.fps is not None and not is_untouched)
+
+
+def _is_one_board(before: Summary, after: Summary) -> bool:
+    old, new = before.machine, after.machine
+    were_here = "import" not in (before.origin, after.origin) and old.serial == new.serial
+    return old.board == new.board and (were_here or old.identity == new.identity)
 
 
 def allowances(before: Sequence[Sighting], after: Sighting, metric: Metric) -> dict[str, float]:
@@ -97,6 +122,7 @@ def _facts(run: Summary) -> dict[str, object]:
         "kernel": machine.kernel,
         "firmware": machine.firmware,
         "governor": machine.governor,
+        "method": conditions.method,
         "power source": run.power.source,
         "calibration": conditions.calibration,
         "frames": conditions.frames,

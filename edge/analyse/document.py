@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from edge.analyse.accuracy import int8_verdict, score
+from edge.analyse.accuracy import int8_verdict, is_at_chance, score
 from edge.analyse.conditions import conditions_of
+from edge.analyse.doubts import with_doubts
 from edge.analyse.energy import coefficients_of
 from edge.analyse.idle import idle_of
 from edge.analyse.rounds import all_rounds
@@ -11,18 +12,18 @@ from edge.analyse.row import row_of
 from edge.analyse.studies import study_figures
 from edge.models.family import reference_of
 from edge.records.raw import Plan, RawRun
-from edge.records.results import Document, Int8Verdict, Power, Row, Summary
+from edge.records.results import Check, Document, Int8Verdict, Power, Row, Summary
 
 
-def analyse(raw: RawRun) -> Document:
+def analyse(raw: RawRun, check: Check | None = None) -> Document:
     plan = raw.plan
     idle = idle_of(raw)
     accuracies = {evaluation.model: score(evaluation) for evaluation in raw.evaluations}
-    problems = {each.model: [each.problem] for each in raw.evaluations if each.problem}
-    at_chance = {each.model for each in raw.evaluations if each.at_chance}
+    at_chance = {each.model for each in raw.evaluations if each.at_chance or is_at_chance(each)}
     verdicts = _int8_verdicts(raw)
+    by_variant = all_rounds(raw)
     rows = []
-    for variant, rounds in zip(plan.variants, all_rounds(raw), strict=True):
+    for variant, rounds in zip(plan.variants, by_variant, strict=True):
         row = row_of(variant, rounds, plan, idle)
         rows.append(
             replace(
@@ -30,9 +31,9 @@ def analyse(raw: RawRun) -> Document:
                 accuracy=accuracies.get(variant.model),
                 at_chance=variant.model in at_chance,
                 int8=verdicts.get(variant.model),
-                problems=row.problems + problems.get(variant.model, []),
             )
         )
+    rows = with_doubts(rows, by_variant, raw)
     return Document(
         id=plan.id,
         name=plan.name,
@@ -43,6 +44,7 @@ def analyse(raw: RawRun) -> Document:
         frames=plan.frames,
         idle_cpu_percent=idle.cpu_percent,
         results=[replace(row, studies=study_figures(row, plan)) for row in rows],
+        check=check,
         raw=raw,
     )
 
@@ -58,6 +60,7 @@ def summarise(document: Document) -> Summary:
         power=document.power,
         results=[replace(_without_classes(row), studies=None) for row in document.results],
         conditions=conditions_of(document.raw),
+        check=document.check,
     )
 
 

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import TypeVar
 
 from edge.records.board import BoardProfile, Estimate, Health, Meter, PmicFit, PowerSample, Trace
+from edge.records.doubts import Doubt, Kind
 from edge.records.raw import Plan, Window
 
 Timed = TypeVar("Timed", PowerSample, Health)
@@ -15,8 +16,6 @@ Timed = TypeVar("Timed", PowerSample, Health)
 LEAST_SAMPLES = 3
 _BRIEF_GAP_S = 0.5
 _BRIEF_GAP_PERIODS = 8
-_SILENT = "the power sensor went silent: check its wiring, then run `edge doctor`"
-_TOO_SHORT = "the window holds too few power samples: raise --seconds"
 _time_of = attrgetter("time_s")
 
 
@@ -61,21 +60,29 @@ def window_energy_j(window: Window, plan: Plan) -> float | None:
 
 
 def estimated_energy_j(window: Window, plan: Plan, estimate: Estimate) -> float:
+    clock_w = plan.profile.top_clock_idle_w * _clock_share(estimate, window_clock_mhz(window))
     if window.work is None or window.variant is None:
-        return estimate.idle_w * window.duration_s
+        return (estimate.idle_w + clock_w) * window.duration_s
     films = plan.frames == "camera" and plan.variants[window.variant].fps is not None
     steady_w = estimate.idle_w + (estimate.camera_w if films else 0.0)
     work_j = _work_energy_j(window, plan, estimate, window.work.cpu_s, window.work.busy_s)
-    return steady_w * window.duration_s + work_j
+    between_frames_s = max(0.0, window.duration_s - window.work.busy_s)
+    return steady_w * window.duration_s + clock_w * between_frames_s + work_j
+
+
+def estimated_idle_w(plan: Plan) -> float:
+    is_pinned = plan.machine.governor == "performance"
+    return plan.profile.estimate.idle_w + (plan.profile.top_clock_idle_w if is_pinned else 0.0)
 
 
 def setup_energy_j(window: Window, plan: Plan) -> float | None:
     """What loading the model and warming up cost, before the window began."""
     if window.work is None:
         return None
+    end_s = window.start_s - window.work.settling_s
     if plan.meter.basis != "estimated":
-        return _sensed_energy_j(window.trace, window.work.load_start_s, window.start_s, plan)
-    duration_s = window.start_s - window.work.load_start_s
+        return _sensed_energy_j(window.trace, window.work.load_start_s, end_s, plan)
+    duration_s = end_s - window.work.load_start_s
     estimate = plan.profile.estimate
     work_j = _work_energy_j(window, plan, estimate, window.work.setup_cpu_s, duration_s)
     return estimate.idle_w * duration_s + work_j
@@ -85,17 +92,19 @@ def longest_brief_gap_s(meter: Meter) -> float:
     return max(_BRIEF_GAP_S, _BRIEF_GAP_PERIODS * meter.period_s)
 
 
-def sensor_problem(trace: Trace, start_s: float, end_s: float, meter: Meter) -> str | None:
-    """Why the samples between two times give no joules, with the fix."""
+def sensor_problem(trace: Trace, start_s: float, end_s: float, meter: Meter) -> Doubt | None:
+    """Why the samples between two times give no joules."""
     faults = [fault for fault in trace.faults if start_s <= fault.time_s <= end_s]
     if clipped := [fault for fault in faults if fault.clipped]:
-        return clipped[0].message
+        return Kind.SENSOR_FAULT.doubt(cause=clipped[0].message)
     times = [sample.time_s for sample in spanning(trace.power, start_s, end_s)]
     count = sum(start_s <= time_s <= end_s for time_s in times)
     gap_s = max(b - a for a, b in pairwise([start_s, *times, end_s]))
     if gap_s > longest_brief_gap_s(meter) or len(faults) > count:
-        return faults[0].message if faults else _SILENT
-    return _TOO_SHORT if count < LEAST_SAMPLES else None
+        if faults:
+            return Kind.SENSOR_FAULT.doubt(cause=faults[0].message)
+        return Kind.SENSOR_SILENT.doubt()
+    return Kind.TOO_FEW_SAMPLES.doubt() if count < LEAST_SAMPLES else None
 
 
 def window_clock_mhz(window: Window) -> float | None:
@@ -129,6 +138,14 @@ def _clock_factor(estimate: Estimate, clock_mhz: float | None) -> float:
         return 1.0
     top_mhz, top_volts = estimate.volts_by_mhz[-1]
     return (_interpolate(estimate.volts_by_mhz, clock_mhz) / top_volts) ** 2 * clock_mhz / top_mhz
+
+
+def _clock_share(estimate: Estimate, clock_mhz: float | None) -> float:
+    """0 at the lowest clock, and 1 at the top one."""
+    if not clock_mhz or len(estimate.volts_by_mhz) < 2:
+        return 0.0
+    lowest = _clock_factor(estimate, estimate.volts_by_mhz[0][0])
+    return min(max(0.0, _clock_factor(estimate, clock_mhz) - lowest) / (1 - lowest or 1), 1.0)
 
 
 def _interpolate(points: Sequence[tuple[float, float]], x: float) -> float:

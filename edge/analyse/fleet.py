@@ -44,13 +44,15 @@ def survey(runs: Sequence[Summary]) -> Fleet:
     return Fleet(series=runs[0].name, boards=boards, variants=list(filter(None, compared)))
 
 
-def board_names(runs: Sequence[Summary]) -> dict[tuple[str, str | None], str]:
-    """By identity: the hostname, with the serial where boards share a hostname."""
-    boards = {run.machine.identity for run in runs}
-    users = Counter(hostname for hostname, _ in boards)
+def board_names(runs: Sequence[Summary]) -> dict[str, str]:
+    """By identity: the latest hostname, with the serial where boards share a hostname."""
+    boards = {run.machine.identity: run.machine for run in sorted(runs, key=lambda r: r.started)}
+    users = Counter(board.hostname for board in boards.values())
     return {
-        (hostname, serial): f"{hostname}-{serial}" if users[hostname] > 1 and serial else hostname
-        for hostname, serial in boards
+        identity: f"{it.hostname}-{it.serial}"
+        if users[it.hostname] > 1 and it.serial
+        else it.hostname
+        for identity, it in boards.items()
     }
 
 

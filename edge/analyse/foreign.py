@@ -12,10 +12,10 @@ from msgspec.structs import asdict, replace
 
 from edge.analyse.document import analyse, summarise
 from edge.config import values
-from edge.errors import InputError
+from edge.errors import ExitCode, InputError
 from edge.records.board import Machine
 from edge.records.raw import FORMAT, Evaluation, Plan, RawRun, Window, Work
-from edge.records.results import Document, Summary
+from edge.records.results import Check, Document, Summary
 
 _EXPORT = "Export the run with `edge report RUN --format json`."
 _MOST_VARIANTS = 2000
@@ -34,6 +34,7 @@ class _Labels(msgspec.Struct):
     name: str | None = None
     started: str | None = None
     machine: Machine | None = None
+    check: Check | None = None
 
 
 def read_run(content: bytes, where: str) -> tuple[RawRun, Summary]:
@@ -50,11 +51,12 @@ def read_run(content: bytes, where: str) -> tuple[RawRun, Summary]:
         labels = asdict(msgspec.json.decode(text, type=_Labels))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{where} is not a whole run document ({error}). {_EXPORT}") from None
+    check = labels.pop("check")
     given = {label: value for label, value in labels.items() if value is not None}
     plan = replace(raw.plan, **given, origin="import", scheduled=False)
     try:
         raw.plan = replace(plan, started=_in_utc(plan.started))
-        return raw, summarise(_analysed(raw))
+        return raw, summarise(_analysed(raw, check))
     except (ArithmeticError, LookupError, ValueError) as error:
         raise InputError(f"{where} holds a run that cannot be true ({error}). {_EXPORT}") from None
 
@@ -67,11 +69,13 @@ def _in_utc(started: str) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _analysed(raw: RawRun) -> Document:
+def _analysed(raw: RawRun, check: Check | None) -> Document:
     if fault := next(_faults(raw), None):
         raise ValueError(fault)
+    if check and check.exit_code not in list(ExitCode):
+        raise ValueError("its check has an unknown exit code")
     with np.errstate(all="raise"):
-        document = analyse(raw)
+        document = analyse(raw, check)
     # JSON has no NaN or infinity, so one that the analysis made does not survive the trip.
     if msgspec.json.decode(msgspec.json.encode(document), type=Document) != document:
         raise ValueError("a figure is not finite")
@@ -81,6 +85,8 @@ def _analysed(raw: RawRun) -> Document:
 
 def _faults(raw: RawRun) -> Iterator[str]:
     yield from _plan_faults(raw.plan)
+    if raw.status == "complete" and not raw.plan.variants:
+        yield "it has no variants"
     for number, window in enumerate(raw.windows, 1):
         yield from (f"window {number}: {fault}" for fault in _window_faults(window, raw.plan))
     if len({each.model for each in raw.evaluations}) != len(raw.evaluations):
@@ -96,8 +102,8 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
         values.name(plan.name)
     except ValueError as error:
         yield f"its series is not {error}"
-    if not 0 < len(plan.variants) <= _MOST_VARIANTS or len(plan.models) > _MOST_VARIANTS:
-        yield f"it does not have 1 to {_MOST_VARIANTS} variants"
+    if max(len(plan.variants), len(plan.models)) > _MOST_VARIANTS:
+        yield f"it has over {_MOST_VARIANTS} variants"
     if min(plan.machine.cores, plan.rounds or 1) < 1:
         yield "it has no cores or no rounds"
     for variant in plan.variants:

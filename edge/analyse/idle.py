@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
-from edge.analyse.energy import window_energy_j
-from edge.analyse.spoilage import is_stuck, spoilers
+from edge.analyse.energy import estimated_idle_w, window_energy_j
+from edge.analyse.spoilage import blindness, spoilers
 from edge.records.raw import RawRun, Window
 
 
@@ -25,7 +25,7 @@ def idle_of(raw: RawRun) -> Idle:
     loads = [100 * window.other_cpu_s / window.duration_s for window in windows]
     cpu_percent = fmean(loads) if loads else None
     if raw.plan.meter.basis == "estimated":
-        return Idle(raw.plan.profile.estimate.idle_w, {}, cpu_percent)
+        return Idle(estimated_idle_w(raw.plan) or None, {}, cpu_percent)
     rounds: dict[int, list[Window]] = defaultdict(list)
     for window in raw.windows:
         rounds[window.round].append(window)
@@ -33,7 +33,7 @@ def idle_of(raw: RawRun) -> Idle:
         window.round: energy_j / window.duration_s
         for window in windows
         if not spoilers(window, raw.plan, None)
-        and not any(is_stuck(other, window) for other in rounds[window.round])
+        and not any(blindness(other, raw.plan, window) for other in rounds[window.round])
         and (energy_j := window_energy_j(window, raw.plan)) is not None
     }
     return Idle(fmean(by_round.values()) if by_round else None, by_round, cpu_percent)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from edge.analyse.baseline import BASELINE_RUNS, adds_to, by_variant, is_sound
+from msgspec import structs
+
+from edge.analyse.baseline import BASELINE_RUNS, Sighting, adds_to, by_variant, is_sound
 from edge.analyse.compare import EXIT_CODES, Judge
-from edge.analyse.conditions import power_mismatch
+from edge.analyse.conditions import method_moves, power_mismatch
 from edge.analyse.noise import NightNoise
 from edge.errors import ExitCode
 from edge.records.comparison import Comparison
@@ -16,6 +18,7 @@ from edge.records.results import Summary
 class Night:
     comparison: Comparison
     baseline: list[Summary]  # as the night leaves it
+    starts_afresh: bool = False  # a change of method ended the old baseline
 
 
 def judge_night(
@@ -23,9 +26,32 @@ def judge_night(
 ) -> Night:
     """`recent` is the series' latest runs before this one. All lists are oldest first."""
     nights = NightNoise(_eras(baseline, recent))
-    comparison = replace(judge, nights=nights).compare(baseline, run)
-    joins = EXIT_CODES[comparison.verdict] == ExitCode.OK and adds_to(baseline, run)
-    return Night(comparison, [*baseline, run] if joins else list(baseline))
+    comparable = [_without_moved_rows(earlier, run) for earlier in baseline]
+    comparison = replace(judge, nights=nights).compare(comparable, run)
+    if EXIT_CODES[comparison.verdict] != ExitCode.OK:
+        return Night(comparison, list(baseline))
+    if comparable != list(baseline):
+        return Night(comparison, [run], starts_afresh=True)
+    return Night(comparison, [*baseline, run] if adds_to(baseline, run) else list(baseline))
+
+
+def _without_moved_rows(earlier: Summary, run: Summary) -> Summary:
+    """An upgrade raises no alarm. A file that changed with it is still held to its old row."""
+    if earlier.conditions.method == run.conditions.method:
+        return earlier
+    tonight = by_variant(run.results)
+    files = {row.sha256 for row in run.results}
+    kept = []
+    for key, row in by_variant(earlier.results).items():
+        if now := tonight.get(key):
+            is_moved = row.sha256 == now.sha256 and method_moves(
+                Sighting(earlier, row), Sighting(run, now)
+            )
+        else:  # the default thread count now follows a CPU quota
+            is_moved = row.sha256 in files
+        if not is_moved:
+            kept.append(row)
+    return structs.replace(earlier, results=kept)
 
 
 def first_baseline(judge: Judge, unchecked: Sequence[Summary], run: Summary) -> list[Summary]:
@@ -37,6 +63,7 @@ def first_baseline(judge: Judge, unchecked: Sequence[Summary], run: Summary) -> 
     baseline: list[Summary] = []
     for earlier in unchecked:
         is_alike = by_variant(earlier.results).keys() == variants
+        is_alike &= _without_moved_rows(earlier, run) == earlier
         if is_alike and is_sound(earlier) and not power_mismatch(earlier, run):
             baseline = judge_night(judge, baseline, baseline, earlier).baseline
         if len(baseline) == BASELINE_RUNS:

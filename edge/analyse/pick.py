@@ -1,16 +1,22 @@
 """The least energy within a budget."""
 
-from collections.abc import Iterator
+import math
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from edge.analyse.baseline import identity
-from edge.analyse.ranking import can_win, factor_between, is_tie, keeps_up
-from edge.analyse.rounds import Rounds, all_rounds
+from edge.analyse.ranking import TIE, factor_between, is_tie, is_within_noise
+from edge.analyse.rounds import ENOUGH_CLEAN_ROUNDS, Rounds, all_rounds
 from edge.records.choice import Battery, Budget, Candidate, Choice
-from edge.records.results import Document, Interval, Row
+from edge.records.doubts import Claim, Doubt, Kind
+from edge.records.raw import Plan
+from edge.records.results import P99_FRAMES, Document, Interval, Row
 
 _SECONDS_PER_HOUR = 3600
+# With no p99, a row meets a latency limit if this many frames all took under this share of it.
+_SPARING_FRAMES, _SPARING_SHARE = 20, 0.5
 
 
 @dataclass(frozen=True)
@@ -19,67 +25,95 @@ class Entry:
     row: Row
     energy_j: Interval | None
     round_energies_j: list[float]
-    bars: list[str]  # faults that no budget excuses
+    doubts: list[Doubt]
+    claims: Claim  # what the budget needs to be able to say of it
     misses: dict[str, float]  # each limit that it breaks, and by what share of that limit
-    flags: list[str]
 
     @property
     def joules(self) -> float:
-        return self.energy_j.value if self.energy_j else float("inf")
+        return self.energy_j.value if self.energy_j else math.inf
+
+    @property
+    def blockers(self) -> list[Doubt]:
+        return [doubt for doubt in self.doubts if doubt.blocks(self.claims)]
+
+    @property
+    def flags(self) -> list[str]:
+        return [doubt.text for doubt in self.doubts if not doubt.blocks(self.claims)]
 
     @property
     def fits(self) -> bool:
-        return not self.bars and not self.misses
+        return self.energy_j is not None and not self.blockers and not self.misses
 
     @property
     def reasons(self) -> list[str]:
-        return [*self.bars, *self.misses]
+        return list(dict.fromkeys([*(doubt.text for doubt in self.blockers), *self.misses]))
 
 
 def entries_of(document: Document, budget: Budget) -> list[Entry]:
     """The rows at the budget's pace, or else at peak: those that fit, then by energy."""
     paces = [row.fps for row in document.results]
     pace = budget.fps if budget.fps in paces else None
-    entries = [
-        _entry(document, index, rounds, budget)
-        for index, rounds in enumerate(all_rounds(document.raw))
-        if paces[index] == pace
-    ]
-    return sorted(entries, key=lambda entry: (not entry.fits, entry.joules))
+    by_variant = all_rounds(document.raw)
+    claims = Claim.SHIP | Claim.LATENCY | (Claim.ACCURACY if budget.min_accuracy else Claim(0))
+
+    def entries(claims: Claim) -> list[Entry]:
+        indices = (index for index, fps in enumerate(paces) if fps == pace)
+        found = (_entry(document, i, by_variant[i], budget, claims) for i in indices)
+        return sorted(found, key=lambda entry: (not entry.fits, entry.joules))
+
+    # An unscored model may win only where no scored one fits.
+    scored = entries(claims | Claim.ACCURACY)
+    return scored if scored and scored[0].fits else entries(claims)
 
 
 def pick(document: Document, budget: Budget) -> Choice:
     entries = entries_of(document, budget)
-    best = entries[0] if entries and entries[0].fits else None
+    best = _best([entry for entry in entries if entry.fits])
+    entries.sort(key=lambda entry: entry is not best)
     candidates = [_candidate(document, entry, best) for entry in entries]
-    near = [(max(e.misses.values()), at) for at, e in enumerate(entries) if e.misses and not e.bars]
+    near = [
+        (max(entry.misses.values()), at)
+        for at, entry in enumerate(entries)
+        if entry.misses and all(doubt.kind is Kind.DROPS_FRAMES for doubt in entry.blockers)
+    ]
     return Choice(
         run=document.id,
         budget=budget,
         power=document.power,
         extrapolated=any(entry.row.fps != budget.fps for entry in entries),
         winner=best.row if best else None,
-        battery=_battery(best, budget) if best else None,
+        battery=_battery(best, budget, document.raw.plan) if best else None,
         nearest_miss=candidates[min(near)[1]] if near and not best else None,
         candidates=candidates,
     )
 
 
-def _entry(document: Document, index: int, rounds: Rounds, budget: Budget) -> Entry:
-    row, plan = document.results[index], document.raw.plan
-    is_untrained = plan.models[plan.variants[index].model].untrained
+def _best(fitting: Sequence[Entry]) -> Entry | None:
+    """Of those that tie with the cheapest: the most accurate, then the least energy above idle."""
+    tied = (entry for entry in fitting if entry.joules <= (1 + TIE) * fitting[0].joules)
+    return min(tied, key=lambda entry: (-_top1(entry.row), _net_j(entry)), default=None)
+
+
+def _top1(row: Row) -> float:
+    return row.accuracy.top1 if row.accuracy else 0.0
+
+
+def _net_j(entry: Entry) -> float:
+    net_j = entry.row.net_energy_j_per_image
+    return net_j.value if net_j else entry.joules
+
+
+def _entry(document: Document, index: int, rounds: Rounds, budget: Budget, claims: Claim) -> Entry:
+    row, idle_w = document.results[index], document.power.idle_w
     energy_j, round_energies_j = row.energy_j_per_image, rounds.values("energy")
-    bars = [] if can_win(row) else _bars(row)
+    doubts = [*row.doubts, *_accuracy_doubts(row, budget)]
+    doubts += _latency_doubts(row, budget, document.raw.plan)
     if budget.fps and row.fps is None:
-        energy_j, round_energies_j = _extrapolate(row, rounds, budget.fps, document.power.idle_w)
-        if not bars and energy_j is None:
-            bars = [f"idle power is unknown, so measure it with `edge run --fps {budget.fps:g}`"]
-    if is_untrained and budget.min_accuracy:
-        bars.append("its weights are untrained")
-    if row.at_chance and budget.min_accuracy:
-        bars.append("it did no better than guessing on the labelled images")
-    flags = ["its weights are untrained"] if is_untrained else list(_flags(row, budget))
-    return Entry(index, row, energy_j, round_energies_j, bars, dict(_misses(row, budget)), flags)
+        energy_j, round_energies_j = _extrapolate(row, rounds, budget.fps, idle_w)
+        if idle_w is None and row.energy_j_per_image:
+            doubts.append(Kind.NO_IDLE.doubt(fps=budget.fps))
+    return Entry(index, row, energy_j, round_energies_j, doubts, claims, dict(_misses(row, budget)))
 
 
 def _extrapolate(
@@ -99,41 +133,49 @@ def _extrapolate(
     )
 
 
-def _bars(row: Row) -> list[str]:
-    if row.int8 and row.int8.verdict == "fail":
-        if row.int8.kept is None:
-            return [f"INT8 is broken: it agrees with FP32 on {row.int8.agreement:.1%} of images"]
-        return [f"INT8 is broken: it keeps {row.int8.kept:.1%} of FP32's accuracy"]
-    if row.status != "ok":
-        return [f"{row.status}: {problem}" for problem in row.problems]
-    return ["its energy was not measured"]
-
-
 def _misses(row: Row, budget: Budget) -> Iterator[tuple[str, float]]:
     if (least := budget.min_accuracy) and row.accuracy and (top1 := row.accuracy.top1) < least:
         yield f"top-1 {top1:.1%} is under {100 * least:g}%", 1 - top1 / least
-    if (most := budget.max_latency_ms) and row.latency_ms and (p99 := row.latency_ms.p99) > most:
-        yield f"p99 latency {p99:.1f} ms is over {most:g} ms", p99 / most - 1
+    if (most := budget.max_latency_ms) and (latency := row.latency_ms):
+        # Without a p99, the median can still show that the limit is broken.
+        name, ms = ("p99", latency.p99) if row.images >= P99_FRAMES else ("median", latency.p50)
+        if ms and ms > most:
+            yield f"{name} latency {ms:.1f} ms is over {most:g} ms", ms / most - 1
     if (most := budget.max_memory_mb) and (memory_mb := row.peak_rss_mb or 0) > most:
         yield f"memory {memory_mb:.1f} MB is over {most:g} MB", memory_mb / most - 1
     if (fps := budget.fps) and row.throughput_ips:
         ips = row.throughput_ips.value
-        if not (ips >= fps if row.fps is None else keeps_up(row)):
-            yield f"it manages {ips:.1f} of {fps:g} frames a second", fps / ips - 1
+        drops = any(doubt.kind is Kind.DROPS_FRAMES for doubt in row.doubts)
+        if drops or (row.fps is None and ips < fps):
+            yield Kind.DROPS_FRAMES.doubt(rate=ips, fps=fps).text, fps / ips - 1
 
 
-def _flags(row: Row, budget: Budget) -> Iterator[str]:
-    least = budget.min_accuracy
-    if row.accuracy is None and row.problems:
-        yield from row.problems
-    elif row.accuracy is None:
-        unchecked = ", so --min-accuracy is not checked" if least else ""
-        yield f"its accuracy is unknown{unchecked}: run with --data"
-    elif least and row.accuracy.top1_low < least <= row.accuracy.top1:
-        low, total = row.accuracy.top1_low, row.accuracy.total
-        yield f"its accuracy may be as low as {low:.1%}, given {total} images"
-    if row.int8 and row.int8.verdict == "undecided":
-        yield "its INT8 verdict is undecided: that needs more labelled images"
+def _accuracy_doubts(row: Row, budget: Budget) -> Iterator[Doubt]:
+    accuracy, least = row.accuracy, budget.min_accuracy
+    if accuracy is None and not any(doubt.blocks(Claim.ACCURACY) for doubt in row.doubts):
+        yield Kind.NO_ACCURACY.doubt()
+    if accuracy and least and accuracy.top1_low < least <= accuracy.top1:
+        yield Kind.ACCURACY_NEAR_LIMIT.doubt(low=accuracy.top1_low, images=accuracy.total)
+    if row.int8 and row.int8.verdict == "undecided" and row.may_claim(Claim.SHIP):
+        yield Kind.UNDECIDED.doubt(precision=row.precision.upper())
+
+
+def _latency_doubts(row: Row, budget: Budget, plan: Plan) -> Iterator[Doubt]:
+    most_ms, latency = budget.max_latency_ms, row.latency_ms
+    if not (most_ms and latency and latency.max and row.throughput_ips):
+        return
+    has_room = latency.max < _SPARING_SHARE * most_ms
+    if row.images >= (_SPARING_FRAMES if has_room else P99_FRAMES) or latency.p50 > most_ms:
+        return
+    # A quarter more than is needed, for frames that are dropped or slower next time.
+    seconds = math.ceil(1.25 * P99_FRAMES / ENOUGH_CLEAN_ROUNDS / row.throughput_ips.value)
+    words = ["edge", "run", row.file, "--threads", str(row.threads)]
+    words += ["--fps", f"{row.fps:g}"] if row.fps else []
+    words += ["--data", plan.data] if plan.data and row.accuracy else []
+    words += ["--rounds", str(ENOUGH_CLEAN_ROUNDS), "--seconds", str(seconds)]
+    yield Kind.TOO_FEW_FRAMES.doubt(
+        frames=row.images, slowest_ms=latency.max, command=shlex.join(words)
+    )
 
 
 def _candidate(document: Document, entry: Entry, best: Entry | None) -> Candidate:
@@ -146,7 +188,7 @@ def _candidate(document: Document, entry: Entry, best: Entry | None) -> Candidat
         ratio = entry.joules / best.joules
         times = factor_between(document, ratio, entry.round_energies_j, best.round_energies_j)
         outcome = "tied" if is_tie(times) else "costlier"
-        reasons = [_cost_reason(times), *_slower_int8(row, best.row)]
+        reasons = [_cost_reason(times, row, best.row), *_slower_int8(row, best.row)]
     return Candidate(
         **identity(row),
         file=row.file,
@@ -158,35 +200,51 @@ def _candidate(document: Document, entry: Entry, best: Entry | None) -> Candidat
     )
 
 
-def _cost_reason(times: Interval) -> str:
+def _cost_reason(times: Interval, row: Row, winner: Row) -> str:
+    if times.value <= 1 + TIE and _top1(row) <= _top1(winner):
+        tie = f"tied: its energy is within {TIE:.0%} of the winner's"
+        if _top1(row) < _top1(winner):
+            return f"{tie}, and its top-1 is lower ({_top1(row):.1%})"
+        return f"{tie}, and it uses no less above idle"
+    if times.value <= 1 + TIE:
+        return f"its energy is over {TIE:.0%} above the cheapest variant's"
     extra = f"{times.value - 1:.1%} more energy"
     if times.low is None or times.high is None:
         return f"{extra}, but one round cannot tell them apart"
     spread = f"{times.low - 1:+.1%} to {times.high - 1:+.1%}"
-    if is_tie(times):
+    if is_within_noise(times):
         return f"tied: {extra} is within the noise ({spread})"
     return f"{extra} ({spread})"
 
 
 def _slower_int8(row: Row, winner: Row) -> Iterator[str]:
-    is_sibling = (row.family, row.runtime, row.threads) == (
-        winner.family,
-        winner.runtime,
-        winner.threads,
-    )
+    settings = {(each.family, each.runtime, each.threads) for each in (row, winner)}
     precisions = (row.precision, winner.precision)
-    if is_sibling and precisions == ("int8", "fp32") and row.latency_ms and winner.latency_ms:
+    if (
+        len(settings) == 1
+        and precisions == ("int8", "fp32")
+        and row.latency_ms
+        and winner.latency_ms
+    ):
         times = row.latency_ms.mean / winner.latency_ms.mean
         if times > 1.1:
             yield f"INT8 is slower here: {times:.1f} times FP32's latency"
 
 
-def _battery(best: Entry, budget: Budget) -> Battery | None:
+def _battery(best: Entry, budget: Budget, plan: Plan) -> Battery | None:
     row = best.row
     if budget.battery_wh is None or row.throughput_ips is None:
         return None
     is_extrapolated = budget.fps and row.fps is None
     ips = budget.fps if budget.fps and is_extrapolated else row.throughput_ips.value
-    power_w = best.joules * ips
-    images = budget.battery_wh * _SECONDS_PER_HOUR / best.joules
-    return Battery(power_w=power_w, hours=budget.battery_wh / power_w, images=int(images))
+    has_camera = plan.frames == "camera" and row.fps is not None
+    camera_w = plan.profile.estimate.camera_w if budget.fps and not has_camera else 0.0
+    power_w = best.joules * ips + camera_w
+    hours = budget.battery_wh / power_w
+    return Battery(
+        power_w=power_w,
+        hours=hours,
+        images=int(hours * _SECONDS_PER_HOUR * ips),
+        basis="estimated" if camera_w else row.basis,
+        camera_w=camera_w,
+    )

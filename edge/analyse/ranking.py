@@ -6,7 +6,10 @@ from typing import Literal
 from edge.analyse.rounds import Rounds, all_rounds
 from edge.analyse.statistics import ratio_between
 from edge.analyse.stopping import widening
+from edge.records.doubts import Claim
 from edge.records.results import Document, Interval, Row
+
+TIE = 0.05  # costs this close are a tie, however sure the difference is
 
 
 @dataclass(frozen=True)
@@ -29,27 +32,17 @@ class Ranking:
     others: list[Factor]  # each one's J/img over the cheapest's, nearest first
 
 
-def is_tie(times: Interval) -> bool:
+def is_within_noise(times: Interval) -> bool:
     return times.low is None or times.high is None or times.low <= 1 <= times.high
 
 
-def is_broken(row: Row) -> bool:
-    return row.int8 is not None and row.int8.verdict == "fail"
-
-
-def can_win(row: Row) -> bool:
-    return row.status == "ok" and row.energy_j_per_image is not None and not is_broken(row)
-
-
-def keeps_up(row: Row) -> bool:
-    """Whether a stream handled at least 95% of its frames."""
-    dropped = row.dropped_frames or 0
-    return dropped <= 0.05 * (row.images + dropped)
+def is_tie(times: Interval) -> bool:
+    return is_within_noise(times) or 1 / (1 + TIE) <= times.value <= 1 + TIE
 
 
 def is_fit(row: Row) -> bool:
     """Whether it is fit to ship."""
-    return can_win(row) and keeps_up(row)
+    return row.may_claim(Claim.SHIP) and row.energy_j_per_image is not None
 
 
 def rank(document: Document) -> list[Ranking]:
@@ -86,7 +79,7 @@ def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) 
     at_peak = {
         (row.family, row.runtime, row.threads, row.precision): (row, pooled.value, rounds)
         for row, rounds in zip(document.results, all_rounds(document.raw), strict=True)
-        if row.status == "ok"
+        if row.may_claim(Claim.COST)
         and row.fps is None
         and (pooled := row.energy_j_per_image if metric == "energy" else row.throughput_ips)
     }

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from edge.analyse.energy import window_energy_j
-from edge.analyse.spoilage import STUCK, spoilers
+from edge.analyse.spoilage import is_loaded, spoilers
+from edge.records.doubts import Doubt, Kind
 from edge.records.raw import Plan, RawRun, Window, Work
 
 Metric = Literal["energy", "throughput", "cpu"]
 
 ENOUGH_CLEAN_ROUNDS = 3
+_UNSEEING = (Kind.SENSOR_STUCK, Kind.SENSOR_BLIND)
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Rounds:
     needed: int
     clean: list[Taken] = field(default_factory=list)
     spoiled: list[Taken] = field(default_factory=list)
-    causes: list[str] = field(default_factory=list)
+    causes: list[Doubt] = field(default_factory=list)
     failure: str | None = None
 
     def add(self, window: Window, plan: Plan, idle: Window | None) -> bool:
@@ -46,9 +48,8 @@ class Rounds:
             return False
         causes = spoilers(window, plan, idle)
         self.causes += [cause for cause in causes if cause not in self.causes]
-        taken = Taken(
-            window, window.work, None if STUCK in causes else window_energy_j(window, plan)
-        )
+        is_unseen = any(cause.kind in _UNSEEING for cause in causes)
+        taken = Taken(window, window.work, None if is_unseen else window_energy_j(window, plan))
         (self.spoiled if causes else self.clean).append(taken)
         return not causes
 
@@ -80,4 +81,16 @@ def all_rounds(raw: RawRun) -> list[Rounds]:
             idle = window
         else:
             rounds[window.variant].add(window, raw.plan, idle)
+    _spread_blindness(rounds)
     return rounds
+
+
+def _spread_blindness(rounds: list[Rounds]) -> None:
+    """A light stream cannot show that the sensor is blind, but the run's heavy windows can."""
+    blind = [cause for each in rounds for cause in each.causes if cause.kind is Kind.SENSOR_BLIND]
+    if not blind or any(is_loaded(taken.window) for each in rounds for taken in each.clean):
+        return
+    for each in rounds:
+        each.spoiled = [Taken(it.window, it.work, None) for it in each.clean + each.spoiled]
+        each.clean = []
+        each.causes = list(dict.fromkeys([blind[0], *each.causes]))

@@ -11,8 +11,10 @@ from edge.analyse.rounds import Rounds, Taken
 from edge.analyse.soak import soak_of
 from edge.analyse.statistics import pooled_ratio, weighted_quantiles
 from edge.analyse.stopping import widening
+from edge.models.conventions import CONVENTIONS, in_bgr
+from edge.records.model import Model
 from edge.records.raw import Plan, Stages, Variant, Work
-from edge.records.results import Interval, Latency, Row
+from edge.records.results import P99_FRAMES, Interval, Latency, Preprocessing, Row
 
 
 def row_of(variant: Variant, rounds: Rounds, plan: Plan, idle: Idle) -> Row:
@@ -27,8 +29,9 @@ def row_of(variant: Variant, rounds: Rounds, plan: Plan, idle: Idle) -> Row:
         threads=variant.threads,
         fps=variant.fps,
         spinning=variant.spinning,
-        status="failed" if rounds.failure else "ok" if rounds.is_valid else "invalid",
-        problems=_problems(rounds),
+        status="ok",  # until `with_doubts` has seen the whole run
+        problems=[],
+        preprocessing=_preprocessing(model),
         notes=[*model.notes, *_notes(variant, rounds, plan)],
         basis=plan.meter.basis,
         size_mb=model.size_bytes / 1e6,
@@ -44,19 +47,29 @@ def row_of(variant: Variant, rounds: Rounds, plan: Plan, idle: Idle) -> Row:
     return _with_energy(row, rounds.usable, plan, idle)
 
 
-def _problems(rounds: Rounds) -> list[str]:
-    if rounds.failure:
-        return [rounds.failure]
-    if rounds.is_valid:
-        return []
-    return rounds.causes or ["the run ended before this variant was measured"]
+def _preprocessing(model: Model) -> Preprocessing | None:
+    if not model.input.width:
+        return None
+    scaling = model.normalization
+    names = (name for name, usual in CONVENTIONS.items() if scaling in (usual, in_bgr(usual)))
+    return Preprocessing(
+        normalize=next(names, None),
+        mean=scaling.mean if scaling else None,
+        std=scaling.std if scaling else None,
+        bgr=bool(scaling and scaling.bgr),
+        resize=model.resize,
+        crop_fraction=model.crop_fraction,
+        width=model.input.width,
+        height=model.input.height,
+        origin=model.origins.get("normalization"),
+    )
 
 
 def _notes(variant: Variant, rounds: Rounds, plan: Plan) -> Iterable[str]:
     if variant.threads > plan.machine.cores:
         yield f"{variant.threads} threads share {plan.machine.cores} cores"
     if rounds.is_valid:
-        yield from (f"left out a spoiled window ({cause})" for cause in rounds.causes)
+        yield from (f"left out a spoiled window ({cause.text})" for cause in rounds.causes)
 
 
 def _with_speed(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
@@ -72,18 +85,25 @@ def _with_speed(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
         throughput_ips=_positive(images, durations_s, plan),
         cpu_ms_per_image=_positive(cpu_ms, images, plan),
         cpu_percent=sum(cpu_ms) / sum(durations_s) / 10,
-        latency_ms=_latency(works),
+        latency_ms=_latency(works, plan),
         stages_ms=Stages(*map(median, stages_ms)),
         load_ms=1000 * median(work.load_end_s - work.load_start_s for work in works),
-        warmup_ms=1000 * median(t.window.start_s - t.work.load_end_s for t in usable),
+        warmup_ms=1000 * median(_warmup_s(taken) for taken in usable),
         peak_rss_mb=max(work.peak_rss_mb for work in works),
     )
 
 
-def _latency(works: Sequence[Work]) -> Latency:
+def _warmup_s(taken: Taken) -> float:
+    return taken.window.start_s - taken.work.settling_s - taken.work.load_end_s
+
+
+def _latency(works: Sequence[Work], plan: Plan) -> Latency:
     groups = [(work.latency_quantiles_ms, work.images) for work in works]
     mean_ms = fmean([work.latency_mean_ms for work in works], [work.images for work in works])
-    return Latency(mean_ms, *weighted_quantiles(groups, (0.5, 0.9, 0.99)))
+    p50_ms, p90_ms, p99_ms = weighted_quantiles(groups, (0.5, 0.9, 0.99))
+    has_p99 = plan.method < 2 or sum(work.images for work in works) >= P99_FRAMES
+    slowest_ms = max(work.slowest_ms or max(work.latency_quantiles_ms) for work in works)
+    return Latency(mean_ms, p50_ms, p90_ms, p99_ms if has_p99 else None, slowest_ms)
 
 
 def _with_conditions(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:

@@ -1,32 +1,52 @@
 """The conditions that keep a window out of the figures."""
 
+import math
 from itertools import pairwise
+from statistics import fmean, variance
 
-from edge.analyse.energy import sensor_problem, spanning
+from edge.analyse.energy import LEAST_SAMPLES, sensor_problem, spanning
 from edge.records.board import EARLIER_SHIFT, Health, Throttle
+from edge.records.doubts import Doubt, Kind
 from edge.records.raw import Plan, Window
 
 _MOST_CPU_WAIT = 0.10  # of the window
 MOST_OTHER_CORES = 0.25
 
-UNDERVOLTAGE = "the supply voltage dropped too low: use a 5 V 5 A supply and a short, thick cable"
-HEAT = "the CPU was throttled by heat: fit a fan or heatsink, or let the board cool"
-STUCK = "the power sensor is stuck, the same idle as under load: check its wiring and restart it"
-CROWDED = "other processes took the CPU: stop them while measuring (`top` lists them)"
-OTHERS_DRAW = "other processes drew power too: stop them while measuring (`top` lists them)"
+UNDERVOLTAGE, HEAT = Kind.UNDERVOLTAGE.doubt().text, Kind.HEAT.doubt().text
+_MOST_LOST = 0.10  # of the window, to a stall
+_LEAST_STALL_S = 0.2  # a virtual machine's host takes less than this all the time
+_MOST_THROTTLED = 0.01  # of the window
+_LEAST_SUSPEND_S = 0.01
+_LOADED_CORES = 0.5
+_LEAST_RISE = 0.05  # one busy core adds half or more on every Pi
+_RISE_ERRORS = 4
 
 
-def spoilers(window: Window, plan: Plan, idle: Window | None) -> list[str]:
-    """Each cause with its fix; none for a clean window. `idle` is the round's idle window."""
-    causes = [*_supply_and_heat(window, plan), _sensor(window, plan, idle), _load(window, plan)]
-    return [cause for cause in causes if cause]
+def spoilers(window: Window, plan: Plan, idle: Window | None) -> list[Doubt]:
+    """None for a clean window. `idle` is the latest idle window."""
+    kinds = [*_supply_and_heat(window, plan), _load(window, plan), _held_back(window, plan)]
+    return [*(kind.doubt() for kind in kinds if kind), *filter(None, [_sensor(window, plan, idle)])]
 
 
-def is_stuck(window: Window, idle: Window | None) -> bool:
+def is_loaded(window: Window) -> bool:
+    """Whether any sensor that sees the board must read more than at idle."""
+    return window.work is not None and window.work.cpu_s >= _LOADED_CORES * window.duration_s
+
+
+def blindness(window: Window, plan: Plan, idle: Window | None) -> Doubt | None:
+    """Why the sensor cannot have seen this window's work."""
     if idle is None or window.work is None:
-        return False
+        return None
     loaded_w, idle_w = _readings(window), _readings(idle)
-    return len(loaded_w) == 1 and loaded_w == idle_w
+    if len(set(loaded_w)) == 1 and set(loaded_w) == set(idle_w):
+        return Kind.SENSOR_STUCK.doubt(sensor=plan.meter.source)
+    if plan.method < 2 or not is_loaded(window) or min(len(loaded_w), len(idle_w)) < LEAST_SAMPLES:
+        return None
+    rise_w = fmean(loaded_w) - fmean(idle_w)
+    error_w = math.sqrt(sum(variance(each) / len(each) for each in (loaded_w, idle_w)))
+    if rise_w > max(_LEAST_RISE * fmean(idle_w), _RISE_ERRORS * error_w):
+        return None
+    return Kind.SENSOR_BLIND.doubt(sensor=plan.meter.source)
 
 
 def others_draw(window: Window) -> bool:
@@ -47,31 +67,45 @@ def means_heat(bits: int) -> bool:
     return bool(slowed or bits & Throttle.SOFT_LIMIT)
 
 
-def _supply_and_heat(window: Window, plan: Plan) -> list[str | None]:
+def _supply_and_heat(window: Window, plan: Plan) -> list[Kind | None]:
     samples = spanning(window.trace.health, window.start_s, window.end_s)
     words = [health.throttle_bits for health in samples if health.throttle_bits is not None]
     # An event between two samples shows only as a flag of history that was not set before.
     brief = [(after & ~before) >> EARLIER_SHIFT for before, after in pairwise(words)]
     low = any(bits & Throttle.UNDERVOLTAGE for bits in words + brief)
     hot = any(map(means_heat, brief)) or any(throttled_by_heat(each, plan) for each in samples)
-    return [UNDERVOLTAGE if low else None, HEAT if hot and not plan.soak else None]
+    return [Kind.UNDERVOLTAGE if low else None, Kind.HEAT if hot and not plan.soak else None]
 
 
-def _sensor(window: Window, plan: Plan, idle: Window | None) -> str | None:
+def _sensor(window: Window, plan: Plan, idle: Window | None) -> Doubt | None:
     if plan.meter.basis == "estimated":
         return None
     problem = sensor_problem(window.trace, window.start_s, window.end_s, plan.meter)
-    return problem or (STUCK if is_stuck(window, idle) else None)
+    return problem or blindness(window, plan, idle)
 
 
-def _load(window: Window, plan: Plan) -> str | None:
-    # A worker with more threads than cores queues behind itself, which is its own cost.
+def _load(window: Window, plan: Plan) -> Kind | None:
+    # A worker's threads can also queue behind one another, which is its own cost.
     waited_s = min((window.work and window.work.cpu_wait_s) or 0.0, window.other_cpu_s)
     if waited_s > _MOST_CPU_WAIT * window.duration_s:
-        return CROWDED
-    return OTHERS_DRAW if plan.meter.basis != "estimated" and others_draw(window) else None
+        return Kind.CROWDED
+    return Kind.OTHERS_DRAW if plan.meter.basis != "estimated" and others_draw(window) else None
 
 
-def _readings(window: Window) -> set[float]:
+def _held_back(window: Window, plan: Plan) -> Kind | None:
+    if (work := window.work) is None or window.variant is None:
+        return None
+    if work.suspended_s > _LEAST_SUSPEND_S:
+        return Kind.SUSPEND
+    if work.allowed_cores and work.allowed_cores < plan.variants[window.variant].threads:
+        return Kind.TOO_FEW_CORES
+    if work.throttled_s > _MOST_THROTTLED * window.duration_s:
+        return Kind.CPU_QUOTA
+    lost_s = work.stalled_s - (work.cpu_wait_s or 0.0)  # queueing is other processes' doing
+    is_stalled = lost_s > max(_LEAST_STALL_S, min(1.0, _MOST_LOST * window.duration_s))
+    return Kind.STALL if is_stalled or work.was_stopped else None
+
+
+def _readings(window: Window) -> list[float]:
     samples = window.trace.power
-    return {sample.power_w for sample in samples if window.start_s <= sample.time_s <= window.end_s}
+    return [sample.power_w for sample in samples if window.start_s <= sample.time_s <= window.end_s]

@@ -1,17 +1,21 @@
 """What the search's windows and the confirming rounds say."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from edge.analyse.baseline import identity
 from edge.analyse.pick import Entry
-from edge.analyse.ranking import factor_between, is_tie
+from edge.analyse.ranking import factor_between, is_within_noise
 from edge.analyse.rounds import Metric, all_rounds
+from edge.records.doubts import Kind
 from edge.records.results import Document, Interval
 from edge.records.tuning import Saving, Trial
 
 
 def trial_of(document: Document, entry: Entry) -> Trial:
     row, variant = entry.row, document.raw.plan.variants[entry.index]
+    unmeasured = Kind.NOT_MEASURED.doubt()
+    ruled_out = replace(entry, doubts=[doubt for doubt in entry.doubts if doubt != unmeasured])
     return Trial(
         **identity(row),
         file=row.file,
@@ -19,10 +23,11 @@ def trial_of(document: Document, entry: Entry) -> Trial:
         governor=variant.governor,
         max_mhz=variant.max_mhz,
         status=row.status,
+        doubts=row.doubts,
         rounds=row.rounds,
         energy_j_per_image=row.energy_j_per_image,
         cpu_ms_per_image=row.cpu_ms_per_image,
-        reasons=list(entry.misses) if entry.misses and not row.rounds else entry.reasons,
+        reasons=ruled_out.reasons or entry.reasons,
     )
 
 
@@ -49,7 +54,7 @@ def savings_of(document: Document, entries: Sequence[Entry], winner: Entry) -> l
 
 def surely_beats(document: Document, challenger: int, incumbent: int) -> bool:
     times = _times(document, challenger, incumbent, "energy")
-    return times is not None and times.value < 1 and not is_tie(times)
+    return times is not None and times.value < 1 and not is_within_noise(times)
 
 
 def _times(document: Document, a: int, b: int, metric: Metric) -> Interval | None:

@@ -1,8 +1,9 @@
-"""The CPU's governor and frequency cap, changed for a while and always put back."""
+"""The CPU's governor: waiting for its clock to fall, and borrowing its settings."""
 
 import math
 import os
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,9 @@ from edge.errors import DeviceError
 GOVERNOR_FILE = "scaling_governor"
 CAP_FILE = "scaling_max_freq"
 
+_FOLLOW_THE_LOAD = ("ondemand", "conservative", "schedutil")
+_USUAL_HOLD_S = 5.0  # Raspberry Pi OS's ondemand
+_POLL_S = 0.1
 _GOVERNORS = ("powersave", "schedutil", "ondemand", "conservative", "performance")
 # Waits for its input to end, which the kernel sees to however we die, then writes each pair.
 _GUARDIAN = """
@@ -32,6 +36,37 @@ class CpuSetting(NamedTuple):
     max_mhz: int | None = None
 
 
+def holds_its_clock() -> bool:
+    """Whether the governor has the clock raised, and will lower it once the load is gone."""
+    folder = cpufreq_dir()
+    if read_text(folder / GOVERNOR_FILE) not in _FOLLOW_THE_LOAD:
+        return False
+    now_khz, cap_khz = read_number(folder / "scaling_cur_freq"), read_number(folder / CAP_FILE)
+    floor_khz = _floor_khz()
+    # An idle board's own chores lift the clock by a step or two.
+    return bool(
+        now_khz and cap_khz and floor_khz and 4 * (now_khz - floor_khz) > cap_khz - floor_khz
+    )
+
+
+def longest_hold_s() -> float:
+    """ondemand looks again only after its hold, and a load late in one hold starts another."""
+    tunables = cpufreq_dir().parent / "ondemand"
+    period_us = read_number(tunables / "sampling_rate")
+    factor = read_number(tunables / "sampling_down_factor")
+    return 1.5 * (period_us * factor / 1e6 if period_us and factor else _USUAL_HOLD_S) + 1
+
+
+def settle() -> bool:
+    """Wait for a held clock to fall. False if it stays up, as other work can keep it."""
+    deadline_s = time.monotonic() + longest_hold_s()
+    while holds_its_clock():
+        if time.monotonic() >= deadline_s:
+            return False
+        time.sleep(_POLL_S)
+    return True
+
+
 def why_fixed() -> str | None:
     """Why the settings cannot be tried here."""
     governor = read_text(cpufreq_dir() / GOVERNOR_FILE)
@@ -48,7 +83,7 @@ def alternatives() -> list[CpuSetting]:
     governor = read_text(folder / GOVERNOR_FILE)
     offered = (read_text(folder / "scaling_available_governors") or "").split()
     settings = [CpuSetting(name) for name in _GOVERNORS if name in offered and name != governor]
-    floor_khz = read_number(folder / "scaling_min_freq") or read_number(folder / "cpuinfo_min_freq")
+    floor_khz = _floor_khz()
     cap_mhz = (read_number(folder / CAP_FILE) or 0) // 1000
     # The kernel takes the highest step at or under a cap, so any figure will do.
     lower_mhz = range(math.ceil(floor_khz / 1000) if floor_khz else cap_mhz, cap_mhz, 100)
@@ -81,6 +116,11 @@ def borrowed() -> Iterator[Callable[[CpuSetting], None]]:
     if guardian.returncode:
         values = ", ".join(f"{value} to {path}" for path, value in saved.items())
         raise DeviceError(f"the CPU's settings may not be restored. Reboot, or write {values}.")
+
+
+def _floor_khz() -> int | None:
+    folder = cpufreq_dir()
+    return read_number(folder / "scaling_min_freq") or read_number(folder / "cpuinfo_min_freq")
 
 
 def _files(name: str) -> list[Path]:

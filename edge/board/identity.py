@@ -2,7 +2,9 @@
 
 import os
 import platform
+import secrets
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from edge import __version__
 from edge.board import firmware
@@ -71,3 +73,9 @@ def _package_versions() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions
+
+
+def new_identity() -> tuple[str, str]:
+    """A run's id, unique across boards, and its start time."""
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}", f"{now:%Y-%m-%dT%H:%M:%SZ}"

@@ -5,6 +5,7 @@ import click
 from edge.cli.output import console, json_option, print_json
 from edge.errors import InputError
 from edge.records.results import Summary
+from edge.report.nights import record_dead_nights
 from edge.store.listing import list_runs
 from edge.store.store import Store, open_store
 
@@ -33,6 +34,7 @@ def command(
       edge history nightly
       edge history --accept nightly
     """
+    record_dead_nights()
     if accept is not None:
         if series or board or limit:
             raise click.UsageError("--accept takes one run, and no series, --board or --limit.")

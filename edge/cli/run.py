@@ -9,12 +9,13 @@ import click
 
 from edge.cli.options import bench_options, model_options, options_from
 from edge.cli.output import console, json_option, print_json
-from edge.errors import ExitCode
+from edge.errors import EdgeError, ExitCode
 
 if TYPE_CHECKING:
     from edge.config.suite import Options
     from edge.records.raw import Origin
-    from edge.records.results import Check, Document
+    from edge.records.results import Document
+    from edge.report.nights import Night
 
 
 @click.command()
@@ -33,63 +34,67 @@ def command(targets: tuple[str, ...], origin: "Origin", scheduled: bool, **flags
     A TARGET is a .tflite or .onnx file, a bundle, a folder of them, or a suite. With none, the
     built-in starter model is profiled.
     """
-    from edge.report.journal import failures_to_journal
-
-    with failures_to_journal() if flags["check"] else nullcontext():
-        _run(targets, origin, scheduled, flags)
-
-
-def _run(
-    targets: tuple[str, ...], origin: "Origin", scheduled: bool, flags: dict[str, Any]
-) -> None:
     from edge.config.targets import resolve
-
-    request = resolve(targets, options_from(flags))
-    options = request.options
-
-    from edge.cli.progress import show_progress
-    from edge.measure.session import profile
+    from edge.report.nights import guarded_night, record_dead_nights
 
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a dropped ssh connection must not end the run
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with show_progress(options.quiet) as watcher:
-        document = profile(request, origin, scheduled, watcher)
-        check = _judge(document, options, origin)
-    exit_code = _exit_code(document, check)
-    _print(document, check, options, exit_code)
+    record_dead_nights()
+    try:
+        request = resolve(targets, options_from(flags))
+    except (EdgeError, OSError):
+        series, suite_checks = flags["name"] or "+".join(targets), False
+        with guarded_night(series, origin) if flags["check"] or suite_checks else nullcontext():
+            raise
+    options = request.options
+
+    with guarded_night(request.name, origin) if options.check else nullcontext() as night:
+        from edge.cli.progress import show_progress
+        from edge.measure.session import profile
+
+        with show_progress(options.quiet) as watcher:
+            document = profile(request, origin, scheduled, watcher, night.id if night else None)
+            document = _judged(document, options, night)
+    exit_code = _exit_code(document)
+    _print(document, options, exit_code)
     sys.exit(exit_code)
 
 
-def _judge(document: "Document", options: "Options", origin: "Origin") -> "Check | None":
+def _judged(document: "Document", options: "Options", night: "Night | None") -> "Document":
+    from msgspec.structs import replace
+
+    from edge.report.nights import record_interruption
+    from edge.report.publish import publish, publish_metrics
+
     if document.status != "complete":
-        return None
-    if options.check:
+        return replace(document, check=record_interruption(night) if night else None)
+    if night:
         from edge.check import check_run
 
-        return check_run(document, options)
-    if origin == "daemon":
-        from edge.report.publish import publish
-
+        return replace(document, check=check_run(document, options))
+    if document.raw.plan.origin == "daemon":
+        publish_metrics()
         publish(document)
-    return None
+    return document
 
 
-def _exit_code(document: "Document", check: "Check | None") -> int:
+def _exit_code(document: "Document") -> int:
     statuses = {row.status for row in document.results}
     if document.status == "interrupted":
         return ExitCode.INTERRUPTED
-    if check:
-        return check.exit_code
+    if document.check:
+        return document.check.exit_code
     if "failed" in statuses:
         return ExitCode.FAILED
     return ExitCode.NO_VERDICT if "invalid" in statuses else ExitCode.OK
 
 
-def _print(document: "Document", check: "Check | None", options: "Options", exit_code: int) -> None:
+def _print(document: "Document", options: "Options", exit_code: int) -> None:
     from edge.report.remarks import problems
     from edge.report.table import print_table
     from edge.report.text import printable
 
+    check = document.check
     verdict = [check.headline, *(f"  {line}" for line in check.details)] if check else []
     if options.json:
         print_json(document)
@@ -100,5 +105,3 @@ def _print(document: "Document", check: "Check | None", options: "Options", exit
             click.echo(printable(line), err=True)
         return
     print_table(document, console())
-    if verdict:
-        click.echo("\n" + printable("\n".join(verdict)))

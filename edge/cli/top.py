@@ -19,8 +19,10 @@ def command(once: bool, as_json: bool) -> None:
     Keys: 1, 2 and 3 (or Tab) switch between live, results and history; s sorts; the arrows
     scroll; q quits.
     """
+    from edge.report.nights import record_dead_nights
     from edge.tui import app
 
+    record_dead_nights(with_reports=False)
     output = console()
     if as_json:
         print_json(app.one_look())

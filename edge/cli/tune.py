@@ -11,6 +11,7 @@ from edge.cli.options import model_options, options_from, shared_options
 from edge.cli.output import console, json_option, print_json
 from edge.errors import ExitCode
 from edge.records.choice import Budget
+from edge.records.doubts import Kind
 from edge.records.tuning import Tuning
 
 
@@ -66,7 +67,8 @@ def _print(tuning: Tuning) -> None:
 
 def _exit_code(tuning: Tuning) -> ExitCode:
     trials = [*tuning.searched, *(saving.default for saving in tuning.savings)]
-    if any(trial.status == "failed" for trial in trials):
+    # Ruling out a broken INT8 file is the search doing its job.
+    if any(doubt.kind is Kind.FAILURE for trial in trials for doubt in trial.doubts):
         return ExitCode.FAILED
     is_confirmed = tuning.winner and all(saving.energy for saving in tuning.savings)
     return ExitCode.OK if is_confirmed else ExitCode.NO_VERDICT

@@ -99,7 +99,7 @@ def outcome_of(exit_code: int, stored: Summary | None, gave_way: bool) -> Outcom
         return Outcome.GAVE_WAY
     if exit_code == ExitCode.BAD_INPUT:
         return Outcome.REFUSED
-    if exit_code == ExitCode.FAILED and stored is None:
+    if exit_code == ExitCode.FAILED and not (stored and stored.results):
         return Outcome.NOT_STARTED
     return Outcome.CUT_SHORT
 

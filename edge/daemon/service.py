@@ -23,6 +23,7 @@ from edge.errors import DeviceError, EdgeError
 from edge.measure.live import clear_live, read_live, write_live
 from edge.measure.lock import bench_is_busy, someone_waits
 from edge.records.live import LiveState
+from edge.report.nights import record_dead_nights
 from edge.report.publish import publish_board
 from edge.signals import catching
 from edge.wording import storable
@@ -142,6 +143,7 @@ def serve(settings_file: Path | None) -> None:
     ending = {signal.SIGTERM, signal.SIGINT}
     with catching(*ending, signal.SIGHUP) as signals, _only_daemon():
         service = Service(settings_file, time.monotonic())
+        record_dead_nights(with_reports=False)  # the reports would bring numpy in
         notify(READY=1)
         log.info("started, with the store in %s", places().data_dir)
         try:

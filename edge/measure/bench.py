@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge.analyse.energy import estimate_power_w
-from edge.board.identity import board_model, describe_machine
+from edge.board import cpufreq
+from edge.board.identity import board_model, describe_machine, new_identity
 from edge.board.power import open_power
 from edge.config.boards import board_profile
 from edge.config.settings import load_settings
@@ -29,9 +30,11 @@ from edge.measure.process import call, load_patience_s
 from edge.measure.publisher import Publisher, Watcher
 from edge.measure.sampler import Sampler
 from edge.measure.window_job import Beat, WindowJob
-from edge.records.raw import Evaluation, Origin, Plan, Window
+from edge.records.raw import METHOD, Evaluation, Origin, Plan, Window
 
 _IDLE_SETTLE_S = 0.2
+_IDLE_TRIES = 3
+_IDLE_EVERY_S = 120.0  # where each idle window means waiting for the clock to fall
 _ESTIMATE_IDLE_S = 0.25  # gives only the CPU baseline: the estimate's idle watts are the profile's
 
 
@@ -45,6 +48,7 @@ class Bench:
     cooling: Cooling
     frames: NDArray[Any]
     stamps: dict[str, tuple[int, int] | None]  # of each model file, as it was read
+    _rested_s: float | None = None
 
     def measure(self, plan: Plan, variant_index: int, round_index: int) -> Window:
         """One window in a fresh worker. A failure is a window too."""
@@ -58,9 +62,7 @@ class Bench:
             variant=variant,
             window_s=planning.window_s(self.options, plan.meter, variant.fps),
             margin_s=self._margin_s,
-            source=plan.frames,
-            frame_size=plan.frame_size,
-            frames=self.frames if variant.fps is None else None,
+            frames=None if variant.fps and plan.frames == "camera" else self.frames,
         )
         listener = _Listener(self.publisher, plan)
         now_s = time.monotonic()
@@ -81,12 +83,27 @@ class Bench:
         )
 
     def rest(self, round_index: int, seconds: float | None = None) -> Window:
-        """An idle window, with no model process alive."""
-        meter = self.plan.meter
+        """An idle window, with no model process alive and the clock settled."""
         self.publisher.begin(phase="idle", round=round_index + 1)
         self.sampler.pace(None)
-        if meter.basis != "estimated":
+        if self.plan.meter.basis == "estimated" and seconds is None:
+            return self._idle_window(round_index, seconds)
+        for _ in range(_IDLE_TRIES):
+            has_fallen = cpufreq.settle()
             time.sleep(_IDLE_SETTLE_S + self._margin_s)
+            window = self._idle_window(round_index, seconds)
+            if not (has_fallen and cpufreq.holds_its_clock()):  # else a burst raised it meanwhile
+                break
+        self._rested_s = window.end_s
+        return window
+
+    @property
+    def wants_rest(self) -> bool:
+        """False while the last idle window is recent, and another would wait for the clock."""
+        is_recent = self._rested_s and time.monotonic() - self._rested_s < _IDLE_EVERY_S
+        return not (is_recent and cpufreq.holds_its_clock())
+
+    def _idle_window(self, round_index: int, seconds: float | None) -> Window:
         others = OtherLoad()
         others.mark()
         start_s = time.monotonic()
@@ -152,11 +169,15 @@ class _Listener:
 
 @contextmanager
 def open_bench(
-    request: Request, watcher: Watcher | None = None, origin: Origin = "user"
+    request: Request,
+    watcher: Watcher | None = None,
+    origin: Origin = "user",
+    run_id: str | None = None,
 ) -> Iterator[Bench]:
     """Takes the lock first, since even reading the models would disturb another run."""
     watcher = watcher or Watcher()
     options = request.options
+    planning.check_threads(options)
     settings = load_settings()
     profile = board_profile(board_model(), settings.board)
     fingerprint = request.fingerprint()
@@ -167,7 +188,7 @@ def open_bench(
     ):
         publisher = Publisher(request.name, sampler, profile, watcher)
         with publisher.running():
-            run_id, started = planning.new_identity()
+            new_id, started = new_identity()
             models = prepare.read_models(request.files, options, publisher)
             accuracy = plan_accuracy(models, options)
             frame_size = options.frame_size or DEFAULT_FRAME_SIZE
@@ -176,7 +197,7 @@ def open_bench(
             if accuracy:
                 models, evaluations = score_models(models, accuracy, publisher)
             plan = Plan(
-                id=run_id,
+                id=run_id or new_id,
                 name=request.name,
                 started=started,
                 origin=origin,
@@ -192,6 +213,7 @@ def open_bench(
                 window_s=planning.window_s(options, sampler.meter),
                 rounds=options.rounds or (1 if options.soak else None),
                 soak=options.soak,
+                method=METHOD,
                 notes=accuracy.notes if accuracy else [],
             )
             cooling = Cooling(sampler)

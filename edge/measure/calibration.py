@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from edge.analyse.calibration import Calibration, Step, calibrate
 from edge.analyse.energy import integrate, sensor_problem
-from edge.analyse.spoilage import OTHERS_DRAW, others_draw, spoilers
+from edge.analyse.spoilage import others_draw, spoilers
 from edge.board.power import open_power
 from edge.config.boards import profile_file, profile_yaml
 from edge.config.settings import Settings
@@ -17,6 +17,7 @@ from edge.measure.bench import Bench, open_bench
 from edge.measure.plan import describe_variant, usable_cores, variant_of
 from edge.measure.publisher import Watcher
 from edge.measure.sampler import Sampler
+from edge.records.doubts import Doubt, Kind
 from edge.records.raw import Plan, Variant, Window
 from edge.store.files import replace_file
 
@@ -93,7 +94,8 @@ class _Ladder:
             if problem is None:
                 self.steps.append(Step(name, window, self._meter_w(window), rails_w))
                 return window
-        raise ConditionsError(f"nothing was saved, because at '{name}' {problem}")
+        assert problem
+        raise ConditionsError(f"nothing was saved, because at '{name}' {problem.text}")
 
     def _measure(self, variant: Variant | None) -> Window:
         if variant is None:
@@ -103,16 +105,16 @@ class _Ladder:
             raise DeviceError(window.failure)
         return window
 
-    def _spoilers(self, window: Window) -> list[str]:
+    def _spoilers(self, window: Window) -> list[Doubt]:
         causes = spoilers(window, self.plan, self.steps[0].window if self.steps else None)
-        return causes or ([OTHERS_DRAW] if others_draw(window) else [])
+        return causes or ([Kind.OTHERS_DRAW.doubt()] if others_draw(window) else [])
 
     def _meter_w(self, window: Window) -> float:
         if self.plan.meter.basis == "estimated":
             return self._operator.read_meter(self.plan.profile.possible_w)
         return _mean_w(window)
 
-    def _rails_w(self, window: Window) -> tuple[float | None, str | None]:
+    def _rails_w(self, window: Window) -> tuple[float | None, Doubt | None]:
         """The PMIC's mean, or what was wrong with it."""
         if self._pmic is None:
             return None, None

@@ -16,9 +16,11 @@ class OtherLoad:
 
     def mark(self, worker_cpu_s: float = 0.0) -> None:
         board = psutil.cpu_times()
-        busy_s = board.user + board.nice + board.system + board.irq + board.softirq
+        now_s = time.monotonic()
+        # A Pi's kernel samples busy time every 4 ms, and counts only the rest exactly.
+        busy_s = (os.cpu_count() or 1) * now_s - board.idle - board.iowait - board.steal
         ours_s = sum(os.times()[:4]) + worker_cpu_s
-        self._marks[1:] = [(time.monotonic(), busy_s - ours_s)]
+        self._marks[1:] = [(now_s, busy_s - ours_s)]
 
     def cpu_s(self, duration_s: float) -> float:
         """Scaled to the window, since our marks come a little after the worker's."""

@@ -17,6 +17,9 @@ _MAX_FRAME_AGE_S = 10.0
 _LONGEST_SILENCE_S = 10.0
 
 
+Read = Callable[[], tuple[NDArray[Any], float | None]]  # a frame, and when it was taken
+
+
 class Pace(Protocol):
     dropped: int
     answer: tuple[int, float]
@@ -57,7 +60,7 @@ class Stream:
     def __init__(
         self,
         classifier: Classifier,
-        read: Callable[[], tuple[NDArray[Any], float | None]],
+        read: Read,
         fps: float,
         source_paces_itself: bool,
         still_waiting: Callable[[], None],

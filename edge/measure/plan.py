@@ -1,15 +1,13 @@
 """Turns a request's options into the variants to measure and the length of their windows."""
 
-import os
-import secrets
-from datetime import UTC, datetime
-
+from edge.board.cpu import usable_cores as usable_cores
 from edge.config.suite import Options
 from edge.errors import InputError
 from edge.measure.sampler import LONGEST_WINDOW_S
 from edge.records.board import Meter
 from edge.records.model import Model
 from edge.records.raw import Variant
+from edge.wording import counted
 
 # Many short windows beat a few long ones: most of the spread is between processes.
 _ESTIMATE_WINDOW_S = 0.5
@@ -22,14 +20,13 @@ _FRAMES_PER_STREAM_WINDOW = 3
 _SOAK_WINDOW_S = 600.0
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))
-
-
-def new_identity() -> tuple[str, str]:
-    """A run's id, unique across boards, and its start time."""
-    now = datetime.now(UTC)
-    return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}", f"{now:%Y-%m-%dT%H:%M:%SZ}"
+def check_threads(options: Options) -> None:
+    """Threads that queue for a core give figures that change from one window to the next."""
+    if (most := max(options.threads or [1])) > (cores := usable_cores()):
+        raise InputError(
+            f"--threads {most} is more than the {counted(cores, 'core')} that this process may "
+            f"use. Give at most {cores}, or lift the taskset or CPU quota that limits it."
+        )
 
 
 def variants_of(models: list[Model], options: Options) -> list[Variant]:

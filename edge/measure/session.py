@@ -29,9 +29,10 @@ def profile(
     origin: Origin = "user",
     scheduled: bool = False,
     watcher: Watcher | None = None,
+    run_id: str | None = None,
 ) -> Document:
     """Measure and store a run. KeyboardInterrupt ends it early, with its finished windows."""
-    with open_store() as store, open_bench(request, watcher, origin) as bench:
+    with open_store() as store, open_bench(request, watcher, origin, run_id) as bench:
         raw = RawRun(plan=replace(bench.plan, scheduled=scheduled), evaluations=bench.evaluations)
         store.insert(raw, summarise(analyse(raw)))
         with suppress(KeyboardInterrupt):
@@ -55,6 +56,7 @@ class _Session:
         )
         default_cap_s = max(_LEAST_CAP_S, _DEFAULT_CAP_ROUNDS * self._round_s)
         self._cap_s = bench.options.max_seconds or default_cap_s
+        self._idle: Window | None = None
         self._started_s = time.monotonic()
 
     def run(self) -> None:
@@ -71,15 +73,16 @@ class _Session:
     def _take_round(self, round_index: int, active: list[int]) -> None:
         self._show_progress(round_index)
         self._bench.cool()
-        idle = self._keep(self._bench.rest(round_index))
-        if self._plan.meter.basis != "estimated" and spoilers(idle, self._plan, None):
-            idle = self._keep(self._bench.rest(round_index))
+        if self._idle is None or self._bench.wants_rest:
+            self._idle = self._keep(self._bench.rest(round_index))
+            if self._plan.meter.basis != "estimated" and spoilers(self._idle, self._plan, None):
+                self._idle = self._keep(self._bench.rest(round_index))
         shift = round_index % len(active)
         for position, index in enumerate(active[shift:] + active[:shift]):
             self._show_progress(round_index + position / len(active))
             if self._plan.soak and position:
                 self._bench.cool()
-            self._take_window(index, round_index, idle)
+            self._take_window(index, round_index, self._idle)
 
     def _take_window(self, index: int, round_index: int, idle: Window) -> None:
         rounds = self._rounds[index]

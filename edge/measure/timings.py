@@ -13,10 +13,13 @@ _MAX_QUANTILES = 250
 
 
 class Timings:
-    def __init__(self) -> None:
+    def __init__(self, start_s: float) -> None:
         self.stamps_s = array("d")  # the loop appends here; `fold` empties it
         self.images = 0
         self.busy_s = 0.0
+        self.slowest_ms = 0.0
+        self.longest_gap_s = 0.0  # from one label to the next
+        self._labelled_s = start_s
         self._latency_total_s = 0.0
         self._kept_ms = np.empty((0, STAMPS_PER_FRAME - 1), np.float32)
         self._stride = 1
@@ -31,6 +34,10 @@ class Timings:
         while len(self._kept_ms) > _MAX_KEPT_FRAMES:
             self._kept_ms = self._kept_ms[::2]
             self._stride *= 2
+        self.slowest_ms = max(self.slowest_ms, 1000 * float(stages_s.sum(axis=1).max()))
+        gaps_s = np.diff(stamps_s[:, -1], prepend=self._labelled_s)
+        self.longest_gap_s = max(self.longest_gap_s, float(gaps_s.max()))
+        self._labelled_s = float(stamps_s[-1, -1])
         self.images += len(stages_s)
         self._latency_total_s += float(stages_s.sum())
         self.busy_s += float(stages_s[:, 1:].sum())

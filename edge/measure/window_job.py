@@ -1,16 +1,18 @@
 """What a worker does for one window: load, warm up, run between two marks, and report."""
 
+import signal
 from array import array
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from time import monotonic, process_time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from edge.measure import usage
-from edge.measure.paces import Pace, Peak, Stream
+from edge.board import cpu, cpufreq
+from edge.measure.paces import Pace, Peak, Read, Stream
 from edge.measure.timings import Timings
 from edge.models.classifier import Classifier
 from edge.records.model import Model
@@ -41,21 +43,19 @@ class WindowJob:
     variant: Variant
     window_s: float
     margin_s: float  # of load outside each mark, so that the samples there are of the same load
-    source: str
-    frame_size: tuple[int, int]
-    frames: NDArray[Any] | None  # at peak only
+    frames: NDArray[Any] | None  # None: a stream from the camera
 
     def __call__(self, send: "Send") -> tuple[float, float, Work]:
         load_start_s, load_start_cpu_s = monotonic(), process_time()
         classifier = Classifier(self.model, self.variant.threads, self.variant.spinning)
         load_end_s = monotonic()
         classifier.infer()  # the first call allocates, and shows how slow a frame can be
-        patience_s = _PATIENCE_S + 10 * (monotonic() - load_end_s)
+        first_s = monotonic() - load_end_s
+        patience_s = _PATIENCE_S + 10 * first_s
 
         with ExitStack() as stack:
-            pace = self._open_pace(classifier, stack, send, patience_s)
+            pace, settling_s = self._open_pace(classifier, stack, send, patience_s)
             send(None, patience_s + self.margin_s)
-            timings = Timings()
 
             def beat(time_s: float) -> float:
                 index, confidence = pace.answer
@@ -65,7 +65,10 @@ class WindowJob:
                 return cpu_s
 
             start_s = end_s = pace.run(monotonic() + max(_WARMUP_S, self.margin_s), array("d"))
-            waits_s = usage.cpu_waits_s()
+            timings = Timings(start_s)
+            waits_s, before = cpu.cpu_waits_s(), (cpu.suspended_s(), cpu.throttled_s())
+            resumed: list[int] = []
+            signal.signal(signal.SIGCONT, lambda number, _: resumed.append(number))
             start_cpu_s = end_cpu_s = beat(start_s)
             pace.dropped = 0
             progress = []
@@ -75,11 +78,15 @@ class WindowJob:
                 timings.fold()
                 end_cpu_s = beat(end_s)
                 progress.append((end_s, timings.images))
-            dropped, cpu_wait_s = pace.dropped, usage.longest_wait_since_s(waits_s)
-            peak_rss_mb = usage.peak_rss_mb()
+            dropped, cpu_wait_s = pace.dropped, cpu.longest_wait_since_s(waits_s)
+            peak_rss_mb, was_stopped = cpu.peak_rss_mb(), bool(resumed)
+            suspended_s, throttled_s = cpu.suspended_s() - before[0], cpu.throttled_s() - before[1]
             if self.margin_s:
                 pace.run(end_s + self.margin_s, array("d"))
 
+        quantiles_ms = timings.latency_quantiles_ms()
+        # The first call stands in where the stalled frame is the only one.
+        usual_s = quantiles_ms[len(quantiles_ms) // 2] / 1000 if timings.images > 2 else first_s
         work = Work(
             load_start_s=load_start_s,
             load_end_s=load_end_s,
@@ -90,10 +97,17 @@ class WindowJob:
             busy_s=timings.busy_s,
             cpu_wait_s=cpu_wait_s,
             latency_mean_ms=timings.latency_mean_ms(),
-            latency_quantiles_ms=timings.latency_quantiles_ms(),
+            latency_quantiles_ms=quantiles_ms,
             stages_ms=timings.stages_ms(),
             peak_rss_mb=peak_rss_mb,
             progress=progress,
+            slowest_ms=round(timings.slowest_ms, 5),
+            settling_s=settling_s,
+            stalled_s=max(0.0, timings.longest_gap_s - 2 * (self._period_s + usual_s)),
+            was_stopped=was_stopped,
+            suspended_s=max(0.0, round(suspended_s, 3)),
+            throttled_s=throttled_s,
+            allowed_cores=cpu.usable_cores(),
         )
         return start_s, end_s, work
 
@@ -103,19 +117,26 @@ class WindowJob:
 
     def _open_pace(
         self, classifier: Classifier, stack: ExitStack, send: "Send", patience_s: float
-    ) -> Pace:
+    ) -> tuple[Pace, float]:
+        """Also how long it waited for the clock, which loading has raised, to settle."""
         fps = self.variant.fps
-        if fps is None:
-            assert self.frames is not None
-            return Peak(classifier, self.frames)
-        # Imported here to keep the decoders out of a peak window's memory figure.
-        from edge.frames.source import open_stream
+        if self.frames is not None:
+            if fps is None:
+                return Peak(classifier, self.frames), 0.0
+            pool = cycle([(frame, None) for frame in self.frames])
+            read: Read = pool.__next__
+            paces_itself = False
+        else:
+            from edge.frames.camera import CameraStream
 
-        send(None, _CAMERA_START_PATIENCE_S)
-        stretch = self.model.resize == "stretch"
-        stream = stack.enter_context(
-            open_stream(self.source, self.frame_size, fps, classifier.decode_size(), stretch)
-        )
-        return Stream(
-            classifier, stream.read, fps, stream.paces_itself, partial(send, None, patience_s)
-        )
+            send(None, _CAMERA_START_PATIENCE_S)
+            stretch = self.model.resize == "stretch"
+            camera = stack.enter_context(CameraStream(classifier.decode_size(), fps, stretch))
+            read, paces_itself = camera.read, camera.paces_itself
+        assert fps
+        send(None, patience_s + cpufreq.longest_hold_s())
+        loaded_s = monotonic()
+        cpufreq.settle()
+        settling_s = monotonic() - loaded_s
+        waiting = partial(send, None, patience_s)
+        return Stream(classifier, read, fps, paces_itself, waiting), settling_s

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-
 from edge.models.session import Session, import_litert, refusal
 from edge.records.model import Model
 

@@ -37,6 +37,7 @@ class BoardProfile(Struct, frozen=True, forbid_unknown_fields=True):
     possible_w: tuple[float, float] = (0.05, 500.0)  # a reading outside this is a fault
     throttle_c: float | None = None  # where the firmware starts to slow the cores
     origin: str = ""
+    top_clock_idle_w: float = 0.0  # what idling at the top clock adds to the estimate
 
 
 class Meter(Struct, frozen=True, kw_only=True):
@@ -64,9 +65,9 @@ class Machine(Struct, frozen=True, kw_only=True):
     packages: dict[str, str]
 
     @property
-    def identity(self) -> tuple[str, str | None]:
-        """What makes it the same board in another run."""
-        return self.hostname, self.serial
+    def identity(self) -> str:
+        """What makes it the same board in another run. A serial number outlasts a hostname."""
+        return f"serial {self.serial}" if self.serial else self.hostname
 
 
 class PowerSample(Struct, frozen=True, array_like=True):

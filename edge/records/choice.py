@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from edge.records.board import Basis
 from edge.records.results import Interval, Power, Row, VariantId
 
 
@@ -16,9 +17,11 @@ class Budget(Struct, frozen=True, kw_only=True):
 
 
 class Battery(Struct, frozen=True, kw_only=True):
-    power_w: float  # idle power included
+    power_w: float  # idle power and camera_w included
     hours: float
     images: int
+    basis: Basis
+    camera_w: float  # the board profile's, where the run measured no camera
 
 
 class Candidate(VariantId, frozen=True, kw_only=True):
@@ -34,7 +37,7 @@ class Choice(Struct, frozen=True, kw_only=True):
     run: str
     budget: Budget
     power: Power
-    extrapolated: bool  # from peak rows to the budget's frame rate, with the camera left out
+    extrapolated: bool  # from peak rows to the budget's frame rate
     winner: Row | None
     battery: Battery | None
     nearest_miss: Candidate | None

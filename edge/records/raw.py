@@ -8,6 +8,10 @@ from edge.records.board import BoardProfile, Machine, Meter, Trace
 from edge.records.model import Model
 
 FORMAT = 1
+# How windows are taken and judged. Rules that came with a method leave earlier runs alone.
+# 2: idle and streams wait for the clock to settle, stand-in frames are decoded beforehand, stalls
+# and a blind sensor spoil a window, and a p99 needs 300 frames.
+METHOD = 2
 
 Origin = Literal["user", "daemon", "import"]
 RunStatus = Literal["complete", "interrupted"]
@@ -45,6 +49,13 @@ class Work(Struct, frozen=True, kw_only=True):
     stages_ms: Stages  # medians
     peak_rss_mb: float
     progress: list[tuple[float, int]] = []  # (time_s, images so far), about twice a second
+    slowest_ms: float | None = None
+    settling_s: float = 0.0  # the end of the warm-up, spent waiting for the clock to fall
+    stalled_s: float = 0.0  # the longest wait for a label, beyond what its pace explains
+    was_stopped: bool = False  # by a signal
+    suspended_s: float = 0.0
+    throttled_s: float = 0.0  # by a CPU quota
+    allowed_cores: int | None = None
 
 
 class Window(Struct, frozen=True, kw_only=True):
@@ -99,6 +110,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     rounds: int | None = None  # None: adaptive
     soak: bool = False
     notes: list[str] = []
+    method: int = 1
 
 
 class RawRun(Struct, kw_only=True):

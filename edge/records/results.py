@@ -5,8 +5,11 @@ from typing import Literal
 from msgspec import Struct
 
 from edge.records.board import Basis, Machine, SourceName
-from edge.records.model import Runtime
+from edge.records.doubts import Claim, Doubt, Status
+from edge.records.model import Channels, Resize, Runtime
 from edge.records.raw import FORMAT, Origin, RawRun, RunStatus, Stages
+
+P99_FRAMES = 300
 
 
 class Interval(Struct, frozen=True):
@@ -21,7 +24,22 @@ class Latency(Struct, frozen=True):
     mean: float
     p50: float
     p90: float
-    p99: float
+    p99: float | None  # None under P99_FRAMES
+    max: float | None = None
+
+
+class Preprocessing(Struct, frozen=True, kw_only=True):
+    """How a frame became the model's input. The scaling is None where it is unknown."""
+
+    normalize: str | None  # the convention's name, if it has one
+    mean: Channels | None
+    std: Channels | None
+    bgr: bool
+    resize: Resize
+    crop_fraction: float
+    width: int
+    height: int
+    origin: str | None  # of the scaling
 
 
 class ClassScores(Struct, frozen=True, kw_only=True):
@@ -99,7 +117,7 @@ class Row(Struct, frozen=True, kw_only=True):
     threads: int
     fps: float | None
     spinning: bool
-    status: Literal["ok", "invalid", "failed"]
+    status: Status
     problems: list[str]  # why the status is not ok, or a figure is missing
     notes: list[str] = []
     basis: Basis
@@ -130,6 +148,13 @@ class Row(Struct, frozen=True, kw_only=True):
     int8: Int8Verdict | None = None
     soak: Soak | None = None
     studies: StudyFigures | None = None
+    doubts: list[Doubt] = []
+    preprocessing: Preprocessing | None = None
+
+    def may_claim(self, claim: Claim) -> bool:
+        if not self.doubts:
+            return self.status == "ok"
+        return not any(doubt.blocks(claim) for doubt in self.doubts)
 
 
 class Power(Struct, frozen=True, kw_only=True):
@@ -139,6 +164,14 @@ class Power(Struct, frozen=True, kw_only=True):
     idle_w: float | None
     model_error: float | None  # relative error of the estimate or the PMIC fit
     ranks_only: bool  # an estimate on a machine with no board profile
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    """The outcome of judging a run against its series' baseline."""
+
+    exit_code: int
+    headline: str
+    details: list[str] = []
 
 
 class Document(Struct, frozen=True, kw_only=True):
@@ -152,15 +185,8 @@ class Document(Struct, frozen=True, kw_only=True):
     frames: str
     idle_cpu_percent: float | None
     results: list[Row]
+    check: Check | None = None
     raw: RawRun
-
-
-class Check(Struct, frozen=True, kw_only=True):
-    """The outcome of judging a run against its series' baseline."""
-
-    exit_code: int
-    headline: str
-    details: list[str] = []
 
 
 class Conditions(Struct, frozen=True, kw_only=True):
@@ -171,6 +197,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
     data: str | None = None
     calibration: str | None = None  # a hash of the estimate's or the PMIC fit's coefficients
     other_cores: float = 0.0  # kept busy by other processes
+    method: int = 1
 
 
 class Summary(Struct, frozen=True, kw_only=True):

@@ -1,9 +1,8 @@
 """The settings that spend the least energy at a frame rate, and what they save."""
 
-from typing import Literal
-
 from msgspec import Struct
 
+from edge.records.doubts import Doubt, Status
 from edge.records.results import Interval, Power, Row, VariantId
 
 
@@ -14,7 +13,8 @@ class Trial(VariantId, frozen=True, kw_only=True):
     spinning: bool
     governor: str | None  # None, here and in max_mhz: as the board had it
     max_mhz: int | None
-    status: Literal["ok", "invalid", "failed"]
+    status: Status
+    doubts: list[Doubt]
     rounds: int
     energy_j_per_image: Interval | None
     cpu_ms_per_image: Interval | None

@@ -11,12 +11,13 @@ from edge.report.text import (
     figure,
     joules_per_image,
     pace,
+    tail_latency_phrase,
     variant_name,
 )
 
 _EXTRAPOLATED = (
-    "The run has no stream at {fps} fps, so this extrapolates from peak and leaves out the camera "
-    "(about 1 W) and capture time. `edge run --fps {fps}` measures them."
+    "The run has no stream at {fps} fps, so this extrapolates from peak, without capture time. "
+    "`edge run --fps {fps}` measures it."
 )
 
 
@@ -47,25 +48,32 @@ def _winner(choice: Choice, row: Row) -> Iterator[Line]:
     if row.throughput_ips and choice.budget.fps is None:
         facts.append(f"{figure(row.throughput_ips.value)} img/s")
     if row.latency_ms:
-        facts += [f"p99 {figure(row.latency_ms.p99)} ms", f"{figure(row.peak_rss_mb, 2)} MB"]
+        facts += [tail_latency_phrase(row), f"{figure(row.peak_rss_mb, 2)} MB"]
     if row.accuracy:
         facts.append(f"top-1 {row.accuracy.top1:.1%}")
     yield 2, ", ".join(facts), ""
     if battery := choice.battery:
-        basis = choice.power.basis
-        mark = "~" * (basis == "estimated")
+        basis = battery.basis
+        mark = "~" if basis == "estimated" else ""
         life = (
             f"{mark}{figure(battery.hours)} hours and {mark}{int(float(f'{battery.images:.3g}')):,}"
         )
         draw = f"{energy(battery.power_w, basis)} W, idle power included"
         yield 2, f"{choice.budget.battery_wh:g} Wh gives {life} images at {draw}", ""
+        if battery.camera_w:
+            camera = f"~{battery.camera_w:g} W for the camera"
+            yield 2, f"That includes {camera}, estimated from the board's profile.", "dim"
         if choice.power.ranks_only:
-            yield 2, "This board has no profile, so do not plan a battery on that.", "yellow"
-    yield from ((2, f"But {flag}.", "yellow") for flag in best.flags)
+            yield (
+                2,
+                "These are a Pi 5's watts, estimated: `edge calibrate` fits this board's.",
+                "dim",
+            )
+    yield from ((2, f"Note: {flag.removesuffix('.')}.", "yellow") for flag in best.flags)
 
 
 def _no_winner(choice: Choice) -> Iterator[Line]:
-    yield 0, "No variant fits.", "bold red"
+    yield 0, "No variant fits." if choice.candidates else "The run measured nothing.", "bold red"
     if nearest := choice.nearest_miss:
         yield 2, f"The nearest miss is {variant_name(nearest)}: {'; '.join(nearest.reasons)}.", ""
 

@@ -42,6 +42,17 @@ def check_of(comparison: Comparison, run: Summary) -> Check:
     )
 
 
+def fresh_start_of(run: Summary) -> Check:
+    return Check(
+        exit_code=0,
+        headline=printable(
+            f"{run.name}: passed; the method has changed, so this run starts a new baseline "
+            f"(run {run.id})"
+        ),
+        details=["Rows whose figures the change moves were not compared with the old baseline."],
+    )
+
+
 def acceptance_of(run: Summary) -> Check:
     headline = f"{run.name}: run {run.id} is accepted as the baseline on {run.machine.hostname}"
     earlier = (

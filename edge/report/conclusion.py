@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from edge.analyse.ranking import Factor, Ranking, int8_slowdowns, is_broken, keeps_up, rank
+from edge.analyse.ranking import Factor, Ranking, int8_slowdowns, rank
+from edge.records.doubts import Kind
 from edge.records.results import Document, Row
 from edge.report.text import energy, figure, pace, variant_name
 
@@ -21,8 +22,7 @@ def conclusions(document: Document) -> list[str]:
     ]
     sentences += [line for row in rows for line in _sustained(row, rows)]
     one_row_per_file = {row.file: row for row in rows}
-    broken_first = sorted(one_row_per_file.values(), key=lambda row: not is_broken(row))
-    return sentences + [line for row in broken_first for line in _int8_verdict(row)]
+    return sentences + [line for row in one_row_per_file.values() for line in _int8_verdict(row)]
 
 
 def _ranking(ranking: Ranking, rows: Sequence[Row]) -> Iterator[str]:
@@ -62,24 +62,24 @@ def _accuracy(row: Row, brief: bool = False) -> str:
 
 
 def _int8_verdict(row: Row) -> Iterator[str]:
-    if (int8 := row.int8) is None:
+    if (int8 := row.int8) is None or int8.verdict == "fail":  # that one is among the problems
         return
     name = variant_name(row, [row])
     agreement = f"agrees with FP32 on {int8.agreement:.1%} of {int8.images} images"
     kept = f"keeps {int8.kept:.1%} of FP32's accuracy and " if int8.kept is not None else ""
-    if int8.verdict == "fail":
-        yield f"INT8 is broken: {name} {kept}{agreement}. It fails the 99% bar: do not ship it."
-    elif int8.verdict == "pass":
+    if int8.verdict == "pass":
         yield f"{name} {kept}{agreement}: it passes the 99% bar."
     elif int8.kept is None:
         yield f"{name} {agreement}. Labelled images (--data) would give a verdict."
     else:
-        yield f"{name} {kept}{agreement}: too few to judge the 99% bar."
+        is_under = any(doubt.kind is Kind.UNDER_THE_BAR for doubt in row.doubts)
+        ranked = ", and it is not ranked while it is under it" if is_under else ""
+        yield f"{name} {kept}{agreement}: too few to judge the 99% bar{ranked}."
 
 
 def _sustained(row: Row, rows: Sequence[Row]) -> Iterator[str]:
     name = variant_name(row, rows)
-    if row.throughput_ips and not keeps_up(row):
+    if row.throughput_ips and any(doubt.kind is Kind.DROPS_FRAMES for doubt in row.doubts):
         yield (
             f"{name} cannot keep up: it labelled {figure(row.throughput_ips.value)} frames a "
             f"second and dropped {row.dropped_frames}."

@@ -44,6 +44,11 @@ COLUMNS = {
     **_parts("{}", "studies", "mean_confidence_percent eff_score"),
     **_whole("file sha256 problems"),
 }
+# After the run's own columns, so that no column changes its place.
+_LATER_COLUMNS = {
+    "latency_max_ms": "latency_ms.max",
+    **_parts("{}", "preprocessing", "normalize bgr resize"),
+}
 
 
 def render(document: Document, history: Sequence[Summary] = ()) -> str:
@@ -57,10 +62,10 @@ def render(document: Document, history: Sequence[Summary] = ()) -> str:
         "idle_cpu_percent": document.idle_cpu_percent,
     }
     records = [
-        {header: _value_at(row, path) for header, path in COLUMNS.items()} | run
+        {header: _value_at(row, path) for header, path in (COLUMNS | _LATER_COLUMNS).items()} | run
         for row in document.results
     ]
-    return as_csv([*COLUMNS, *run], records)
+    return as_csv([*COLUMNS, *run, *_LATER_COLUMNS], records)
 
 
 def as_csv(headers: Sequence[str], records: Sequence[Mapping[str, object]]) -> str:

@@ -15,7 +15,7 @@ from edge.report.text import printable
 
 def render(document: Document, history: Sequence[Summary] = ()) -> str:
     entries = entries_of(document)
-    return as_html(run_page(document, entries, history, run_plots(document, entries, history)))
+    return as_html(run_page(document, entries, run_plots(document, entries, history)))
 
 
 def as_html(page: Page) -> str:

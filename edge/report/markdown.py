@@ -16,7 +16,7 @@ _BLOCK_MARKUP = re.compile(r"#|^[-+]|^\d+[.)](?= |$)")
 
 
 def render(document: Document, history: Sequence[Summary] = ()) -> str:
-    return as_markdown(run_page(document, entries_of(document), history))
+    return as_markdown(run_page(document, entries_of(document)))
 
 
 def as_markdown(page: Page) -> str:

@@ -14,6 +14,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from edge.config.user_file import MB
 from edge.errors import ExitCode
 from edge.records.board import EARLIER_SHIFT, Throttle
+from edge.records.doubts import Claim
 from edge.records.live import LiveState
 from edge.records.results import Document, Interval, Row, Summary
 from edge.report.text import pace, printable
@@ -25,7 +26,7 @@ METRICS = {
     "edge_check_timestamp_seconds": "When the series' latest checked run started.",
     "edge_check_exit_code": "That check: 0 fine, 1 a variant failed, 3 regression, 4 no verdict.",
     "edge_check_regression": "1 if the latest check that reached a verdict found a regression.",
-    "edge_variant_ok": "1 if the variant was measured cleanly; else its costs are left out.",
+    "edge_variant_ok": "1 if the variant's status is ok. Costs that are in doubt are left out.",
     "edge_variant_image_energy_joules": "Energy per image, idle power included.",
     "edge_variant_image_net_energy_joules": "Energy per image above idle.",
     "edge_variant_power_watts": "Board power while the variant ran.",
@@ -56,8 +57,7 @@ Sample = tuple[str, Labels, float | None]
 
 def render(document: Document, history: Sequence[Summary] = ()) -> str:
     """One run, with its verdict if it was checked."""
-    own = [summary for summary in history if summary.id == document.id]
-    return _exposition([*_run_samples(document), *_check_samples(own)])
+    return _exposition([*_run_samples(document), *_check_samples([document])])
 
 
 def series_metrics(series: Iterable[Sequence[Summary]]) -> str:
@@ -92,7 +92,7 @@ def _run_samples(run: Document | Summary) -> Iterator[Sample]:
         labels = series | _variant_labels(row)
         yield "edge_variant_ok", labels, row.status == "ok"
         yield "edge_variant_accuracy_ratio", labels, row.accuracy.top1 if row.accuracy else None
-        if row.status == "ok":
+        if row.may_claim(Claim.COST):
             yield from _cost_samples(row, labels)
 
 
@@ -117,11 +117,11 @@ def _cost_samples(row: Row, labels: Labels) -> Iterator[Sample]:
     yield "edge_variant_cpu_cores", labels, _scaled(row.cpu_percent, 0.01)
     if row.latency_ms:
         for statistic in ("mean", "p50", "p90", "p99"):
-            seconds = getattr(row.latency_ms, statistic) / 1000
+            seconds = _scaled(getattr(row.latency_ms, statistic), 0.001)
             yield "edge_variant_latency_seconds", labels | {"statistic": statistic}, seconds
 
 
-def _check_samples(runs: Sequence[Summary]) -> Iterator[Sample]:
+def _check_samples(runs: Sequence[Document | Summary]) -> Iterator[Sample]:
     checked = [(run, run.check.exit_code) for run in runs if run.check]
     if not checked:
         return

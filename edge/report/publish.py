@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from edge.config.places import places
+from edge.errors import EdgeError
 from edge.records.live import LiveState
 from edge.records.results import Document, Summary
 from edge.report import formats, prometheus
@@ -21,8 +23,7 @@ UNCHECKED_SERIES_KEPT = 20
 
 
 def publish(run: Document) -> None:
-    """Write the metrics, then replace the reports of this run's series."""
-    publish_metrics()
+    """Replace the reports of this run's series."""
     with open_store(write=False) as store:
         history = leading_up_to(store, run.raw.plan, formats.HISTORY_RUNS)
     for format in REPORT_FORMATS:
@@ -30,10 +31,17 @@ def publish(run: Document) -> None:
         replace_file(report_file(run.name, format), text.encode())
 
 
-def publish_metrics() -> None:
-    """Write each kept series' latest figures and verdict, and delete the others' reports."""
-    with open_store(write=False) as store:
-        series = own_series(store)
+def publish_metrics(failed: Summary | None = None) -> None:
+    """Write each kept series' latest figures and verdict, and delete the others' reports.
+
+    `failed` is a night that the store may not have been able to take.
+    """
+    by_name: dict[str, list[Summary]] = {}
+    with suppress(EdgeError) if failed else nullcontext(), open_store(write=False) as store:
+        by_name = {runs[0].name: runs for runs in own_series(store)}
+    if failed and failed not in by_name.setdefault(failed.name, []):
+        by_name[failed.name].insert(0, failed)
+    series = list(by_name.values())
     checked = [runs for runs in series if _is_checked(runs)]
     unchecked = [runs for runs in series if not _is_checked(runs)]
     kept = checked + unchecked[:UNCHECKED_SERIES_KEPT]

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from edge.models.conventions import describe_normalization
+from edge.records.doubts import Kind
+from edge.records.model import Normalization
 from edge.records.results import Document, Row, VariantId
 from edge.report.text import printable, variant_name
 
@@ -13,15 +16,19 @@ _MOST_NAMED = 4
 
 def problems(document: Document) -> list[str]:
     found = _grouped(document.results, lambda row: [*row.problems, *_unreadable(row)])
-    if document.status == "interrupted":
+    if document.status == "interrupted" and document.results:
         found.insert(0, "The run was interrupted: these figures are from its finished windows.")
+    if unfinished := [
+        d for row in document.results for d in row.doubts if d.kind is Kind.UNFINISHED
+    ]:
+        found.insert(1, f"No variant is ranked, as {unfinished[0].text}.")
     return found
 
 
 def notes(document: Document) -> list[str]:
     plan = document.raw.plan
     general = [*filter(None, [plan.meter.note]), *plan.notes]
-    return [*map(printable, general), *_grouped(document.results, lambda row: row.notes)]
+    return [*map(printable, general), *_grouped(document.results, _row_notes)]
 
 
 def subjects_of(
@@ -36,6 +43,19 @@ def subjects_of(
         remark: "All variants" if len(names) == len(rows) > 1 else _some(names, most_named)
         for remark, names in concerned.items()
     }
+
+
+def _row_notes(row: Row) -> list[str]:
+    used = row.preprocessing
+    if not (row.accuracy and used and used.mean and used.std):
+        return row.notes
+    scaling = describe_normalization(Normalization(used.mean, used.std, used.bgr))
+    fitted = "stretched" if used.resize == "stretch" else "cropped"
+    origin = f" (from {used.origin})" if used.origin else ""
+    return [
+        f"preprocessing was {scaling}{origin}, {fitted} to {used.width}x{used.height}.",
+        *row.notes,
+    ]
 
 
 def _unreadable(row: Row) -> list[str]:

@@ -9,22 +9,23 @@ from rich.table import Table
 from rich.text import Text
 
 from edge.analyse.ranking import rank
-from edge.records.results import Document, Interval, Row
+from edge.records.results import P99_FRAMES, Document, Interval, Row
 from edge.report import remarks
 from edge.report.conclusion import conclusions
 from edge.report.text import (
     MISSING,
     SHORT_RUNTIME_NAMES,
+    STATUS_STYLES,
     basis_sentence,
     energy,
     figure,
     margin,
     pace,
     printable,
+    tail_latency,
 )
 from edge.wording import counted
 
-_STATUS_STYLES = {"ok": "green", "invalid": "yellow", "failed": "red"}
 _NARROW_COLUMNS = 100
 
 Cell = Callable[[Row], str | Text]
@@ -33,8 +34,9 @@ Cell = Callable[[Row], str | Text]
 def print_table(document: Document, console: Console) -> None:
     console.print(_heading(document))
     console.print()
-    console.print(_table(document, is_wide=console.width >= _NARROW_COLUMNS))
-    _print_wrapped(_legend(document), "dim", console)
+    if document.results:
+        console.print(_table(document, is_wide=console.width >= _NARROW_COLUMNS))
+        _print_wrapped(_legend(document), "dim", console)
     for lines, style in (
         (conclusions(document), ""),
         (remarks.problems(document), "yellow"),
@@ -44,6 +46,9 @@ def print_table(document: Document, console: Console) -> None:
             console.print()
         for line in lines:
             _print_wrapped(line, style, console, indent="    ")
+    if check := document.check:
+        lines = [check.headline, *(f"  {line}" for line in check.details)]
+        console.print(Text("\n" + printable("\n".join(lines))), soft_wrap=True)
 
 
 def _print_wrapped(line: str, style: str, console: Console, indent: str = "") -> None:
@@ -72,7 +77,15 @@ def _legend(document: Document) -> str:
     if rounds and rounds[-1] > 1:
         count = f"{rounds[0]}–{rounds[-1]}" if len(rounds) > 1 else rounds[0]
         legend += f" ± is a 95% interval across {count} rounds."
+    if few := sorted({row.images for row in document.results if tail_latency(row)[1]}):
+        frames = f"{few[0]} to {few[-1]}" if len(few) > 1 else few[0]
+        legend += f" * The slowest of {frames} frames: a p99 needs {P99_FRAMES}."
     return printable(legend)
+
+
+def _tail(row: Row) -> str:
+    ms, remark = tail_latency(row)
+    return f"{ms}*" if remark else ms
 
 
 def _table(document: Document, is_wide: bool) -> Table:
@@ -107,14 +120,14 @@ def _cells(rows: Sequence[Row], is_wide: bool) -> dict[str, Cell]:
         ("J/img", True, lambda row: _interval(row.energy_j_per_image, row.basis)),
         ("over idle", is_wide, lambda row: _interval(row.net_energy_j_per_image, row.basis)),
         ("img/s", True, lambda row: _interval(row.throughput_ips)),
-        ("p99 ms", has_room, lambda row: figure(row.latency_ms.p99 if row.latency_ms else None)),
+        ("p99 ms", has_room, lambda row: _tail(row)),
         ("MB", True, lambda row: figure(row.peak_rss_mb, digits=2)),
         (
             "Top-1",
             has_accuracy,
             lambda row: f"{row.accuracy.top1:.1%}" if row.accuracy else MISSING,
         ),
-        ("", True, lambda row: Text(row.status, _STATUS_STYLES[row.status])),
+        ("", True, lambda row: Text(row.status, STATUS_STYLES[row.status])),
     ]
     return {heading: cell for heading, is_shown, cell in columns if is_shown}
 

@@ -10,6 +10,7 @@ from edge.wording import counted
 RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime"}
 SHORT_RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ORT"}
 MISSING = "-"
+STATUS_STYLES = {"ok": "green", "invalid": "yellow", "failed": "red"}
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -55,6 +56,20 @@ def basis_sentence(power: Power) -> str:
     if power.basis == "estimated":
         return f"estimated (~) from CPU time{error}"
     return f"{power.basis} ({power.source}: {power.covers}){error}"
+
+
+def tail_latency(row: Row) -> tuple[str, str]:
+    """The p99 in ms. Too few frames have none, and give their slowest with a remark."""
+    if (latency := row.latency_ms) is None:
+        return MISSING, ""
+    if latency.p99 is None:
+        return figure(latency.max), f"slowest of {row.images}"
+    return figure(latency.p99), ""
+
+
+def tail_latency_phrase(row: Row) -> str:
+    ms, remark = tail_latency(row)
+    return f"{remark} frames {ms} ms" if remark else f"p99 {ms} ms"
 
 
 def pace(fps: float | None) -> str:

@@ -14,6 +14,7 @@ from edge.report.text import (
     figure,
     joules_per_image,
     pace,
+    tail_latency_phrase,
     variant_name,
 )
 from edge.wording import counted
@@ -33,10 +34,10 @@ def tuning_lines(tuning: Tuning) -> Iterator[Line]:
     if tuning.winner and tuning.result:
         winner, row = tuning.winner, tuning.result
         yield 0, f"At {pace(tuning.fps)}, run {_settings(winner)}", "bold green"
-        latency = f", p99 {figure(row.latency_ms.p99)} ms" if row.latency_ms else ""
+        latency = f", {tail_latency_phrase(row)}" if row.latency_ms else ""
         accuracy = f", top-1 {row.accuracy.top1:.1%}" if row.accuracy else ""
         yield 2, _costs(winner, tuning) + latency + accuracy, ""
-        yield from ((2, f"But {flag}.", "yellow") for flag in tuning.flags)
+        yield from ((2, f"Note: {flag.removesuffix('.')}.", "yellow") for flag in tuning.flags)
         for saving in tuning.savings:
             yield from _saving(saving, tuning)
         if not tuning.savings:

@@ -12,7 +12,10 @@ from edge.store.store import Store
 def baseline_of(store: Store, run: Summary) -> list[Summary]:
     """Oldest first."""
     clause = f"{IN_SERIES} AND id IN (SELECT run FROM baselines) ORDER BY seq"
-    return select_summaries(store, clause, *series_key(run))
+    members = select_summaries(store, clause, *series_key(run))
+    # Under method 1 each new hostname began a baseline. The latest one is the board's.
+    hosts = [each.machine.hostname for each in members if each.conditions.method == 1]
+    return [m for m in members if m.conditions.method > 1 or m.machine.hostname == hosts[-1]]
 
 
 def save_verdict(store: Store, run: Summary, baseline: Sequence[Summary]) -> None:

@@ -9,8 +9,11 @@ from edge.records.results import Check, Summary
 from edge.store.database import DamagedRecordError, decode
 from edge.store.store import Store
 
-# Takes `series_key`. Boards that were flashed from one image share a hostname.
-IN_SERIES = "name = ? AND hostname = ? AND serial IS ?"
+# Takes `series_key`. A board is known by its serial number, as hostnames get shared and changed.
+# Without one, the runs that were measured here are this board's, whatever it was called then.
+IN_SERIES = (
+    "name = ? AND serial IS ? AND (serial NOT NULL OR hostname = ? OR (origin != 'import' AND ?))"
+)
 
 
 class _Outcome(Struct, gc=False):
@@ -19,8 +22,8 @@ class _Outcome(Struct, gc=False):
     check: Check | None = None
 
 
-def series_key(run: Plan | Summary) -> tuple[str, str, str | None]:
-    return run.name, *run.machine.identity
+def series_key(run: Plan | Summary) -> tuple[str, str | None, str, bool]:
+    return run.name, run.machine.serial, run.machine.hostname, run.origin != "import"
 
 
 def own_series(store: Store) -> list[list[Summary]]:

@@ -10,7 +10,7 @@ from msgspec.msgpack import encode
 from edge.config.places import places
 from edge.errors import InputError
 from edge.records.raw import Evaluation, Plan, RawRun, Window
-from edge.records.results import Summary
+from edge.records.results import Check, Summary
 from edge.store.database import connect, decode
 
 T = TypeVar("T")
@@ -31,7 +31,8 @@ class Store:
                 (
                     plan.id,
                     plan.name,
-                    *plan.machine.identity,
+                    plan.machine.hostname,
+                    plan.machine.serial,
                     plan.started,
                     plan.origin,
                     plan.scheduled,
@@ -68,6 +69,12 @@ class Store:
             windows=[decode(body, Window) for body in self._bodies("windows", run_id)],
             evaluations=[decode(body, Evaluation) for body in self._bodies("evaluations", run_id)],
         )
+
+    def check_of(self, run_id: str) -> Check | None:
+        (blob,) = self.connection.execute(
+            "SELECT summary FROM runs WHERE id = ?", (run_id,)
+        ).fetchone()
+        return decode(blob, Summary).check
 
     def find(self, reference: str | None) -> str:
         """The run with this id or unique id prefix, or this series' latest, or the latest."""

@@ -81,7 +81,7 @@ def runs_table(runs: Sequence[Summary], width: int) -> list[Text]:
         Column("Series", [text(run.name) for run in runs], is_name=True),
         Column("From", [text(_source(run)) for run in runs], from_need),
         Column("Variants", [text(str(len(run.results))) for run in runs], 1, numeric=True),
-        Column("Power", [text(run.power.basis) for run in runs], 3),
+        Column("Power", [text(run.power.basis if run.results else "") for run in runs], 3),
         Column("Outcome", [verdict(run) or _outcome(run) for run in runs]),
     ]
     return grid(columns, width)

@@ -10,12 +10,14 @@ from edge.records.results import Interval, Row
 from edge.report.remarks import subjects_of
 from edge.report.text import (
     SHORT_RUNTIME_NAMES,
+    STATUS_STYLES,
     energy,
     figure,
     margin,
     pace,
+    tail_latency,
 )
-from edge.tui.drawing import ACCENT, BAD, GOOD, QUIET, WARNING, bar, reusing_last, text, wrapped
+from edge.tui.drawing import ACCENT, GOOD, QUIET, WARNING, bar, reusing_last, text, wrapped
 from edge.tui.grid import Column, grid
 
 _LONGEST_BAR = 40
@@ -131,7 +133,7 @@ def _other_columns(rows: Sequence[Row], order: str) -> list[Column]:
 def _figures(row: Row) -> dict[str, str]:
     return {
         "img/s": figure(row.throughput_ips.value) if row.throughput_ips else "",
-        "p99 ms": figure(row.latency_ms.p99) if row.latency_ms else "",
+        "p99 ms": " ".join(tail_latency(row)).strip() if row.latency_ms else "",
         "W": energy(row.power_w.value, row.basis) if row.power_w else "",
         "RSS MB": f"{row.peak_rss_mb:.0f}" if row.peak_rss_mb else "",
         "Top-1": f"{row.accuracy.top1:.1%}" if row.accuracy else "",
@@ -139,11 +141,10 @@ def _figures(row: Row) -> dict[str, str]:
 
 
 def _warning(row: Row) -> Text:
-    if row.status == "failed":
-        return text("failed", BAD)
-    if row.status == "invalid" and row.images:
-        return text("invalid", WARNING)
-    return text("degraded", BAD) if row.int8 and row.int8.verdict == "fail" else Text()
+    is_waiting = row.status == "invalid" and not row.images
+    return (
+        Text() if row.status == "ok" or is_waiting else text(row.status, STATUS_STYLES[row.status])
+    )
 
 
 def _energy_bars(rows: Sequence[Row], width: int) -> list[Text]:

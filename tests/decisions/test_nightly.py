@@ -26,6 +26,7 @@ def _home(tmp_path, monkeypatch):
     monkeypatch.setenv("EDGE_HOME", str(tmp_path))
     # test_cron.py follows a verdict to the journal and to Prometheus.
     monkeypatch.setattr(check, "publish", lambda document: None)
+    monkeypatch.setattr(check, "publish_metrics", lambda: None)
     monkeypatch.setattr(check, "to_journal", lambda verdict: None)
 
 
@@ -193,7 +194,6 @@ def test_unchecked_runs_start_the_baseline_but_trials_and_imports_do_not():
 def test_series_are_kept_apart_by_name_and_board():
     night()
     assert night(changed(ips=50), name="other").exit_code == 0
-    assert night(changed(ips=50), machine={"hostname": "shed"}).exit_code == 0
     assert night(changed(ips=50), machine={"serial": "c10e01"}).exit_code == 0
     assert night(changed(ips=50)).exit_code == 3
 
@@ -227,3 +227,40 @@ def test_a_damaged_old_night_stops_no_check():
     with open_store() as store, store.connection:
         store.connection.execute("UPDATE runs SET summary = x'c1' WHERE seq = 6")
     assert codes(NET, changed(ips=50)) == [0, 3]
+
+
+def test_a_broken_int8_file_fails_the_check_from_the_first_night():
+    assert night(NET, dataclasses.replace(INT8, accuracy=0.5)).exit_code == 1
+
+
+@pytest.mark.parametrize("serial", [None, "c10e01"])
+def test_a_renamed_board_keeps_its_series(serial):
+    night(machine={"serial": serial})
+    assert night(changed(ips=50), machine={"serial": serial, "hostname": "shed"}).exit_code == 3
+
+
+REFITTED = replace(PROFILE, estimate=replace(PROFILE.estimate, load_w=8.0))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "run"),
+    [
+        (NET, NET, {"source": "estimate", "profile": REFITTED}),
+        (changed(fps=5), changed(fps=5, power_w=7), {}),
+        (NET, changed(accuracy=0.8), {}),
+        (NET, changed(threads=2, ips=60), {}),
+    ],
+    ids=["the estimate", "a stream", "accuracy", "default threads"],
+)
+def test_a_method_that_moves_the_figures_starts_a_new_baseline(before, after, run):
+    night(before, method=1, source=run.get("source", "ina219"))
+    verdict = night(after, **run)
+    assert (verdict.exit_code, "starts a new baseline" in verdict.headline) == (0, True)
+    assert len(baseline()) == 1
+    assert night(dataclasses.replace(after, memory_mb=99), **run).exit_code == 3
+
+
+def test_a_method_hides_no_regression_that_it_cannot_cause():
+    night(NET, changed(fps=5), method=1)
+    assert night(changed(ips=50), changed(fps=5)).exit_code == 3
+    assert night(NET, changed(fps=5, weights="v2", accuracy=0.7)).exit_code == 3

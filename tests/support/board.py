@@ -4,6 +4,10 @@ import json
 import math
 import struct
 import threading
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
 
 PI_5 = "Raspberry Pi 5 Model B Rev 1.0"
 CPUFREQ = "devices/system/cpu/cpufreq/policy0"
@@ -18,7 +22,7 @@ def write_files(folder, **files):
     return folder
 
 
-def build_sysfs(root, model=PI_5, temperature_c=50.0, governor="ondemand", mhz=2400):
+def build_sysfs(root, model=PI_5, temperature_c=50.0, governor="ondemand", mhz=1500):
     tree = write_files(root / "firmware/devicetree/base")
     (tree / "model").write_bytes(model.encode() + b"\0")
     write_files(root / "class/thermal/thermal_zone0", temp=round(1000 * temperature_c))
@@ -32,6 +36,35 @@ def build_sysfs(root, model=PI_5, temperature_c=50.0, governor="ondemand", mhz=2
         cpuinfo_min_freq=1_500_000,
         cpuinfo_max_freq=2_400_000,
     )
+
+
+@contextmanager
+def ondemand(root, process, hold_s):
+    """The governor as Pi OS sets it: the top clock for `hold_s` after any load from `process`."""
+    write_files(
+        root / CPUFREQ / "../ondemand", sampling_rate=100_000, sampling_down_factor=int(10 * hold_s)
+    )
+    stop = threading.Event()
+
+    def govern():
+        used_s, held_until_s = {}, 0.0
+        while not stop.wait(0.1):
+            before_s = sum(used_s.values())
+            with suppress(psutil.Error):
+                for each in psutil.Process(process.pid).children(recursive=True):
+                    used_s[each.pid] = sum(each.cpu_times()[:2])
+            if sum(used_s.values()) - before_s >= 0.025:
+                held_until_s = time.monotonic() + hold_s
+            khz = 2_400_000 if time.monotonic() < held_until_s else 1_500_000
+            write_files(root / CPUFREQ, scaling_cur_freq=khz)
+
+    governor = threading.Thread(target=govern)
+    governor.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        governor.join()
 
 
 def add_hwmon(root, name, device=None, **files):

@@ -24,7 +24,7 @@ from edge.records.board import (
     Trace,
 )
 from edge.records.model import InputSpec, Model, Normalization
-from edge.records.raw import FORMAT, Evaluation, Plan, RawRun, Stages, Variant, Window, Work
+from edge.records.raw import FORMAT, METHOD, Evaluation, Plan, RawRun, Stages, Variant, Window, Work
 
 CLASSES = ["tops", "bottoms", "shoes", "outerwear", "accessories"]
 BASES = {"ina219": "measured", "hwmon": "measured", "pmic": "derived", "estimate": "estimated"}
@@ -116,6 +116,7 @@ def build_run(
         ],
         "window_s": window_s,
         "rounds": rounds,
+        "method": METHOD,
     }
     board = _Board(source, window_s, noise, temperature_c, random.Random(seed))
     windows = []

@@ -41,6 +41,7 @@ class Race:
     def __init__(self, track: Track, variants: Sequence[Variant], rounds_needed: int = 1) -> None:
         self.variants = list(variants)
         self._track = track
+        self._idle: Window | None = None
         plan = replace(track.bench.plan, variants=self.variants, rounds=rounds_needed)
         self._raw = RawRun(plan=plan, status="complete", evaluations=track.bench.evaluations)
 
@@ -72,14 +73,15 @@ class Race:
         track, bench = self._track, self._track.bench
         bench.cool()
         track.set_cpu(CpuSetting())
-        idle = bench.rest(track.rounds)
-        self._raw.windows.append(idle)
+        if self._idle is None or bench.wants_rest:
+            self._idle = bench.rest(track.rounds)
+            self._raw.windows.append(self._idle)
         shift = track.rounds % len(indices)
         for index in [*indices[shift:], *indices[:shift]]:
             for _ in range(_TRIES_PER_WINDOW):
                 window = self._measure(index)
                 self._raw.windows.append(window)
-                if window.work is None or not spoilers(window, self._raw.plan, idle):
+                if window.work is None or not spoilers(window, self._raw.plan, self._idle):
                     break
                 bench.cool()
             track.count_window()

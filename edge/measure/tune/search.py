@@ -6,7 +6,6 @@ import psutil
 from msgspec.structs import replace
 
 from edge.analyse.pick import Entry
-from edge.analyse.ranking import is_broken
 from edge.analyse.tuning import confirmed, savings_of, surely_beats, trial_of
 from edge.board import cpufreq
 from edge.config.targets import Request
@@ -15,6 +14,7 @@ from edge.measure.plan import usable_cores
 from edge.measure.publisher import Watcher
 from edge.measure.tune.race import Race, Track
 from edge.records.choice import Budget
+from edge.records.doubts import Kind
 from edge.records.raw import Plan, Variant
 from edge.records.tuning import Trial, Tuning
 
@@ -63,7 +63,7 @@ def _candidates(plan: Plan, threads: list[int] | None, fps: float) -> list[Varia
 
 def _may_win(entry: Entry) -> bool:
     """Accuracy is known before any window, so no time goes on a file that it rules out."""
-    return entry.row.status != "failed" and not is_broken(entry.row) and not entry.misses
+    return not entry.misses and all(doubt.kind is Kind.NOT_MEASURED for doubt in entry.blockers)
 
 
 def _search_cpu(
@@ -125,7 +125,7 @@ def _default(plan: Plan, model: int, fps: float | None) -> Variant:
     """LiteRT takes one thread. ONNX Runtime takes one for each physical core, and they spin."""
     if plan.models[model].runtime == "litert":
         return Variant(model=model, threads=1, fps=fps)
-    threads = psutil.cpu_count(logical=False) or usable_cores()
+    threads = min(psutil.cpu_count(logical=False) or 1, usable_cores())
     return Variant(model=model, threads=threads, fps=fps, spinning=threads > 1)
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
-from edge.analyse.ranking import Factor, fp32_over_int8, is_broken, keeps_up
+from edge.analyse.ranking import Factor, fp32_over_int8
 from edge.records.raw import Stages
 from edge.records.results import Document, Interval, Latency, Row
 from edge.report.page.entries import Entry, by_pace, one_per_file
 from edge.report.page.parts import Cell, Columns, Table, Tone, tabulate, with_margin, without_margin
-from edge.report.text import energy, figure, pace
+from edge.report.text import energy, figure, pace, tail_latency
 
 _NAMES: Columns[Entry] = {"#": lambda it: str(it.number), "Variant": lambda it: it.name}
 _FLAGGED: Columns[Entry] = {**_NAMES, "Variant": lambda it: flagged_name(it)}
 
+_STATUS_TONES: dict[str, Tone] = {"ok": "good", "invalid": "warn", "failed": "bad"}
 _VERDICT_TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "undecided": "warn"}
 
 
@@ -40,7 +41,7 @@ def cost_tables(entries: Sequence[Entry]) -> list[Table]:
         "Above idle": lambda it: with_margin(it.row.net_energy_j_per_image, it.row.basis),
         "W": lambda it: without_margin(it.row.power_w, it.row.basis),
         "img/s": lambda it: with_margin(it.row.throughput_ips),
-        "p99 ms": lambda it: figure(it.row.latency_ms.p99) if it.row.latency_ms else None,
+        "p99 ms": lambda it: Cell(*tail_latency(it.row)) if it.row.latency_ms else None,
         "MB": lambda it: number(it.row.peak_rss_mb, digits=2),
         "Top-1": lambda it: top1(it.row),
         "Status": lambda it: _status(it.row),
@@ -139,11 +140,7 @@ def condition_tables(entries: Sequence[Entry]) -> list[Table]:
 
 
 def _status(row: Row) -> Cell:
-    if row.status != "ok":
-        return Cell(row.status, tone="bad" if row.status == "failed" else "warn")
-    if is_broken(row):
-        return Cell("broken INT8", tone="bad")
-    return Cell("ok", tone="good") if keeps_up(row) else Cell("drops frames", tone="warn")
+    return Cell(row.status, tone=_STATUS_TONES[row.status])
 
 
 def _pace_note(fps: float | None) -> str:

@@ -6,7 +6,7 @@ from types import MappingProxyType
 from edge.analyse.arms import arms_of
 from edge.analyse.ranking import rank
 from edge.errors import ExitCode
-from edge.records.results import Document, Summary
+from edge.records.results import Document
 from edge.report import remarks
 from edge.report.conclusion import conclusions
 from edge.report.page import results
@@ -15,7 +15,7 @@ from edge.report.page.entries import Entry
 from edge.report.page.method import method_facts, utc_time
 from edge.report.page.parts import Cell, Page, Plot, Section, Statement, Tone, with_margin
 from edge.report.page.studies import arm_tables, study_tables
-from edge.report.text import basis_sentence, figure
+from edge.report.text import basis_sentence, figure, tail_latency
 
 _CHECK_TONES: dict[int, Tone] = {ExitCode.OK: "good", ExitCode.NO_VERDICT: "warn"}
 
@@ -23,7 +23,6 @@ _CHECK_TONES: dict[int, Tone] = {ExitCode.OK: "good", ExitCode.NO_VERDICT: "warn
 def run_page(
     document: Document,
     entries: Sequence[Entry],
-    history: Sequence[Summary],
     plots: Mapping[str, Sequence[Plot]] = MappingProxyType({}),
 ) -> Page:
     """`plots` is keyed by section title. Formats with no pictures leave it out."""
@@ -54,7 +53,7 @@ def run_page(
         subtitle=f"{machine.board} ({machine.hostname}), {utc_time(document.started)}",
         basis=f"Energy is {basis_sentence(document.power)}.",
         conclusion=_conclusion(document),
-        problems=[*_verdict(document, history), *_problems(document)],
+        problems=[*_verdict(document), *_problems(document)],
         sections=[section for section in sections if section],
         highlights=_highlights(document),
         notes=remarks.notes(document),
@@ -72,12 +71,10 @@ def _conclusion(document: Document) -> list[Statement]:
     return statements or [Statement("No variant gave figures that can be relied on.")]
 
 
-def _verdict(document: Document, history: Sequence[Summary]) -> list[Statement]:
-    return [
-        Statement(check.headline, check.details, _CHECK_TONES.get(check.exit_code, "bad"))
-        for summary in history
-        if summary.id == document.id and (check := summary.check)
-    ]
+def _verdict(document: Document) -> list[Statement]:
+    if (check := document.check) is None:
+        return []
+    return [Statement(check.headline, check.details, _CHECK_TONES.get(check.exit_code, "bad"))]
 
 
 def _problems(document: Document) -> list[Statement]:
@@ -92,7 +89,7 @@ def _highlights(document: Document) -> dict[str, Cell]:
     cells = {
         "joules per image": with_margin(row.energy_j_per_image, row.basis),
         "images per second": with_margin(row.throughput_ips),
-        "ms latency, p99": Cell(figure(row.latency_ms.p99)) if row.latency_ms else None,
+        "ms latency, p99": Cell(*tail_latency(row)) if row.latency_ms else None,
         "MB peak memory": Cell(figure(row.peak_rss_mb, digits=2)),
         "top-1 accuracy": results.top1(row),
     }

@@ -28,7 +28,7 @@ GREY = "#b4bcc7"
 RED = "#c83e28"
 PALETTE = ("#2563a8", "#e08a1e", "#2a9270", "#9356a8", "#56b0dd", "#8a6237", "#d6679b", "#5f6b7a")
 WIDTH_IN = 10.5
-UNFIT = "status not ok"
+UNFIT = "not fit to ship"
 
 _PRECISION_COLOURS = {"fp32": PALETTE[0], "int8": PALETTE[1], "fp16": PALETTE[2]}
 _LONGEST_LABEL = 56

@@ -17,7 +17,9 @@ def _cpu_times(percpu=False):
     if percpu:
         return times
     busy_s = float(os.environ.get("FAKE_OTHER_CORES", 0)) * time.monotonic()
-    return times._replace(user=busy_s, nice=0, system=0, irq=0, softirq=0)
+    idle_s = os.cpu_count() * time.monotonic() - busy_s
+    # The sampled columns are wrong, as on a Pi whose stream is in step with the kernel's tick.
+    return times._replace(user=time.monotonic(), idle=idle_s, iowait=0, steal=0)
 
 
 psutil.cpu_times = _cpu_times

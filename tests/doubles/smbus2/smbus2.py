@@ -5,6 +5,7 @@
 bus, address, ohms  where the chip is, and its shunt
 watts, ripple_w     the board draws watts + ripple_w × sin(2π t / 0.7 s) on the monotonic clock
 core_w              and this much more for each core that this process's children keep busy
+held_w, clock_file  and this much more while that scaling_cur_freq file holds 2.4 GHz
 words               {register: word}: these registers never change
 open_errno, errno   opening, or every transfer, fails with this
 glitch_every        once in so many shunt reads, three reads fail and the chip resets
@@ -112,6 +113,8 @@ class SMBus:
         watts = self.setup.get("watts", 5.0) + self.setup.get("ripple_w", 0.02) * ripple / shunt_s
         if "core_w" in self.setup:
             watts += self.setup["core_w"] * self.children.cores()
+        if "held_w" in self.setup and "2400000" in Path(self.setup["clock_file"]).read_text():
+            watts += self.setup["held_w"]
         if "rails_file" in self.setup:
             draft = Path(self.setup["rails_file"] + ".new")
             amps = (watts - 0.4) / 1.2

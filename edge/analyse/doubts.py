@@ -1,0 +1,67 @@
+"""What a run's evidence leaves in doubt about each row, and the status that follows."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from edge.analyse.accuracy import INT8_BAR
+from edge.analyse.rounds import Rounds
+from edge.records.doubts import Doubt, Kind, problems_in, status_of
+from edge.records.raw import Evaluation, RawRun
+from edge.records.results import Row
+
+_MOST_DROPPED = 0.05
+
+
+def with_doubts(rows: Sequence[Row], rounds: Sequence[Rounds], raw: RawRun) -> list[Row]:
+    evaluations = {evaluation.model: evaluation for evaluation in raw.evaluations}
+    # A variant that the run never got to might have been the best.
+    is_cut_short = raw.status != "complete" and any(
+        len(each.clean) < each.needed and not each.failure for each in rounds
+    )
+    judged = []
+    for row, own, variant in zip(rows, rounds, raw.plan.variants, strict=True):
+        doubts = [*_of_windows(row, own), *_of_answers(row, evaluations.get(variant.model))]
+        if raw.plan.models[variant.model].untrained:
+            doubts.append(Kind.UNTRAINED.doubt())
+        if is_cut_short:
+            doubts.append(Kind.UNFINISHED.doubt())
+        judged.append(
+            replace(row, doubts=doubts, status=status_of(doubts), problems=problems_in(doubts))
+        )
+    return judged
+
+
+def _of_windows(row: Row, rounds: Rounds) -> Iterator[Doubt]:
+    if rounds.failure:
+        yield Kind.FAILURE.doubt(cause=rounds.failure)
+    elif not rounds.is_valid:
+        yield from rounds.causes or [Kind.NOT_MEASURED.doubt()]
+    dropped = row.dropped_frames or 0
+    if row.throughput_ips and dropped > _MOST_DROPPED * (row.images + dropped):
+        yield Kind.DROPS_FRAMES.doubt(rate=row.throughput_ips.value, fps=row.fps)
+
+
+def _of_answers(row: Row, evaluation: Evaluation | None) -> Iterator[Doubt]:
+    verdict = row.int8
+    if verdict and verdict.verdict == "fail":
+        evidence = f"agrees with FP32 on {verdict.agreement:.1%} of {verdict.images} images"
+        if verdict.kept is not None:
+            evidence = f"keeps {verdict.kept:.1%} of FP32's accuracy and {evidence}"
+        reference = PurePath(verdict.reference).name
+        yield Kind.BROKEN.doubt(
+            precision=row.precision.upper(), evidence=evidence, reference=reference
+        )
+    elif row.at_chance:
+        yield Kind.AT_CHANCE.doubt(evidence=_chance_evidence(row))
+    elif evaluation and evaluation.problem:
+        yield Kind.UNSCORED.doubt(cause=evaluation.problem)
+    elif verdict and verdict.verdict == "undecided" and (verdict.kept or 1) < INT8_BAR:
+        yield Kind.UNDER_THE_BAR.doubt(kept=verdict.kept)
+
+
+def _chance_evidence(row: Row) -> str:
+    if row.accuracy is None:
+        return "it does not say how to scale pixels, and no usual way beats guessing"
+    return f"its top-1 of {row.accuracy.top1:.1%} is no better than guessing"

@@ -1,0 +1,150 @@
+"""Every reason to withhold a claim: its kind, its wording and fix, and what it blocks."""
+
+from collections.abc import Iterable
+from enum import Flag, StrEnum, auto
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+Status = Literal["ok", "invalid", "failed"]
+
+
+class Claim(Flag):
+    COST = auto()  # its energy and speed
+    ACCURACY = auto()
+    LATENCY = auto()  # that it meets a limit on p99
+    SHIP = auto()
+
+
+class Kind(StrEnum):
+    UNDERVOLTAGE = auto()
+    HEAT = auto()
+    CROWDED = auto()
+    OTHERS_DRAW = auto()
+    STALL = auto()
+    SUSPEND = auto()
+    CPU_QUOTA = auto()
+    TOO_FEW_CORES = auto()
+    SENSOR_FAULT = auto()
+    SENSOR_SILENT = auto()
+    SENSOR_STUCK = auto()
+    SENSOR_BLIND = auto()
+    TOO_FEW_SAMPLES = auto()
+    NOT_MEASURED = auto()
+    FAILURE = auto()
+    BROKEN = auto()
+    AT_CHANCE = auto()
+    UNSCORED = auto()
+    UNDER_THE_BAR = auto()
+    UNDECIDED = auto()
+    UNTRAINED = auto()
+    NO_ACCURACY = auto()
+    ACCURACY_NEAR_LIMIT = auto()
+    DROPS_FRAMES = auto()
+    TOO_FEW_FRAMES = auto()
+    UNFINISHED = auto()
+    NO_IDLE = auto()
+
+    def doubt(self, **facts: object) -> "Doubt":
+        return Doubt(self, _RULES[self].wording.format(**facts))
+
+
+class Doubt(Struct, frozen=True):
+    kind: Kind
+    text: str  # the cause, then the fix
+
+    def blocks(self, claim: Claim) -> bool:
+        return bool(claim & _RULES[self.kind].blocks)
+
+
+class _Rule(NamedTuple):
+    wording: str
+    blocks: Claim = Claim.COST | Claim.SHIP
+    status: Status = "invalid"
+
+
+_STOP_THEM = "stop them while measuring (`top` lists them)"
+_NOTHING = Claim(0)
+
+_RULES = {
+    Kind.UNDERVOLTAGE: _Rule(
+        "the supply voltage dropped too low: use a 5 V 5 A supply and a short, thick cable"
+    ),
+    Kind.HEAT: _Rule("the CPU was throttled by heat: fit a fan or heatsink, or let the board cool"),
+    Kind.CROWDED: _Rule(f"other processes took the CPU: {_STOP_THEM}"),
+    Kind.OTHERS_DRAW: _Rule(f"other processes drew power too: {_STOP_THEM}"),
+    Kind.STALL: _Rule(
+        "the worker stalled, as it does when it is stopped, frozen or swapped out: "
+        "run again, and leave it running"
+    ),
+    Kind.SUSPEND: _Rule("the machine was suspended: keep it awake (`systemd-inhibit edge run`)"),
+    Kind.CPU_QUOTA: _Rule(
+        "a CPU quota held the worker back: lift the unit's CPUQuota or the container's --cpus"
+    ),
+    Kind.TOO_FEW_CORES: _Rule(
+        "the worker had fewer cores than threads: lower --threads, or allow it more cores"
+    ),
+    Kind.SENSOR_FAULT: _Rule("{cause}"),
+    Kind.SENSOR_SILENT: _Rule(
+        "the power sensor went silent: check its wiring, then run `edge doctor`"
+    ),
+    Kind.SENSOR_STUCK: _Rule(
+        "the power sensor is stuck, the same idle as under load: check the {sensor}'s wiring "
+        "and restart it"
+    ),
+    Kind.SENSOR_BLIND: _Rule(
+        "the {sensor} sensor's reading does not rise with load, so it is not seeing this board: "
+        "wire it into the board's supply, or use --power estimate"
+    ),
+    Kind.TOO_FEW_SAMPLES: _Rule("the window holds too few power samples: raise --seconds"),
+    Kind.NOT_MEASURED: _Rule("the run ended before this variant was measured"),
+    Kind.FAILURE: _Rule("{cause}", status="failed"),
+    Kind.BROKEN: _Rule(
+        "{precision} is broken: it {evidence}. Do not ship it: make it again from {reference} "
+        "with `edge model quantize`",
+        Claim.SHIP,
+        "failed",
+    ),
+    Kind.AT_CHANCE: _Rule(
+        "{evidence}. Check --normalize, --bgr and the order of --labels against its training",
+        Claim.ACCURACY | Claim.SHIP,
+    ),
+    Kind.UNSCORED: _Rule("{cause}", Claim.ACCURACY, "ok"),
+    Kind.UNDER_THE_BAR: _Rule(
+        "it kept {kept:.1%} of FP32's accuracy, under the 99% bar, on too few images to be sure: "
+        "more labelled images would settle it",
+        Claim.SHIP,
+        "ok",
+    ),
+    Kind.UNDECIDED: _Rule(
+        "its {precision} verdict is undecided: that needs more labelled images", _NOTHING, "ok"
+    ),
+    Kind.UNTRAINED: _Rule("its weights are untrained", Claim.ACCURACY, "ok"),
+    Kind.NO_ACCURACY: _Rule("its accuracy is unknown: run with --data", Claim.ACCURACY, "ok"),
+    Kind.ACCURACY_NEAR_LIMIT: _Rule(
+        "its accuracy may be as low as {low:.1%}, given {images} images", _NOTHING, "ok"
+    ),
+    Kind.DROPS_FRAMES: _Rule("it manages {rate:.1f} of {fps:g} frames a second", Claim.SHIP, "ok"),
+    Kind.TOO_FEW_FRAMES: _Rule(
+        "{frames} frames give no p99, and the slowest took {slowest_ms:.1f} ms: "
+        "`{command}` would settle it",
+        Claim.LATENCY,
+        "ok",
+    ),
+    Kind.UNFINISHED: _Rule(
+        "the run ended before every variant had its clean windows: run it again", Claim.SHIP, "ok"
+    ),
+    Kind.NO_IDLE: _Rule(
+        "idle power is unknown, so measure it with `edge run --fps {fps:g}`", Claim.SHIP, "ok"
+    ),
+}
+
+
+def status_of(doubts: Iterable[Doubt]) -> Status:
+    statuses = {_RULES[doubt.kind].status for doubt in doubts}
+    return "failed" if "failed" in statuses else "invalid" if "invalid" in statuses else "ok"
+
+
+def problems_in(doubts: Iterable[Doubt]) -> list[str]:
+    """Why a row's status is not ok, or why a figure that was asked for is missing."""
+    return [d.text for d in doubts if _RULES[d.kind].status != "ok" or d.kind is Kind.UNSCORED]
