@@ -1,6 +1,5 @@
 """A run document from elsewhere: only its observations are kept, and only if they can be true."""
 
-import json
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -12,6 +11,7 @@ from msgspec.structs import asdict, replace
 
 from edge.analyse.document import analyse, summarise
 from edge.config import values
+from edge.config.user_file import as_text
 from edge.errors import ExitCode, InputError
 from edge.records.board import Machine
 from edge.records.raw import FORMAT, Evaluation, Plan, RawRun, Window, Work
@@ -39,8 +39,7 @@ class _Labels(msgspec.Struct):
 
 def read_run(content: bytes, where: str) -> tuple[RawRun, Summary]:
     try:
-        # PowerShell saves `ssh pi edge report --json > run.json` as UTF-16.
-        text = content.decode(json.detect_encoding(content))
+        text = as_text(content)  # PowerShell saves `ssh pi edge report --json > FILE` as UTF-16
         envelope = msgspec.json.decode(text, type=_Envelope)
         if envelope.format > FORMAT:
             raise InputError(

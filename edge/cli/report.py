@@ -81,11 +81,12 @@ def _report_run(reference: str | None, format: str, output: Path | None) -> None
 
     with open_store(write=False) as store:
         raw = store.load(store.find(reference))
+        check = store.check_of(raw.plan.id)
         history = leading_up_to(store, raw.plan, formats.HISTORY_RUNS)
 
     from edge.analyse.document import analyse
 
-    document = analyse(raw)
+    document = analyse(raw, check)
     if format == "table" and not output:
         from edge.report.table import print_table
 
