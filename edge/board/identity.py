@@ -15,7 +15,6 @@ from edge.records.board import Machine
 
 _PACKAGES = (
     "ai-edge-litert",
-    "tflite-runtime",
     "onnxruntime",
     "numpy",
     "opencv-python-headless",

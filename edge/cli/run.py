@@ -43,7 +43,9 @@ def command(targets: tuple[str, ...], origin: "Origin", scheduled: bool, **flags
     try:
         request = resolve(targets, options_from(flags))
     except (EdgeError, OSError):
-        series, suite_checks = flags["name"] or "+".join(targets), False
+        from edge.config.targets import intended_series
+
+        series, suite_checks = intended_series(targets, flags["name"])
         with guarded_night(series, origin) if flags["check"] or suite_checks else nullcontext():
             raise
     options = request.options

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
@@ -10,17 +11,18 @@ import msgspec
 from msgspec import Struct, structs
 
 from edge.config.bundle import BUNDLE_FILE, is_bundle, load_bundle
-from edge.config.model_files import ModelFile, models_under, name_files
+from edge.config.model_files import MODEL_SUFFIXES, ModelFile, models_under, name_files
 from edge.config.places import places, shipped_dir
 from edge.config.side_files import label_files, preprocessing_files, weight_files
 from edge.config.suite import Options, Suite, check_options, load_suite, located, merge
-from edge.errors import InputError
+from edge.errors import EdgeError, InputError
 from edge.wording import did_you_mean
 
 DEFAULT_SUITE = "quick"
 MAX_VARIANTS = 1000
 
 _YAML_SUFFIXES = (".yaml", ".yml")
+_NAMED_BY_STEM = (*_YAML_SUFFIXES, *MODEL_SUFFIXES)
 _MAX_NAME_LENGTH = 60
 
 
@@ -222,3 +224,15 @@ def file_stamp(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns
+
+
+def intended_series(targets: Sequence[str], name: str | None) -> tuple[str, bool]:
+    """For targets that cannot be resolved: their series, and whether their suite is checked."""
+    found, options = [], Options()
+    for target in targets or [DEFAULT_SUITE]:
+        path = Path(Path(target).stem if Path(target).suffix in _NAMED_BY_STEM else target)
+        with suppress(EdgeError, OSError):
+            path = _find(target, None)
+            options = load_suite(path).options if _is_suite(path) else options
+        found.append(path)
+    return name or options.name or _series_name(found), options.check

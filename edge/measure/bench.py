@@ -189,7 +189,8 @@ def open_bench(
         publisher = Publisher(request.name, sampler, profile, watcher)
         with publisher.running():
             new_id, started = new_identity()
-            models = prepare.read_models(request.files, options, publisher)
+            notes: list[str] = []
+            models = prepare.read_models(request.files, options, publisher, notes)
             accuracy = plan_accuracy(models, options)
             frame_size = options.frame_size or DEFAULT_FRAME_SIZE
             source, frames = prepare.read_frames(options, frame_size)
@@ -214,7 +215,7 @@ def open_bench(
                 rounds=options.rounds or (1 if options.soak else None),
                 soak=options.soak,
                 method=METHOD,
-                notes=accuracy.notes if accuracy else [],
+                notes=[*notes, *(accuracy.notes if accuracy else [])],
             )
             cooling = Cooling(sampler)
             yield Bench(plan, evaluations, publisher, options, sampler, cooling, frames, stamps)
