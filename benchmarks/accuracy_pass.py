@@ -14,15 +14,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from edge.measure.usage import peak_rss_mb
+from edge.bench.usage import peak_rss_mb
 from PIL import Image
 
 from edge.analyse.statistics import ratio_between
+from edge.bench.accuracy.evaluate import evaluate
+from edge.bench.accuracy.plan import plan_accuracy
 from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.frames.listing import list_images
-from edge.measure.accuracy.evaluate import evaluate
-from edge.measure.accuracy.plan import plan_accuracy
 from edge.models.classifier import probe
 from edge.models.inspect import inspect_model
 from edge.models.session import open_session

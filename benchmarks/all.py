@@ -12,8 +12,8 @@ from pathlib import Path
 
 from harness import HERE
 
+from edge.bench.lock import bench_lock
 from edge.board.identity import describe_machine
-from edge.measure.lock import bench_lock
 
 NAMES = (
     "inference_time",

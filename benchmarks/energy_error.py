@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.analyse.energy import integrate
 from edge.analyse.stopping import MIN_ROUNDS
-from edge.board import hwmon, ina219, pmic
+from edge.bench.plan import window_s
 from edge.config.suite import Options
-from edge.measure.plan import window_s
-from edge.measure.sampler import dither_s, sample_period_s
+from edge.meter import hwmon, ina219, pmic
+from edge.meter.sampler import dither_s, sample_period_s
+from edge.meter.span import integrate
 from edge.records.board import Meter, PowerSample
 
 TARGET = 0.01

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from scipy.optimize import least_squares
 
-from edge.analyse.energy import estimate_power_w
 from edge.config.boards import board_profile
+from edge.meter.span import estimate_power_w
 
 
 class Reading(NamedTuple):

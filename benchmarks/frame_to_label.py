@@ -14,8 +14,8 @@ from statistics import median
 import numpy as np
 from harness import CORES, HERE, column, edge_rows, models_of, peer, ratio, take_turns
 
+from edge.bench.prepare import POOL_FRAMES
 from edge.frames.source import take_frames
-from edge.measure.prepare import POOL_FRAMES
 
 TORCH_PYTHON = HERE.parent / ".venv-workshop/bin/python"
 SCRIPTS = {"pil": "PIL and numpy", "opencv-area": "OpenCV, area", "opencv": "OpenCV, bilinear"}

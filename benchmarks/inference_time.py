@@ -20,10 +20,10 @@ from harness import column, edge_rows, models_of, peer, ratio, take_turns
 from networks import conv_net
 from peers import median_ms
 
+from edge.bench.paces import Peak
+from edge.bench.prepare import POOL_FRAMES
+from edge.bench.timings import Timings
 from edge.frames.source import take_frames
-from edge.measure.paces import Peak
-from edge.measure.prepare import POOL_FRAMES
-from edge.measure.timings import Timings
 from edge.models.classifier import Classifier
 
 THREADS = 1

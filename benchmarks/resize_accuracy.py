@@ -11,9 +11,9 @@ import numpy as np
 from harness import CORES, models_of
 from PIL import Image
 
+from edge.bench.accuracy.plan import plan_accuracy
 from edge.config.suite import Options
 from edge.frames.images import read_image
-from edge.measure.accuracy.plan import plan_accuracy
 from edge.models.classifier import Classifier
 
 

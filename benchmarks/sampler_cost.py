@@ -15,15 +15,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-from edge.board import firmware, pmic
+from edge.bench.publisher import Publisher, Watcher
+from edge.board import firmware
 from edge.board.identity import board_model
-from edge.board.power import open_power
-from edge.board.source import PowerSource
 from edge.config.boards import board_profile
 from edge.config.settings import Sensor, Settings, load_settings
 from edge.errors import EdgeError
-from edge.measure.publisher import Publisher, Watcher
-from edge.measure.sampler import Sampler
+from edge.meter import pmic
+from edge.meter.sampler import Sampler
+from edge.meter.source import PowerSource
+from edge.meter.sources import open_power
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 sys.path.append(str(TESTS))

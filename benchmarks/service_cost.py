@@ -20,9 +20,9 @@ import msgspec
 import psutil
 from harness import EDGE, edge_rows, ratio, take_turns
 
+from edge.bench.live import read_live
 from edge.config.settings import Settings, load_settings
 from edge.config.targets import starter_dir
-from edge.measure.live import read_live
 
 VIEWERS = 10
 SCREEN = (40, 120)

@@ -9,8 +9,8 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edge.analyse.energy import estimated_energy_j
 from edge.errors import ConditionsError
+from edge.meter.span import estimated_energy_j
 from edge.records.board import BoardProfile, Estimate, PmicFit
 from edge.records.raw import Plan, Window
 

@@ -8,7 +8,7 @@ from statistics import median
 import msgspec
 
 from edge.analyse.baseline import Sighting
-from edge.analyse.energy import coefficients_of
+from edge.meter.span import coefficients_of
 from edge.records.comparison import Metric
 from edge.records.raw import RawRun
 from edge.records.results import Conditions, Summary

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from edge.analyse.accuracy import int8_verdict, is_at_chance, score
 from edge.analyse.conditions import conditions_of
 from edge.analyse.doubts import with_doubts
-from edge.analyse.energy import coefficients_of
 from edge.analyse.idle import idle_of
 from edge.analyse.rounds import all_rounds
 from edge.analyse.row import row_of
 from edge.analyse.studies import study_figures
+from edge.meter.span import coefficients_of
 from edge.models.family import reference_of
 from edge.records.raw import Plan, RawRun
 from edge.records.results import Check, Document, Int8Verdict, Power, Row, Summary

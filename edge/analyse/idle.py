@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
-from edge.analyse.energy import estimated_idle_w, window_energy_j
 from edge.analyse.spoilage import blindness, spoilers
+from edge.meter.span import estimated_idle_w, window_energy_j
 from edge.records.raw import RawRun, Window
 
 

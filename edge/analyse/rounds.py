@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from edge.analyse.energy import window_energy_j
 from edge.analyse.spoilage import is_loaded, spoilers
+from edge.meter.span import window_energy_j
 from edge.records.doubts import Doubt, Kind
 from edge.records.raw import Plan, RawRun, Window, Work
 

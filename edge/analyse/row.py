@@ -5,12 +5,12 @@ from statistics import fmean, median
 
 from msgspec.structs import astuple, replace
 
-from edge.analyse.energy import setup_energy_j
 from edge.analyse.idle import Idle
 from edge.analyse.rounds import Rounds, Taken
 from edge.analyse.soak import soak_of
 from edge.analyse.statistics import pooled_ratio, weighted_quantiles
 from edge.analyse.stopping import widening
+from edge.meter.span import setup_energy_j
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.records.model import Model
 from edge.records.raw import Plan, Stages, Variant, Work

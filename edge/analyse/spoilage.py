@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 from statistics import fmean, variance
 
-from edge.analyse.energy import LEAST_SAMPLES, sensor_problem, spanning
+from edge.meter.span import LEAST_SAMPLES, sensor_problem, spanning
 from edge.records.board import EARLIER_SHIFT, Health, Throttle
 from edge.records.doubts import Doubt, Kind
 from edge.records.raw import Plan, Window

@@ -37,8 +37,8 @@ def command(
     if not dry_run:
         check_can_save()
 
+    from edge.bench.calibration import calibrate_board, save
     from edge.cli.calibrate_terminal import Terminal
-    from edge.measure.calibration import calibrate_board, save
     from edge.report.calibration import print_calibration
 
     if power == "estimate":

@@ -5,8 +5,8 @@ import sys
 
 import click
 
+from edge.bench.calibration import Operator
 from edge.errors import InputError
-from edge.measure.calibration import Operator
 from edge.report.text import printable
 
 _WATTS = re.compile(r"(\d+(?:[.,]\d+)?) *w?", re.IGNORECASE)

@@ -86,8 +86,8 @@ def _image_paths(images: tuple[str, ...], source: str | None) -> list[Path]:
 
 
 def _load(target: str, options: "Options") -> "Classifier":
+    from edge.board.cpu import usable_cores
     from edge.cli.model_target import one_model
-    from edge.measure.plan import usable_cores
     from edge.models.classifier import Classifier, probe
 
     model = probe(one_model(target, options))
@@ -118,12 +118,12 @@ def _label_files(classifier: "Classifier", paths: list[Path], printer: "Printer"
 def _label_stream(
     classifier: "Classifier", options: "Options", count: int | None, printer: "Printer"
 ) -> None:
+    from edge.bench.lock import bench_lock
     from edge.config.settings import load_settings
     from edge.config.suite import DEFAULT_FRAME_SIZE
     from edge.frames.camera import CameraStream
     from edge.frames.source import open_stream
     from edge.frames.stream import once_through
-    from edge.measure.lock import bench_lock
 
     source, fps = str(options.source), options.fps[0] if options.fps else None
     stretch = classifier.model.resize == "stretch"

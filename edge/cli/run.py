@@ -51,8 +51,8 @@ def command(targets: tuple[str, ...], origin: "Origin", scheduled: bool, **flags
     options = request.options
 
     with guarded_night(request.name, origin) if options.check else nullcontext() as night:
+        from edge.bench.session import profile
         from edge.cli.progress import show_progress
-        from edge.measure.session import profile
 
         with show_progress(options.quiet) as watcher:
             document = profile(request, origin, scheduled, watcher, night.id if night else None)

@@ -39,8 +39,8 @@ def command(targets: tuple[str, ...], keep_cpu_settings: bool, **flags: Any) -> 
     request = resolve(targets, options_from(flags))
     budget = Budget(**{key: flags.get(key) for key in Budget.__struct_fields__})
 
+    from edge.bench.tune.search import tune
     from edge.cli.progress import show_progress
-    from edge.measure.tune.search import tune
     from edge.report.tuning import with_snippets
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)

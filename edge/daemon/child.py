@@ -8,12 +8,12 @@ from contextlib import ExitStack, suppress
 
 import msgspec
 
+from edge.bench.live import read_live
 from edge.config.settings import SETTINGS_VARIABLE, Settings
 from edge.daemon import systemd
 from edge.daemon.schedule import Outcome
 from edge.daemon.suite_watch import Job
 from edge.errors import ExitCode
-from edge.measure.live import read_live
 from edge.records.results import Summary
 from edge.signals import die_with_parent
 

@@ -4,16 +4,16 @@ import logging
 import threading
 from dataclasses import dataclass
 
+from edge.bench.wattmeter import board_power_w
 from edge.board.deadline import call_within
-from edge.board.health import read_health
 from edge.board.identity import board_model
-from edge.board.power import open_power
-from edge.board.source import PowerSource
 from edge.config.boards import board_profile
 from edge.config.settings import Settings
 from edge.daemon.schedule import back_off_s
 from edge.errors import DeviceError, InputError
-from edge.measure.wattmeter import board_power_w
+from edge.meter.health import read_health
+from edge.meter.source import PowerSource
+from edge.meter.sources import open_power
 from edge.records.board import Health, Meter
 
 log = logging.getLogger(__name__)

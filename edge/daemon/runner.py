@@ -6,13 +6,13 @@ from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 
+from edge.bench.lock import someone_waits
 from edge.config.settings import Settings
 from edge.daemon import memory
 from edge.daemon.child import Child, outcome_of
 from edge.daemon.schedule import Outcome, Schedule
 from edge.daemon.suite_watch import Job, SuiteWatch
 from edge.errors import EdgeError
-from edge.measure.lock import someone_waits
 from edge.records.results import Summary
 from edge.store.retention import thin
 from edge.store.series import latest_of_daemon

@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 from msgspec.structs import replace
 
+from edge.bench.live import clear_live, read_live, write_live
+from edge.bench.lock import bench_is_busy, someone_waits
 from edge.config.places import places
 from edge.config.settings import Settings, load_settings
 from edge.config.suite import located
@@ -20,8 +22,6 @@ from edge.daemon.runner import Runner
 from edge.daemon.suite_watch import job_for
 from edge.daemon.systemd import notify
 from edge.errors import DeviceError, EdgeError
-from edge.measure.live import clear_live, read_live, write_live
-from edge.measure.lock import bench_is_busy, someone_waits
 from edge.records.live import LiveState
 from edge.report.nights import record_dead_nights
 from edge.report.publish import publish_board

@@ -4,10 +4,10 @@ import ctypes
 import time
 
 from edge.analyse import spoilage
+from edge.bench.others import OtherLoad
 from edge.board.sysfs import cpufreq_dir, hwmon_dirs, read_number
 from edge.config.boards import GENERIC
 from edge.doctor.finding import Finding
-from edge.measure.others import OtherLoad
 from edge.records.board import EARLIER_SHIFT, BoardProfile, Health, Machine, Throttle
 
 _WARM_C = 70.0

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Iterator
 from importlib import metadata
 
+from edge.bench.prepare import CAMERA_PATIENCE_S, read_model
+from edge.bench.workers import Send, WorkerError, call
 from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.doctor.finding import Finding
 from edge.errors import DeviceError, EdgeError
 from edge.frames.camera import NoCameraError
 from edge.frames.source import first_frame
-from edge.measure.prepare import CAMERA_PATIENCE_S, read_model
-from edge.measure.process import Send, WorkerError, call
 
 _SUFFIXES = {"LiteRT": ".tflite", "ONNX Runtime": ".onnx"}
 _PIWHEELS_FLATBUFFERS = "20181003210633"

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 from msgspec import Struct
 
-from edge.board.health import read_health
+from edge.bench.lock import bench_is_busy, bench_lock
 from edge.board.identity import board_model, describe_machine
 from edge.config.boards import board_profile
 from edge.config.places import places
@@ -12,7 +12,7 @@ from edge.config.settings import Settings, load_settings
 from edge.doctor import conditions, devices, installation, sensors
 from edge.doctor.finding import Finding
 from edge.errors import DeviceError, InputError
-from edge.measure.lock import bench_is_busy, bench_lock
+from edge.meter.health import read_health
 from edge.records.board import BoardProfile, Health, Machine
 
 # Long enough for the daemon to give way. Anyone else's run is left in peace.

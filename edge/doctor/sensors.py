@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from contextlib import closing
 
-from edge.analyse.energy import input_power_w
-from edge.board import hwmon, ina219
 from edge.board.deadline import call_within
 from edge.board.firmware import NoFirmwareError
-from edge.board.power import open_power
 from edge.config.places import places
 from edge.config.settings import Sensor, Settings
 from edge.doctor.finding import Finding
 from edge.errors import DeviceError, EdgeError
+from edge.meter import hwmon, ina219
+from edge.meter.sources import open_power
+from edge.meter.span import input_power_w
 from edge.records.board import BoardProfile
 
 _READ_TIMEOUT_S = 3.0

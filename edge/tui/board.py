@@ -4,7 +4,7 @@ import math
 
 from rich.text import Text
 
-from edge.board.health import describe_throttling
+from edge.meter.health import describe_throttling
 from edge.records.board import EARLIER_SHIFT, Health, Meter
 from edge.report.text import MISSING, energy
 from edge.tui.drawing import (

@@ -8,9 +8,9 @@ from typing import Literal
 import psutil
 from msgspec import Struct
 
+from edge.bench.live import read_live
 from edge.config.places import places
 from edge.errors import EdgeError
-from edge.measure.live import read_live
 from edge.records.live import LiveState
 from edge.records.results import Summary
 from edge.store.store import open_store

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from edge.bench.accuracy.evaluate import evaluate
+from edge.bench.accuracy.plan import plan_accuracy
 from edge.config.bundle import is_bundle, load_bundle
 from edge.config.model_files import MODEL_SUFFIXES
 from edge.config.suite import Options
 from edge.config.targets import starter_dir
 from edge.errors import InputError
 from edge.frames.splits import FOR_SCORING
-from edge.measure.accuracy.evaluate import evaluate
-from edge.measure.accuracy.plan import plan_accuracy
 from edge.models.classifier import probe
 from edge.models.conventions import describe_normalization
 from edge.records.model import Model

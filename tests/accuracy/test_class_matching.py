@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from edge.bench.accuracy.class_match import match_classes
 from edge.errors import InputError
 from edge.frames.labelled import LabelledSet
-from edge.measure.accuracy.class_match import match_classes
 from edge.records.model import BLANK_MODEL
 
 MODEL = replace(BLANK_MODEL, name="m", file="/m.onnx")

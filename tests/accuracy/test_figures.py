@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score
 
 from edge.analyse.accuracy import int8_verdict, is_at_chance, score, wilson_interval
-from edge.measure.accuracy.class_ranks import class_ranks
+from edge.bench.accuracy.class_ranks import class_ranks
 from edge.records.raw import Evaluation
 
 

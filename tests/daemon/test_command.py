@@ -11,8 +11,8 @@ import pytest
 from support.colours import QUICKLY, colour_model
 from support.waiting import until
 
-from edge.measure.live import read_live
-from edge.measure.lock import bench_is_busy
+from edge.bench.live import read_live
+from edge.bench.lock import bench_is_busy
 from edge.store.store import open_store
 from edge.tui.watch import Watcher
 

@@ -9,9 +9,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.service import plug_in_sensor
 from support.waiting import until
 
+from edge.bench.live import read_live
+from edge.bench.lock import bench_lock
 from edge.daemon import idle
-from edge.measure.live import read_live
-from edge.measure.lock import bench_lock
 
 WITH_SENSOR = "sensor: {source: hwmon}"
 

@@ -12,9 +12,9 @@ import pytest
 from support.runs import Spec
 from support.waiting import until
 
+from edge.bench.live import read_live, write_live
+from edge.bench.lock import bench_lock
 from edge.daemon.service import Service
-from edge.measure.live import read_live, write_live
-from edge.measure.lock import bench_lock
 from edge.records.live import LiveState
 from edge.store.store import open_store
 

@@ -127,7 +127,7 @@ def test_a_red_scene_is_a_red_png_to_the_model(edge, tmp_path, build, camera):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_live_holds_the_bench_and_ends_with_whole_json(edge, model, monkeypatch, ending):
-    from edge.measure.lock import bench_is_busy
+    from edge.bench.lock import bench_is_busy
 
     monkeypatch.setenv("EDGE_HOME", str(edge.home))
     edge.use_double("camera")

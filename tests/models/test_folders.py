@@ -5,10 +5,10 @@ import shutil
 import pytest
 from support.networks import channel_onnx, channel_tflite
 
+from edge.bench.prepare import read_models
 from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.errors import InputError
-from edge.measure.prepare import read_models
 
 QUICK = ("--threads", 1, "--rounds", 1, "--seconds", 0.2, "--source", "pattern")
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.board.ina219 import decode
-from edge.board.pmic import rail_watts
 from edge.errors import DeviceError
+from edge.meter.ina219 import decode
+from edge.meter.pmic import rail_watts
 
 PUBLISHED_SUMS_W = {
     "idle_2gb_wifi": 1.906957,

@@ -16,9 +16,9 @@ from support.runs import Spec, build_run
 
 from edge.analyse import spoilage
 from edge.analyse.document import analyse
-from edge.analyse.energy import estimate_power_w, integrate, window_energy_j
 from edge.config.boards import board_profile
-from edge.measure.sampler import sample_period_s
+from edge.meter.sampler import sample_period_s
+from edge.meter.span import estimate_power_w, integrate, window_energy_j
 from edge.records.board import Health, PowerFault, PowerSample, Trace
 
 times = st.integers(-1000, 11_000).map(lambda ms: ms / 1000)

@@ -93,5 +93,5 @@ def test_a_whole_nightly_opens_no_network_connection(board):
     result = nightly(board, "strace -f -o /trace -e trace=%network,execve")
     assert board.json("edge history")[0]["check"], result.stderr
     trace = board("cat /trace")
-    assert "edge.measure.worker" in trace
+    assert "edge.bench.worker" in trace
     assert set(re.findall(r"socket(?:pair)?\((\w+)", trace)) <= {"AF_UNIX", "AF_NETLINK"}

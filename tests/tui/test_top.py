@@ -16,7 +16,7 @@ from support.runs import Spec, build_run
 from support.waiting import until
 
 from edge.analyse.document import analyse, summarise
-from edge.measure.live import write_live
+from edge.bench.live import write_live
 from edge.records.board import Health, Meter
 from edge.records.live import Activity, LiveState
 from edge.records.results import Check

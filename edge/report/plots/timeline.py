@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from edge.analyse.energy import input_power_w, window_energy_j
+from edge.meter.span import input_power_w, window_energy_j
 from edge.records.board import Health
 from edge.records.raw import Plan, RawRun, Window
 from edge.report.page.entries import Entry

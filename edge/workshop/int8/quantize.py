@@ -9,9 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.analyse.accuracy import difference_bounds
+from edge.bench.accuracy.class_match import NoMatchError, match_classes
 from edge.errors import EdgeError, InputError
 from edge.frames.stream import Frame
-from edge.measure.accuracy.class_match import NoMatchError, match_classes
 from edge.models.preprocess import input_table, make_preprocessor
 from edge.records.model import Model
 from edge.store.files import write_file

@@ -47,7 +47,7 @@ class _Children:
             self.pids, self.cpu_s, cpu_s = [], 0.0, 0.0
             for child in psutil.Process().children():
                 with contextlib.suppress(psutil.Error):
-                    self.pids += [child.pid] * ("edge.measure.worker" in child.cmdline())
+                    self.pids += [child.pid] * ("edge.bench.worker" in child.cmdline())
         now_s = time.monotonic()
         cores = (cpu_s - self.cpu_s) / (now_s - self.time_s)
         self.time_s, self.cpu_s = now_s, cpu_s

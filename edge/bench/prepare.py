@@ -11,13 +11,13 @@ from typing import Any
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from edge.bench.publisher import Publisher
+from edge.bench.workers import Send, WorkerError, call, load_patience_s
+from edge.board.cpu import usable_cores
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.config.targets import FoundFile, file_stamp
 from edge.errors import DeviceError, InputError
-from edge.measure.plan import usable_cores
-from edge.measure.process import Send, WorkerError, call, load_patience_s
-from edge.measure.publisher import Publisher
 from edge.models.family import share_within_families
 from edge.models.scope import OutOfScopeError, in_scope
 from edge.records.model import BLANK_MODEL, Model

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
+from edge.bench.accuracy.answers import Reader, probabilities_of
+from edge.bench.accuracy.class_match import ClassMatch
 from edge.frames.stream import Frame
-from edge.measure.accuracy.answers import Reader, probabilities_of
-from edge.measure.accuracy.class_match import ClassMatch
 from edge.models.classifier import Classifier
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.records.model import Model, Normalization

@@ -1,9 +1,9 @@
 """Turns a request's options into the variants to measure and the length of their windows."""
 
-from edge.board.cpu import usable_cores as usable_cores
+from edge.board.cpu import usable_cores
 from edge.config.suite import Options
 from edge.errors import InputError
-from edge.measure.sampler import LONGEST_WINDOW_S
+from edge.meter.sampler import LONGEST_WINDOW_S
 from edge.records.board import Meter
 from edge.records.model import Model
 from edge.records.raw import Variant

@@ -5,11 +5,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from edge.bench.lock import bench_lock
+from edge.bench.workers import Send, call, load_patience_s
+from edge.board.cpu import usable_cores
 from edge.config.settings import load_settings
 from edge.errors import DeviceError
-from edge.measure.lock import bench_lock
-from edge.measure.plan import usable_cores
-from edge.measure.process import Send, call, load_patience_s
 from edge.models.family import reference_of
 from edge.models.layer_findings import findings
 from edge.models.layers import Layers, profile_layers, unprofiled

@@ -11,15 +11,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.analyse.accuracy import can_show_guessing, is_at_chance
-from edge.errors import DeviceError
-from edge.frames.ahead import map_ahead
-from edge.frames.images import UnreadableImageError, read_ahead, read_image
-from edge.frames.labelled import LabelledSet
-from edge.measure.accuracy.answers import OTHER, Answer, Reader, probabilities_of
-from edge.measure.accuracy.class_match import ClassMatch, possible_matches
-from edge.measure.accuracy.class_ranks import class_ranks, score_spool
-from edge.measure.accuracy.plan import AccuracyPlan
-from edge.measure.accuracy.search import (
+from edge.bench.accuracy.answers import OTHER, Answer, Reader, probabilities_of
+from edge.bench.accuracy.class_match import ClassMatch, possible_matches
+from edge.bench.accuracy.class_ranks import class_ranks, score_spool
+from edge.bench.accuracy.plan import AccuracyPlan
+from edge.bench.accuracy.search import (
     Finding,
     Trial,
     chance_of_at_least,
@@ -27,6 +23,10 @@ from edge.measure.accuracy.search import (
     stratified_sample,
     trials_for,
 )
+from edge.errors import DeviceError
+from edge.frames.ahead import map_ahead
+from edge.frames.images import UnreadableImageError, read_ahead, read_image
+from edge.frames.labelled import LabelledSet
 from edge.models.classifier import Classifier
 from edge.models.conventions import describe_normalization, in_bgr, normalization_flags
 from edge.models.resize import source_size

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from edge.bench.accuracy.class_match import ClassMatch
+from edge.bench.accuracy.plan import AccuracyPlan
+from edge.bench.publisher import Publisher
+from edge.bench.workers import Send, call, load_patience_s
+from edge.board.cpu import usable_cores
 from edge.errors import DeviceError
-from edge.measure.accuracy.class_match import ClassMatch
-from edge.measure.accuracy.plan import AccuracyPlan
-from edge.measure.plan import usable_cores
-from edge.measure.process import Send, call, load_patience_s
-from edge.measure.publisher import Publisher
 from edge.models.family import completed_by_siblings, like_reference, reference_of
 from edge.records.model import Model
 from edge.records.raw import Evaluation
@@ -63,7 +63,7 @@ def _follow_reference(models: list[Model], index: int, accuracy: AccuracyPlan) -
 def _accuracy_job(
     accuracy: AccuracyPlan, index: int, model: Model, threads: int, may_search: bool, send: Send
 ) -> tuple[Model, Evaluation, ClassMatch | None]:
-    from edge.measure.accuracy.evaluate import evaluate
+    from edge.bench.accuracy.evaluate import evaluate
 
     patience_s = load_patience_s(model.size_bytes)
     model, evaluation = evaluate(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.bench.accuracy.class_match import ClassMatch
 from edge.frames.stream import Frame
-from edge.measure.accuracy.class_match import ClassMatch
 from edge.models.classifier import Classifier
 
 OTHER = -1

@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from edge.bench.live import read_live
 from edge.config.places import places
 from edge.errors import DeviceError
-from edge.measure.live import read_live
 
 _BENCH = "bench.lock"
 _WAITING = "waiting.lock"

@@ -7,10 +7,10 @@ import time
 from contextlib import closing
 from typing import Self, TypeVar
 
-from edge.analyse.energy import longest_brief_gap_s, spanning
-from edge.board.health import read_health
-from edge.board.source import ClippedError, PowerSource
 from edge.errors import DeviceError
+from edge.meter.health import read_health
+from edge.meter.source import ClippedError, PowerSource
+from edge.meter.span import longest_brief_gap_s, spanning
 from edge.records.board import Health, Meter, PowerFault, PowerSample, Trace
 
 Timed = TypeVar("Timed", PowerSample, PowerFault, Health)

@@ -9,10 +9,10 @@ from edge.analyse.document import analyse, summarise
 from edge.analyse.rounds import Rounds, new_rounds
 from edge.analyse.spoilage import spoilers
 from edge.analyse.stopping import MIN_ROUNDS, is_tight
+from edge.bench.bench import Bench, open_bench
+from edge.bench.plan import window_s
+from edge.bench.publisher import Watcher
 from edge.config.targets import Request
-from edge.measure.bench import Bench, open_bench
-from edge.measure.plan import window_s
-from edge.measure.publisher import Watcher
 from edge.records.raw import Origin, RawRun, Window
 from edge.records.results import Document
 from edge.store.store import Store, open_store

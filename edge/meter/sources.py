@@ -7,14 +7,14 @@ from contextlib import ExitStack, suppress
 from msgspec.structs import replace
 
 from edge.board.deadline import call_within
-from edge.board.estimate import NoSensor
 from edge.board.firmware import NoFirmwareError
-from edge.board.hwmon import Hwmon
-from edge.board.ina219 import open_ina219
-from edge.board.pmic import Pmic
-from edge.board.source import ClippedError, PowerSource
 from edge.config.settings import Sensor, Settings
 from edge.errors import DeviceError
+from edge.meter.estimate import NoSensor
+from edge.meter.hwmon import Hwmon
+from edge.meter.ina219 import open_ina219
+from edge.meter.pmic import Pmic
+from edge.meter.source import ClippedError, PowerSource
 from edge.records.board import BoardProfile
 
 SOURCES: dict[str, Callable[[Sensor, BoardProfile], PowerSource]] = {

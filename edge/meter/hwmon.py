@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from edge.board.source import ClippedError
 from edge.board.sysfs import hwmon_dirs, read_number, read_text
 from edge.config.settings import Sensor
 from edge.errors import DeviceError
+from edge.meter.source import ClippedError
 from edge.records.board import BoardProfile, Meter
 
 # The driver does not average, so only frequent samples see short bursts.

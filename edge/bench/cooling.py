@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from edge.measure.sampler import Sampler
+from edge.meter.sampler import Sampler
 
 _COOL_C = 60.0  # well clear of throttling, which starts at 80 °C
 _NEVER_COOL_C = 70.0

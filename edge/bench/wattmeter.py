@@ -2,7 +2,7 @@
 
 import psutil
 
-from edge.analyse.energy import estimate_power_w, input_power_w
+from edge.meter.span import estimate_power_w, input_power_w
 from edge.records.board import BoardProfile, Health, Meter
 
 

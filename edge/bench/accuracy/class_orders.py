@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from edge.bench.accuracy.class_names import WORDNET_ID, outputs_by_name
 from edge.frames.class_map import class_key
 from edge.frames.labelled import LabelledSet
-from edge.measure.accuracy.class_names import WORDNET_ID, outputs_by_name
 from edge.records.model import Model
 from edge.wording import some_of
 

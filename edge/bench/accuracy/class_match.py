@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from edge.bench.accuracy.class_names import outputs_by_name, outputs_by_source
+from edge.bench.accuracy.class_orders import ClassOrder, class_orders
 from edge.errors import InputError
 from edge.frames.class_map import class_key
 from edge.frames.labelled import LabelledSet
-from edge.measure.accuracy.class_names import outputs_by_name, outputs_by_source
-from edge.measure.accuracy.class_orders import ClassOrder, class_orders
 from edge.records.model import Model
 from edge.wording import did_you_mean, some_of
 

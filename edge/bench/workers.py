@@ -43,7 +43,7 @@ def call(
         job_file.seek(0)
         arguments = [str(writer.fileno()), str(os.getpid())]
         worker = subprocess.Popen(
-            [sys.executable, "-P", "-m", "edge.measure.worker", *arguments],
+            [sys.executable, "-P", "-m", "edge.bench.worker", *arguments],
             stdin=job_file,
             stdout=log,
             stderr=log,

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from edge.board import hwmon
-from edge.board.source import ClippedError, PowerSource
 from edge.config.places import places
 from edge.config.settings import Sensor
 from edge.errors import DeviceError, InputError
+from edge.meter import hwmon
+from edge.meter.source import ClippedError, PowerSource
 from edge.records.board import BoardProfile, Meter
 
 # 16 V range, ±320 mV, one bus sample and the mean of 128 shunt samples, without a pause.

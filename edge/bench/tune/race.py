@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from edge.analyse.document import analyse
 from edge.analyse.pick import Entry, entries_of
 from edge.analyse.spoilage import spoilers
+from edge.bench.bench import Bench
 from edge.board.cpufreq import CpuSetting
 from edge.errors import DeviceError
-from edge.measure.bench import Bench
 from edge.records.choice import Budget
 from edge.records.raw import RawRun, Variant, Window
 from edge.records.results import Document

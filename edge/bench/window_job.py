@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from edge.bench.paces import Pace, Peak, Read, Stream
+from edge.bench.timings import Timings
 from edge.board import cpu, cpufreq
-from edge.measure.paces import Pace, Peak, Read, Stream
-from edge.measure.timings import Timings
 from edge.models.classifier import Classifier
 from edge.records.model import Model
 from edge.records.raw import Variant, Work
 
 if TYPE_CHECKING:
-    from edge.measure.process import Send
+    from edge.bench.workers import Send
 
 _WARMUP_S = 0.15
 _BEAT_S = 0.5

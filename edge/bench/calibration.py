@@ -6,17 +6,17 @@ from contextlib import ExitStack, suppress
 from msgspec.structs import replace
 
 from edge.analyse.calibration import Calibration, Step, calibrate
-from edge.analyse.energy import integrate, sensor_problem
 from edge.analyse.spoilage import others_draw, spoilers
-from edge.board.power import open_power
+from edge.bench.bench import Bench, open_bench
+from edge.bench.plan import describe_variant, usable_cores, variant_of
+from edge.bench.publisher import Watcher
 from edge.config.boards import profile_file, profile_yaml
 from edge.config.settings import Settings
 from edge.config.targets import Request
 from edge.errors import ConditionsError, DeviceError
-from edge.measure.bench import Bench, open_bench
-from edge.measure.plan import describe_variant, usable_cores, variant_of
-from edge.measure.publisher import Watcher
-from edge.measure.sampler import Sampler
+from edge.meter.sampler import Sampler
+from edge.meter.sources import open_power
+from edge.meter.span import integrate, sensor_problem
 from edge.records.doubts import Doubt, Kind
 from edge.records.raw import Plan, Variant, Window
 from edge.store.files import replace_file

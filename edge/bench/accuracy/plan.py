@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from edge.bench.accuracy.class_match import ClassMatch, match_classes
 from edge.config.suite import NAMED_SOURCES, Options
 from edge.errors import InputError
 from edge.frames.labelled import LabelledSet, images_of, load_labelled_set
-from edge.measure.accuracy.class_match import ClassMatch, match_classes
 from edge.models.family import reference_of
 from edge.records.model import Model
 from edge.wording import some_of

@@ -10,26 +10,26 @@ from typing import Any
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from edge.analyse.energy import estimate_power_w
+from edge.bench import plan as planning
+from edge.bench import prepare
+from edge.bench.accuracy.plan import plan_accuracy
+from edge.bench.accuracy.scoring import score_models
+from edge.bench.cooling import Cooling
+from edge.bench.lock import bench_lock
+from edge.bench.others import OtherLoad
+from edge.bench.publisher import Publisher, Watcher
+from edge.bench.window_job import Beat, WindowJob
+from edge.bench.workers import call, load_patience_s
 from edge.board import cpufreq
 from edge.board.identity import board_model, describe_machine, new_identity
-from edge.board.power import open_power
 from edge.config.boards import board_profile
 from edge.config.settings import load_settings
 from edge.config.suite import DEFAULT_FRAME_SIZE, Options
 from edge.config.targets import Request, file_stamp
 from edge.errors import DeviceError, EdgeError
-from edge.measure import plan as planning
-from edge.measure import prepare
-from edge.measure.accuracy.plan import plan_accuracy
-from edge.measure.accuracy.scoring import score_models
-from edge.measure.cooling import Cooling
-from edge.measure.lock import bench_lock
-from edge.measure.others import OtherLoad
-from edge.measure.process import call, load_patience_s
-from edge.measure.publisher import Publisher, Watcher
-from edge.measure.sampler import Sampler
-from edge.measure.window_job import Beat, WindowJob
+from edge.meter.sampler import Sampler
+from edge.meter.sources import open_power
+from edge.meter.span import estimate_power_w
 from edge.records.raw import METHOD, Evaluation, Origin, Plan, Window
 
 _IDLE_SETTLE_S = 0.2

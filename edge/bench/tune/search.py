@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from edge.analyse.pick import Entry
 from edge.analyse.tuning import confirmed, savings_of, surely_beats, trial_of
+from edge.bench.bench import open_bench
+from edge.bench.publisher import Watcher
+from edge.bench.tune.race import Race, Track
 from edge.board import cpufreq
+from edge.board.cpu import usable_cores
 from edge.config.targets import Request
-from edge.measure.bench import open_bench
-from edge.measure.plan import usable_cores
-from edge.measure.publisher import Watcher
-from edge.measure.tune.race import Race, Track
 from edge.records.choice import Budget
 from edge.records.doubts import Kind
 from edge.records.raw import Plan, Variant

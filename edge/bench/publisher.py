@@ -10,9 +10,9 @@ from typing import Any
 import psutil
 from msgspec.structs import replace
 
-from edge.measure.live import clear_live, write_live
-from edge.measure.sampler import Sampler
-from edge.measure.wattmeter import board_power_w
+from edge.bench.live import clear_live, write_live
+from edge.bench.wattmeter import board_power_w
+from edge.meter.sampler import Sampler
 from edge.records.board import BoardProfile
 from edge.records.live import Activity, LiveState
 from edge.records.results import Row

@@ -1,0 +1,1 @@
+"""Power sources, the estimate, the sampler and health. No numpy: the daemon imports this."""

@@ -1,0 +1,1 @@
+"""What a worker runs between two marks."""
