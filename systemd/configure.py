@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from edge.config.settings import load_settings
+from edge.config.user_file import as_text
 from edge.config.yaml_file import read_yaml
 from edge.errors import InputError
 
@@ -45,7 +46,7 @@ def main(current, new, shunt_ohms, every):
     load_settings(current)
     content = current.read_bytes()
     for name, section in changed_sections(read_yaml(current) or {}, shunt_ohms, every).items():
-        content = with_section(content.decode("utf-8-sig"), name, section).encode()
+        content = with_section(as_text(content), name, section).encode()
     new.write_bytes(content)
     load_settings(new)
 

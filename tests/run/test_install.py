@@ -4,6 +4,7 @@ import configparser
 import importlib.util
 import json
 import os
+import runpy
 import shutil
 import site
 import subprocess
@@ -97,6 +98,18 @@ def test_the_installers_check_fails_when_no_model_loads(edge, tmp_path):
     assert done.returncode == 1
     assert "LiteRT cannot run the starter model" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_the_installer_edits_settings_as_notepad_saves_them(tmp_path, encoding):
+    old, new = tmp_path / "old.yaml", tmp_path / "new.yaml"
+    old.write_text("# café, à 20 °C\nlock_wait_s: 900\n", encoding, newline="\r\n")
+    runpy.run_path(str(ROOT / "systemd/configure.py"))["main"](old, new, "0.01", "")
+    assert new.read_text("utf-8").splitlines() == [
+        "# café, à 20 °C",
+        "lock_wait_s: 900",
+        "sensor: {source: ina219, shunt_ohms: 0.01}",
+    ]
 
 
 def test_make_shares_the_systems_picamera2_and_numpy_only_where_it_has_them(tmp_path):
