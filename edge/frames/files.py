@@ -12,7 +12,6 @@ from edge.frames.labelled import images_of
 from edge.frames.listing import spread
 from edge.frames.stream import Frame, Size, Stream
 
-# A stream's list of names would otherwise count towards the variant's memory.
 _MAX_STREAM_IMAGES = 1000
 
 

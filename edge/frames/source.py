@@ -8,6 +8,7 @@ import numpy as np
 from edge.config.suite import DEFAULT_FRAME_SIZE, Options
 from edge.errors import DeviceError
 from edge.frames.camera import CameraStream
+from edge.frames.files import open_files
 from edge.frames.pattern import PatternStream
 from edge.frames.stream import Frame, Size, Stream
 
@@ -57,7 +58,7 @@ def open_stream(
 
 
 def take_frames(source: str, size: Size, count: int) -> Frame:
-    """The pool for peak pace: (count, height, width, 3), whatever size the source has."""
+    """The pool that a benchmark replays: (count, height, width, 3), whatever the source's size."""
     pool = np.empty((count, size[1], size[0], 3), np.uint8)
     with CameraStream(size) if source == "camera" else _open_offline(source, size, count) as stream:
         if isinstance(stream, CameraStream):
@@ -70,7 +71,4 @@ def take_frames(source: str, size: Size, count: int) -> Frame:
 def _open_offline(source: str, size: Size, count: int | None = None) -> Stream:
     if source == "pattern":
         return PatternStream(size)
-    # Imported late so that Pillow's memory is not counted against a camera's stream.
-    from edge.frames.files import open_files
-
     return open_files(Path(source), size, count)
