@@ -11,10 +11,9 @@ from edge.config.suite import Options
 from edge.errors import InputError
 from edge.records.results import Check, Document, Summary
 from edge.report.comparison import acceptance_of, check_of, fresh_start_of
-from edge.report.journal import to_journal
+from edge.report.nights import to_journal
 from edge.report.publish import publish, publish_metrics
-from edge.store.baselines import baseline_of, save_verdict
-from edge.store.series import runs_before, summary_of
+from edge.store.series import baseline_of, runs_before, save_verdict, summary_of
 from edge.store.store import open_store
 
 _FIRST_RUNS_SEARCHED = 200

@@ -29,7 +29,7 @@ def command(before: str, after: str, **flags: Any) -> None:
 
     from edge.analyse.compare import EXIT_CODES, Judge, compare_two
     from edge.analyse.document import analyse, summarise
-    from edge.report.comparison_table import print_comparison
+    from edge.report.comparison import print_comparison
 
     a, b = (summarise(analyse(raws[run_id])) for run_id in ids)
     judge = Judge(raws.__getitem__, options.min_effect, options.min_accuracy_effect)

@@ -63,7 +63,7 @@ def _accept(reference: str, as_json: bool) -> None:
 
 def _print(store: Store, runs: list[Summary], is_cut: bool) -> None:
     from edge.tui.drawing import in_ascii
-    from edge.tui.listing import history_lines
+    from edge.tui.history import history_lines
 
     terminal = console()
     for line in history_lines(store, runs, is_cut, terminal.width):

@@ -33,7 +33,7 @@ def command(run: str | None, as_json: bool, **limits: float | None) -> None:
     from edge.analyse.document import analyse
     from edge.analyse.pick import pick
     from edge.report.choice import choice_lines
-    from edge.report.lines import print_lines
+    from edge.report.terminal import print_lines
 
     choice = pick(analyse(raw), Budget(**limits))
     if as_json:

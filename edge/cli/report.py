@@ -88,7 +88,7 @@ def _report_run(reference: str | None, format: str, output: Path | None) -> None
 
     document = analyse(raw, check)
     if format == "table" and not output:
-        from edge.report.table import print_table
+        from edge.report.terminal import print_table
 
         print_table(document, console())
     else:

@@ -92,8 +92,8 @@ def _exit_code(document: "Document") -> int:
 
 
 def _print(document: "Document", options: "Options", exit_code: int) -> None:
-    from edge.report.remarks import problems
-    from edge.report.table import print_table
+    from edge.report.conclusion import problems
+    from edge.report.terminal import print_table
     from edge.report.text import printable
 
     check = document.check

@@ -54,7 +54,7 @@ def command(targets: tuple[str, ...], keep_cpu_settings: bool, **flags: Any) -> 
 
 
 def _print(tuning: Tuning) -> None:
-    from edge.report.lines import print_lines
+    from edge.report.terminal import print_lines
     from edge.report.tuning import tuning_lines
 
     print_lines(tuning_lines(tuning), console())

@@ -31,7 +31,7 @@ class Child:
         self._steps: int | None = None
         self._kill_s: float | None = None
         flags = ["--origin", "daemon", "--name", job.series, "--quiet"]
-        flags += ["--scheduled"] * scheduled
+        flags += ["--scheduled"] if scheduled else []
         with ExitStack() as files:
             self._output = files.enter_context(tempfile.TemporaryFile())
             # The file on disk may by now hold settings that the daemon has turned down.

@@ -8,15 +8,13 @@ from datetime import timedelta
 
 from edge.bench.lock import someone_waits
 from edge.config.settings import Settings
-from edge.daemon import memory
 from edge.daemon.child import Child, outcome_of
-from edge.daemon.schedule import Outcome, Schedule
+from edge.daemon.schedule import Outcome, Schedule, age_s, save_schedule, saved_schedule
 from edge.daemon.suite_watch import Job, SuiteWatch
 from edge.errors import EdgeError
 from edge.records.results import Summary
-from edge.store.retention import thin
 from edge.store.series import latest_of_daemon
-from edge.store.store import open_store
+from edge.store.store import open_store, thin
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +29,11 @@ class Runner:
         self._suite = SuiteWatch(settings.daemon.suite)
         self._previous_id: str | None = None
         self._last_failure: str | None = None
-        self._schedule, died_in_a_run = memory.saved_schedule() or (Schedule(), False)
+        self._schedule, died_in_a_run = saved_schedule() or (Schedule(), False)
         if died_in_a_run:
             log.warning("the daemon's last run never ended")
             self._schedule.finish(Outcome.CUT_SHORT, now_s)
-            self._remember()
+            self._save_schedule()
 
     def configure(self, settings: Settings) -> None:
         """Also gives a run that failed another chance at once."""
@@ -71,7 +69,7 @@ class Runner:
             self.child.close()
             self.child = None
         self._schedule.forget()
-        self._remember()
+        self._save_schedule()
 
     @property
     def problem(self) -> str | None:
@@ -109,7 +107,7 @@ class Runner:
         self._last_failure = None
         if self._schedule.last_start_s is None:
             latest = _latest_run(job.series)
-            self._schedule.last_start_s = now_s - (memory.age_s(latest) if latest else 0)
+            self._schedule.last_start_s = now_s - (age_s(latest) if latest else 0)
 
     def _start(self, job: Job, now_s: float) -> None:
         previous = _latest_run(job.series)
@@ -125,7 +123,7 @@ class Runner:
             return
         why = "it is on the schedule" if scheduled else "the suite as it is now has no result"
         log.info("starting %s: %s", job.series, why)
-        self._remember()
+        self._save_schedule()
 
     def _finish(self, child: Child, exit_code: int, now_s: float) -> None:
         self.child = None
@@ -134,7 +132,7 @@ class Runner:
         stored = latest if latest and latest.id != self._previous_id else None
         outcome = outcome_of(exit_code, stored, child.gave_way)
         self._schedule.finish(outcome, now_s)
-        self._remember()
+        self._save_schedule()
         self._last_failure = None
         if outcome is Outcome.GAVE_WAY:
             self._schedule.stand_back(now_s)
@@ -153,9 +151,9 @@ class Runner:
             with open_store() as store:
                 thin(store, self._settings.daemon.keep_runs, self._settings.daemon.keep_days)
 
-    def _remember(self) -> None:
+    def _save_schedule(self) -> None:
         with suppress(OSError):
-            memory.save_schedule(self._schedule, running=self.child is not None)
+            save_schedule(self._schedule, running=self.child is not None)
 
 
 def _latest_run(series: str) -> Summary | None:

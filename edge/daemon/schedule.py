@@ -1,9 +1,20 @@
-"""When the next run is due. All times are monotonic, so a clock that jumps changes nothing."""
+"""When the next run is due. All times are monotonic, so a clock that jumps changes nothing.
 
+The schedule is saved, so that a restart runs nothing twice.
+"""
+
+import time
+from datetime import datetime
 from enum import Enum, auto
+from pathlib import Path
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
+
+from edge.config.places import places
+from edge.records.results import Summary
+from edge.store.files import replace_file
 
 FIRST_RETRY_S = 5.0
 LONGEST_RETRY_S = 600.0
@@ -75,3 +86,35 @@ class Schedule(Struct, kw_only=True):
     def stand_back(self, now_s: float) -> None:
         """Someone has the bench. People run one benchmark after another, so leave a pause."""
         self.resume_s = now_s + back_off_s(max(1, self.yields), LONGEST_COURTESY_S)
+
+
+class _Saved(msgspec.Struct):
+    boot_id: str  # monotonic times mean nothing after a reboot
+    schedule: Schedule
+    running: bool
+
+
+def save_schedule(schedule: Schedule, running: bool) -> None:
+    replace_file(_file(), msgspec.json.encode(_Saved(_boot_id(), schedule, running)), durable=False)
+
+
+def saved_schedule() -> tuple[Schedule, bool] | None:
+    """This boot's schedule, and whether the daemon died in the middle of a run."""
+    try:
+        saved = msgspec.json.decode(_file().read_bytes(), type=_Saved)
+    except (OSError, msgspec.DecodeError):
+        return None
+    return (saved.schedule, saved.running) if saved.boot_id == _boot_id() else None
+
+
+def age_s(run: Summary) -> float:
+    """Only the wall clock spans a reboot. One that is not set yet is behind: that gives 0."""
+    return max(0.0, time.time() - datetime.fromisoformat(run.started).timestamp())
+
+
+def _file() -> Path:
+    return places().runtime_dir / "schedule.json"
+
+
+def _boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text()

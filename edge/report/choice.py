@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from edge.records.choice import Candidate, Choice
 from edge.records.results import Row
-from edge.report.lines import Line
+from edge.report.terminal import Line
 from edge.report.text import (
     basis_sentence,
     energy,

@@ -1,14 +1,19 @@
-"""What a run showed, in sentences."""
+"""What a run showed, in sentences: its conclusions, its problems and its notes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from edge.analyse.ranking import Factor, Ranking, int8_slowdowns, rank
+from edge.models.conventions import describe_normalization
 from edge.records.doubts import Kind
+from edge.records.model import Normalization
 from edge.records.results import Document, Row
-from edge.report.text import energy, figure, pace, variant_name
+from edge.report.text import energy, figure, first_of, pace, printable, subjects_of, variant_name
 
 _MOST_COMPARISONS = 5
 _MOST_SYMMETRIC = 1.5  # a ratio's interval that is wider than this is too lopsided for ±
+
+
+_MOST_NAMED = 4
 
 
 def conclusions(document: Document) -> list[str]:
@@ -91,3 +96,44 @@ def _sustained(row: Row, rows: Sequence[Row]) -> Iterator[str]:
             f"{name}: {figure(soak.cold_ips)} img/s cold, {figure(soak.sustained_ips)} sustained "
             f"({soak.sustained_ips / soak.cold_ips:.0%}); {throttling}."
         )
+
+
+def problems(document: Document) -> list[str]:
+    found = _grouped(document.results, lambda row: [*row.problems, *_unreadable(row)])
+    if document.status == "interrupted" and document.results:
+        found.insert(0, "The run was interrupted: these figures are from its finished windows.")
+    if unfinished := [
+        d for row in document.results for d in row.doubts if d.kind is Kind.UNFINISHED
+    ]:
+        found.insert(1, f"No variant is ranked, as {unfinished[0].text}.")
+    return found
+
+
+def notes(document: Document) -> list[str]:
+    plan = document.raw.plan
+    general = [*filter(None, [plan.meter.note]), *plan.notes]
+    return [*map(printable, general), *_grouped(document.results, _row_notes)]
+
+
+def _row_notes(row: Row) -> list[str]:
+    used = row.preprocessing
+    if not (row.accuracy and used and used.mean and used.std):
+        return row.notes
+    scaling = describe_normalization(Normalization(used.mean, used.std, used.bgr))
+    fitted = "stretched" if used.resize == "stretch" else "cropped"
+    origin = f" (from {used.origin})" if used.origin else ""
+    return [
+        f"preprocessing was {scaling}{origin}, {fitted} to {used.width}x{used.height}.",
+        *row.notes,
+    ]
+
+
+def _unreadable(row: Row) -> list[str]:
+    if not row.accuracy or not (files := row.accuracy.unreadable):
+        return []
+    return [f"accuracy leaves out {len(files)} unreadable image(s): {first_of(files, _MOST_NAMED)}"]
+
+
+def _grouped(rows: Sequence[Row], remarks_of: Callable[[Row], list[str]]) -> list[str]:
+    subjects = subjects_of(rows, remarks_of, _MOST_NAMED)
+    return [f"{subject}: {remark}" for remark, subject in subjects.items()]

@@ -13,8 +13,8 @@ from edge.report.csv import as_csv
 from edge.report.json import as_json
 from edge.report.markdown import as_markdown
 from edge.report.page.fleet import fleet_page
-from edge.report.page.parts import Cell, Table
-from edge.report.plain import as_text
+from edge.report.parts import Cell, Table
+from edge.report.terminal import as_text
 from edge.report.text import printable
 
 _STYLES = {"": "", "good": "green", "warn": "yellow", "bad": "red"}

@@ -17,7 +17,7 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "table": Format("plain", (".txt",)),
+    "table": Format("terminal", (".txt",)),
     "json": Format("json", (".json",)),
     "csv": Format("csv", (".csv",)),
     "md": Format("markdown", (".md", ".markdown")),

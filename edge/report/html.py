@@ -7,8 +7,8 @@ import jinja2
 from edge import __version__
 from edge.records.results import Document, Summary
 from edge.report.page.entries import entries_of
-from edge.report.page.parts import Page
 from edge.report.page.run import run_page
+from edge.report.parts import Page
 from edge.report.plots.run import run_plots
 from edge.report.text import printable
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from edge.records.results import Document, Summary
 from edge.report.page.entries import entries_of
-from edge.report.page.parts import Page, Statement, Table
 from edge.report.page.run import run_page
+from edge.report.parts import Page, Statement, Table
 from edge.report.text import one_line
 
 # An underscore inside a word is not markup, and most file names have one.

@@ -7,6 +7,7 @@ killed or lost its power, and the next command to find it records that.
 import fcntl
 import subprocess
 import sys
+import syslog
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -21,7 +22,6 @@ from edge.errors import EdgeError, ExitCode
 from edge.records.board import BoardProfile, Estimate, Meter
 from edge.records.raw import METHOD, Origin, Plan, RawRun
 from edge.records.results import Check, Power, Summary
-from edge.report.journal import to_journal
 from edge.report.text import printable
 from edge.store.series import select_summaries
 from edge.store.store import open_store
@@ -31,6 +31,8 @@ _NO_METER = Meter(source="estimate", basis="estimated", covers="nothing: no wind
 _NO_PROFILE = BoardProfile("none", Estimate(idle_w=0.0, load_w=0.0))
 # Waits for a line that a killed check never sends. `history` then records the night.
 _GUARDIAN = 'trap "" HUP INT TERM; read -r _ || exec "$0" -P -m edge history --limit 1'
+
+_PRIORITIES = {ExitCode.OK: syslog.LOG_INFO, ExitCode.NO_VERDICT: syslog.LOG_WARNING}
 
 
 class Night(msgspec.Struct, frozen=True):
@@ -160,3 +162,10 @@ def _empty_run(night: Night, check: Check) -> tuple[RawRun, Summary]:
         results=[],
         check=check,
     )
+
+
+def to_journal(check: Check) -> None:
+    """Read it with `journalctl -t edge-profiler`, adding `-p warning` for the bad nights."""
+    syslog.openlog("edge-profiler", syslog.LOG_PID)
+    for line in (check.headline, *check.details):
+        syslog.syslog(_PRIORITIES.get(ExitCode(check.exit_code), syslog.LOG_ERR), line)

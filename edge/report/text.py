@@ -2,10 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from edge.records.results import Interval, Power, Row, VariantId
 from edge.wording import counted
+
+Named = TypeVar("Named", bound=Row | VariantId)
 
 RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime"}
 SHORT_RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ORT"}
@@ -84,3 +87,22 @@ def variant_name(row: Row | VariantId, among: Sequence[Row | VariantId] = ()) ->
     if row.fps is not None and len({other.fps for other in among}) != 1:
         name += f", {pace(row.fps)}"
     return name
+
+
+def subjects_of(
+    rows: Sequence[Named], remarks_of: Callable[[Named], list[str]], most_named: int | None = None
+) -> dict[str, str]:
+    """Each remark once, with the variants that it concerns."""
+    concerned: dict[str, list[str]] = {}
+    for row in rows:
+        for remark in remarks_of(row):
+            concerned.setdefault(printable(remark), []).append(variant_name(row, rows))
+    return {
+        remark: "All variants" if len(names) == len(rows) > 1 else first_of(names, most_named)
+        for remark, names in concerned.items()
+    }
+
+
+def first_of(names: Sequence[str], most: int | None) -> str:
+    rest = len(names) - len(names[:most])
+    return "; ".join(names[:most]) + (f" and {rest} more" if rest else "")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from edge.board.cpufreq import CAP_FILE, GOVERNOR_FILE
 from edge.records.results import Interval
 from edge.records.tuning import Saving, Trial, Tuning
-from edge.report.lines import Line
+from edge.report.terminal import Line
 from edge.report.text import (
     basis_sentence,
     figure,

@@ -1,4 +1,4 @@
-"""Opens the SQLite file safely, and words what can go wrong with it."""
+"""The SQLite file: its tables, how it is opened safely, and what can go wrong with it."""
 
 import os
 import sqlite3
@@ -12,12 +12,44 @@ import msgspec
 
 from edge.config.places import Places
 from edge.errors import DeviceError
-from edge.store import schema
 
 T = TypeVar("T")
 
 _BUSY_TIMEOUT_S = 30
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+SCHEMA_VERSION = 1
+
+# Blobs are MessagePack of the types in edge.records. `seq` orders runs, because a Pi's wall clock
+# can jump. `summary` is derived from the raw rows.
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS runs (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    name TEXT NOT NULL,
+    hostname TEXT NOT NULL,
+    serial TEXT,
+    started TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    scheduled INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL,
+    status TEXT NOT NULL,
+    summary BLOB,
+    plan BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS runs_by_name ON runs (name, seq);
+CREATE TABLE IF NOT EXISTS windows (
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    body BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS windows_by_run ON windows (run);
+CREATE TABLE IF NOT EXISTS evaluations (
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    body BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS evaluations_by_run ON evaluations (run);
+CREATE TABLE IF NOT EXISTS baselines (run TEXT PRIMARY KEY REFERENCES runs (id));
+"""
 
 
 class DamagedRecordError(Exception):
@@ -81,7 +113,7 @@ def _open_writer(path: Path) -> sqlite3.Connection:
         # WAL, so that a reader who is stopped mid-query never blocks a run.
         connection.executescript(
             "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;"
-            f"BEGIN IMMEDIATE; {schema.TABLES} PRAGMA user_version = {schema.VERSION}; COMMIT;"
+            f"BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"
         )
     connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;")
     return connection
@@ -97,17 +129,17 @@ def _open_reader(path: Path) -> sqlite3.Connection:
             return connection
         connection.close()
     empty = sqlite3.connect(":memory:")
-    empty.executescript(schema.TABLES)
+    empty.executescript(SCHEMA)
     return empty
 
 
 def _version(connection: sqlite3.Connection, path: Path) -> int:
     try:
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > schema.VERSION:
+        if version > SCHEMA_VERSION:
             raise DeviceError(
                 f"the store {path} has format {version}, and this edge-profiler reads up to "
-                f"{schema.VERSION}. Upgrade edge-profiler. The store was not touched."
+                f"{SCHEMA_VERSION}. Upgrade edge-profiler. The store was not touched."
             )
     except BaseException:
         connection.close()

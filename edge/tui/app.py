@@ -11,7 +11,7 @@ from rich.console import Console
 
 from edge.board.identity import board_model
 from edge.signals import Signals, catching
-from edge.tui.board import REFRESH_S
+from edge.tui.live import REFRESH_S
 from edge.tui.results import ORDERS
 from edge.tui.terminal import Terminal, for_this_terminal
 from edge.tui.views import NARROWEST, VIEWS, Choices, frame

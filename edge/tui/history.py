@@ -1,14 +1,18 @@
-"""Stored runs: a series' trend, its verdict, and the list."""
+"""Stored runs, for `edge history` and `edge top`: the list, and each series' trend and verdict."""
 
 import time
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import islice
 
 from rich.text import Text
 
+from edge.analyse.fleet import board_names
 from edge.errors import ExitCode
 from edge.records.results import Summary
-from edge.report.text import MISSING, energy, variant_name
+from edge.report.text import MISSING, basis_sentence, energy, variant_name
+from edge.store.series import baseline_of, series_of
+from edge.store.store import Store
 from edge.tui.drawing import (
     ACCENT,
     BAD,
@@ -20,7 +24,7 @@ from edge.tui.drawing import (
     sparkline,
     text,
 )
-from edge.tui.grid import Column, grid
+from edge.tui.grid import GridColumn, grid
 from edge.wording import counted
 
 _VERDICTS: dict[int, tuple[str, str]] = {
@@ -30,6 +34,10 @@ _VERDICTS: dict[int, tuple[str, str]] = {
 }
 _LEAST_SPAN = 0.15  # with 1% of noise, the line stays on its lowest steps
 _NAMES_AND_FIGURES_WIDTH = 62
+
+_SERIES_SHOWN = 4
+_TREND_RUNS = 100
+_NARROWEST = 72  # any less, and the table would shed the ids
 
 
 def ago(run: Summary) -> str:
@@ -63,10 +71,10 @@ def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
     changes = [_change(values) for _, values in trends]
     percents = [text(MISSING if change is None else f"{change:+.1%}") for change in changes]
     columns = [
-        Column("Variant", names, is_name=True),
-        Column(counted(len(runs), "run"), lines),
-        Column("Latest", joules, numeric=True),
-        Column("vs first", percents, numeric=True),
+        GridColumn("Variant", names, is_name=True),
+        GridColumn(counted(len(runs), "run"), lines),
+        GridColumn("Latest", joules, numeric=True),
+        GridColumn("vs first", percents, numeric=True),
     ]
     return grid(columns, width)
 
@@ -74,15 +82,17 @@ def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
 @reusing_last
 def runs_table(runs: Sequence[Summary], width: int) -> list[Text]:
     # Among several boards, whose run it is matters more than when: its id tells that too.
-    started_need, from_need = (2, 4) if any(run.origin == "import" for run in runs) else (9, 2)
+    started_priority, from_priority = (
+        (2, 4) if any(run.origin == "import" for run in runs) else (9, 2)
+    )
     columns = [
-        Column("Started", [text(_local_time(run)) for run in runs], started_need),
-        Column("Run", [text(run.id, QUIET) for run in runs], 5),
-        Column("Series", [text(run.name) for run in runs], is_name=True),
-        Column("From", [text(_source(run)) for run in runs], from_need),
-        Column("Variants", [text(str(len(run.results))) for run in runs], 1, numeric=True),
-        Column("Power", [text(run.power.basis if run.results else "") for run in runs], 3),
-        Column("Outcome", [verdict(run) or _outcome(run) for run in runs]),
+        GridColumn("Started", [text(_local_time(run)) for run in runs], started_priority),
+        GridColumn("Run", [text(run.id, QUIET) for run in runs], 5),
+        GridColumn("Series", [text(run.name) for run in runs], is_name=True),
+        GridColumn("From", [text(_source(run)) for run in runs], from_priority),
+        GridColumn("Variants", [text(str(len(run.results))) for run in runs], 1, numeric=True),
+        GridColumn("Power", [text(run.power.basis if run.results else "") for run in runs], 3),
+        GridColumn("Outcome", [verdict(run) or _outcome(run) for run in runs]),
     ]
     return grid(columns, width)
 
@@ -127,3 +137,35 @@ def _started(run: Summary) -> datetime:
 
 def _local_time(run: Summary) -> str:
     return _started(run).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def history_lines(store: Store, runs: list[Summary], is_cut: bool, width: int) -> list[Text]:
+    lines = runs_table(runs, max(width, _NARROWEST))
+    if is_cut:
+        lines.append(text(f"These are the latest {len(runs)}; --limit shows more.", QUIET))
+    names = board_names(runs)
+    one_of_each = {(run.name, run.origin == "import" and run.machine.identity): run for run in runs}
+    histories = (series_of(store, run, _TREND_RUNS) for run in one_of_each.values())
+    for history in islice((history for history in histories if len(history) > 1), _SERIES_SHOWN):
+        last = history[-1]
+        lines += [
+            text(""),
+            text(
+                f"{last.name} on {names.get(last.machine.identity, last.machine.hostname)}", "bold"
+            ),
+        ]
+        lines += _trend(history, baseline_of(store, last), width)
+    return lines
+
+
+def _trend(history: list[Summary], baseline: list[Summary], width: int) -> list[Text]:
+    last = history[-1]
+    lines = trend_table(history, width)
+    if measured := [run for run in history if run.status == "complete"]:
+        lines.append(text(f"Energy is {basis_sentence(measured[-1].power)}.", QUIET))
+    if baseline:
+        count = counted(len(baseline), "run")
+        lines.append(text(f"The baseline is {count}, starting with {baseline[0].id}.", QUIET))
+    if last.check and last.check.exit_code:
+        lines += [text(last.check.headline), *(text(f"  {line}") for line in last.check.details)]
+    return lines

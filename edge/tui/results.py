@@ -7,7 +7,6 @@ from pathlib import PurePath
 from rich.text import Text
 
 from edge.records.results import Interval, Row
-from edge.report.remarks import subjects_of
 from edge.report.text import (
     SHORT_RUNTIME_NAMES,
     STATUS_STYLES,
@@ -15,10 +14,11 @@ from edge.report.text import (
     figure,
     margin,
     pace,
+    subjects_of,
     tail_latency,
 )
 from edge.tui.drawing import ACCENT, GOOD, QUIET, WARNING, bar, reusing_last, text, wrapped
-from edge.tui.grid import Column, grid
+from edge.tui.grid import GridColumn, grid
 
 _LONGEST_BAR = 40
 _SHORTEST_BAR = 8
@@ -63,10 +63,10 @@ def problem_lines(results: Sequence[Row], width: int) -> list[Text]:
     return lines
 
 
-def _name_columns(rows: Sequence[Row]) -> list[Column]:
+def _name_columns(rows: Sequence[Row]) -> list[GridColumn]:
     columns = [
-        Column("Model", [text(_name(row, rows)) for row in rows], is_name=True),
-        Column("Type", [text(row.precision.upper(), _precision_style(row)) for row in rows]),
+        GridColumn("Model", [text(_name(row, rows)) for row in rows], is_name=True),
+        GridColumn("Type", [text(row.precision.upper(), _precision_style(row)) for row in rows]),
     ]
     for heading, cells in {
         "Runtime": [SHORT_RUNTIME_NAMES[row.runtime] for row in rows],
@@ -74,7 +74,7 @@ def _name_columns(rows: Sequence[Row]) -> list[Column]:
         "Pace": [pace(row.fps) for row in rows],
     }.items():
         need = 9 if len(set(cells)) > 1 else 0
-        columns.append(Column(heading, [text(cell) for cell in cells], need, heading == "Thr"))
+        columns.append(GridColumn(heading, [text(cell) for cell in cells], need, heading == "Thr"))
     return columns
 
 
@@ -93,7 +93,7 @@ def _precision_style(row: Row) -> str:
     return "" if row.precision == "fp32" else "magenta"
 
 
-def _energy_columns(rows: Sequence[Row]) -> list[Column]:
+def _energy_columns(rows: Sequence[Row]) -> list[GridColumn]:
     references = {_siblings(row): row for row in rows if row.precision == "fp32"}
     joules = [
         text(energy(_joules(row), row.basis), "bold" if row.status == "ok" else QUIET)
@@ -101,9 +101,11 @@ def _energy_columns(rows: Sequence[Row]) -> list[Column]:
     ]
     ratios = [_against(row, references.get(_siblings(row))) for row in rows]
     return [
-        Column("J/img", joules, numeric=True),
-        Column("95% CI", [text(margin(row.energy_j_per_image), QUIET) for row in rows], 4, True),
-        Column("vs FP32", ratios, 7, numeric=True),
+        GridColumn("J/img", joules, numeric=True),
+        GridColumn(
+            "95% CI", [text(margin(row.energy_j_per_image), QUIET) for row in rows], 4, True
+        ),
+        GridColumn("vs FP32", ratios, 7, numeric=True),
     ]
 
 
@@ -121,13 +123,13 @@ def _against(row: Row, reference: Row | None) -> Text:
     return text(f"{ratio:.2f}×", GOOD if ratio < 1 else WARNING)
 
 
-def _other_columns(rows: Sequence[Row], order: str) -> list[Column]:
+def _other_columns(rows: Sequence[Row], order: str) -> list[GridColumn]:
     figures = [_figures(row) for row in rows]
     columns = [
-        Column(heading, [text(each[heading]) for each in figures], need, numeric=True)
+        GridColumn(heading, [text(each[heading]) for each in figures], need, numeric=True)
         for heading, need in (_FIGURE_NEEDS | _SORTED_NEEDS.get(order, {})).items()
     ]
-    return [*columns, Column("", [_warning(row) for row in rows])]
+    return [*columns, GridColumn("", [_warning(row) for row in rows])]
 
 
 def _figures(row: Row) -> dict[str, str]:

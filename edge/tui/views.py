@@ -8,8 +8,6 @@ from typing import Literal
 from rich.text import Text
 
 from edge.records.results import Row, Summary
-from edge.tui import activity
-from edge.tui.board import board_pane, power_pane
 from edge.tui.drawing import (
     ACCENT,
     BAD,
@@ -25,6 +23,7 @@ from edge.tui.drawing import (
     wrapped,
 )
 from edge.tui.history import ago, runs_table, trend_table, verdict
+from edge.tui.live import ACTIVITY_HEIGHT, activity_pane, board_pane, power_pane
 from edge.tui.results import ORDERS, problem_lines, results_table
 from edge.tui.watch import Snapshot, Stored
 
@@ -89,14 +88,14 @@ def _keys(choices: Choices, width: int) -> Text:
 def _live(
     snapshot: Snapshot, order: str, width: int, room: int | None
 ) -> list[list[tuple[Pane, int]]]:
-    now = activity.activity_pane(snapshot, width)
+    now = activity_pane(snapshot, width)
     results = _results_pane(snapshot, order, width)
     nightly = _series_pane(snapshot.stored.series, width)
     board_height = _LEAST_BOARD_HEIGHT
     if room is not None:
-        room -= activity.HEIGHT + 3 + bool(nightly)  # each band has a rule above it
+        room -= ACTIVITY_HEIGHT + 3 + bool(nightly)  # each band has a rule above it
         board_height, results_height, nightly_height = _share(room, results, nightly)
-        now = _cut(now, activity.HEIGHT)
+        now = _cut(now, ACTIVITY_HEIGHT)
         results = _cut(results, results_height, "results")
         nightly = nightly and _cut(nightly, nightly_height, "history")
     board_width = min(48, max(32, width // 3))

@@ -16,9 +16,8 @@ from edge.workshop.batches import (
     logits_for,
     pixel_batches,
 )
-from edge.workshop.network import Network
+from edge.workshop.network import Network, fast_precision
 from edge.workshop.photos import Photos
-from edge.workshop.precision import fast_precision
 from edge.workshop.progress import counted
 
 SCORES_SHARE, TEMPERATURE = 0.5, 2.0

@@ -26,9 +26,8 @@ from edge.workshop.batches import (
     viewed_batches,
 )
 from edge.workshop.distil import Teacher
-from edge.workshop.network import Network
+from edge.workshop.network import Network, fast_precision
 from edge.workshop.photos import Photos, take
-from edge.workshop.precision import fast_precision
 from edge.workshop.progress import counted, say
 from edge.workshop.qat import simulated_int8
 from edge.workshop.recipe import Recipe

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 from support.runs import build_run
 
 from edge.analyse.document import analyse, summarise
-from edge.store import schema
-from edge.store.retention import thin
-from edge.store.store import Store
+from edge.store.database import SCHEMA
+from edge.store.store import Store, thin
 
 RUNS = st.fixed_dictionaries(
     {
@@ -51,7 +50,7 @@ def test_only_old_scheduled_runs_go_and_their_windows_with_them(runs, keep_runs,
     expected |= {*own[-keep_runs:], *sorted(last_of_day.values(), reverse=True)[:keep_days]}
 
     with closing(sqlite3.connect(":memory:")) as connection:
-        connection.executescript(schema.TABLES + "PRAGMA foreign_keys = ON;")
+        connection.executescript(SCHEMA + "PRAGMA foreign_keys = ON;")
         store = Store(connection)
         for number, run in enumerate(runs):
             add(store, number, run)

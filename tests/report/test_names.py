@@ -8,7 +8,7 @@ from support.reports import AWKWARD, check_metrics, csv_rows, page, rendered, sa
 from support.runs import Spec, build_run, import_runs
 
 from edge.report.markdown import as_markdown
-from edge.report.page.parts import Cell, Page, Section, Statement, Table
+from edge.report.parts import Cell, Page, Section, Statement, Table
 
 
 def test_a_real_run_keeps_its_model_class_and_series_names(edge, tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from edge.records.results import Accuracy, ClassScores
 from edge.report.page.entries import Entry, one_per_file
-from edge.report.page.parts import Columns, Sheet, Table, tabulate
+from edge.report.parts import Columns, Sheet, Table, tabulate
 
 # A larger matrix cannot be read, so the weakest classes and the commonest mistakes stand for it.
 _MOST_CLASSES = 20

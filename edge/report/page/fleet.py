@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from edge.analyse import fleet as analysis
 from edge.records.fleet import Board, Fleet, FleetVariant, Outlier, Spread
-from edge.report.page.method import utc_time
-from edge.report.page.parts import Cell, Columns, Page, Plot, Section, Statement, Table, tabulate
 from edge.report.page.results import number
+from edge.report.page.run import utc_time
+from edge.report.parts import Cell, Columns, Page, Plot, Section, Statement, Table, tabulate
 from edge.report.text import energy, figure, variant_name
 from edge.wording import counted, some_of
 

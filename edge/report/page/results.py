@@ -6,7 +6,7 @@ from edge.analyse.ranking import Factor, fp32_over_int8
 from edge.records.raw import Stages
 from edge.records.results import Document, Interval, Latency, Row
 from edge.report.page.entries import Entry, by_pace, one_per_file
-from edge.report.page.parts import Cell, Columns, Table, Tone, tabulate, with_margin, without_margin
+from edge.report.parts import Cell, Columns, Table, Tone, tabulate, with_margin, without_margin
 from edge.report.text import energy, figure, pace, tail_latency
 
 _NAMES: Columns[Entry] = {"#": lambda it: str(it.number), "Variant": lambda it: it.name}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from edge.analyse.arms import Arm
 from edge.records.results import Document, Interval, Row, StudyFigures
 from edge.report.page.entries import Entry, one_per_file
-from edge.report.page.parts import Cell, Columns, Table, tabulate, with_margin, without_margin
 from edge.report.page.results import flagged_name, number, percent
+from edge.report.parts import Cell, Columns, Table, tabulate, with_margin, without_margin
 from edge.report.text import MISSING, RUNTIME_NAMES, figure, pace
 
 # Past this many, confidence stands with each model's other per-class figures instead.

@@ -12,7 +12,7 @@ from edge.analyse.statistics import weighted_quantiles
 from edge.records.raw import Stages
 from edge.records.results import Interval, Row
 from edge.report.page.entries import Entry
-from edge.report.page.parts import Plot
+from edge.report.parts import Plot
 from edge.report.plots import canvas
 from edge.report.text import RUNTIME_NAMES, energy, pace
 

@@ -19,7 +19,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from edge.records.results import Interval
 from edge.report.page.entries import Entry
-from edge.report.page.parts import Plot
+from edge.report.parts import Plot
 from edge.report.text import one_line
 
 INK = "#1c2430"

@@ -7,7 +7,7 @@ from matplotlib.ticker import FuncFormatter
 
 from edge.records.fleet import Fleet, FleetVariant, Spread
 from edge.report.page.fleet import groups_of
-from edge.report.page.parts import Plot
+from edge.report.parts import Plot
 from edge.report.plots import canvas
 from edge.report.plots.bars import named_panels
 from edge.report.text import variant_name

@@ -6,7 +6,7 @@ from edge.analyse.arms import arms_of
 from edge.analyse.ranking import fp32_over_int8
 from edge.records.results import Document, Summary
 from edge.report.page.entries import Entry, by_pace
-from edge.report.page.parts import Plot
+from edge.report.parts import Plot
 from edge.report.plots import bars, scatter, timeline, trends
 from edge.report.plots.canvas import house_style
 

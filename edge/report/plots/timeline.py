@@ -11,7 +11,7 @@ from edge.meter.span import input_power_w, window_energy_j
 from edge.records.board import Health
 from edge.records.raw import Plan, RawRun, Window
 from edge.report.page.entries import Entry
-from edge.report.page.parts import Plot
+from edge.report.parts import Plot
 from edge.report.plots import canvas
 
 Points = NDArray[np.float64]  # a row of (time_s, value) for each

@@ -15,7 +15,7 @@ from edge.analyse.baseline import by_variant
 from edge.errors import ExitCode
 from edge.records.results import Document, Interval, Summary
 from edge.report.page.entries import Entry
-from edge.report.page.parts import Plot
+from edge.report.parts import Plot
 from edge.report.plots import canvas
 
 _CURVES = {

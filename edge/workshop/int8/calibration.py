@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.workshop.int8.bias import corrected_bias
-from edge.workshop.int8.graph import Array, Biases, Graph, Ranges
+from edge.workshop.int8.graph import Array, Biases, Graph, Layer, Ranges
 
 SAMPLED_VALUES = 4096  # of each tensor, for each photo
 PERCENTILES = (99.99, 99.9)
 # Below these, hard-swish gives 0 and SiLU nearly 0, so levels spent there are wasted.
 _FLOORS = {frozenset({"HardSwish"}): -3.0, frozenset({"Sigmoid", "Mul"}): -8.0}
+
+WEIGHT_LEVELS = 127  # on each side of 0, for each output channel, in both quantisers
 
 
 @dataclass(frozen=True)
@@ -116,3 +117,13 @@ def _floors(graph: Graph) -> dict[str, float]:
         if floor and all(set(node.inputs) <= gates for node in nodes):
             floors[name] = floor
     return floors
+
+
+def corrected_bias(layer: Layer, input_means: Array) -> Array:
+    """The bias that cancels the mean error of the layer's rounded weights (Nagel et al., 2019)."""
+    weights = layer.weights
+    steps = np.abs(weights).max((1, 2), keepdims=True).clip(1e-20) / WEIGHT_LEVELS
+    errors = ((weights / steps).round() * steps - weights).sum(1)
+    by_group = input_means.reshape(-1, errors.shape[1])
+    means = by_group.repeat(len(errors) // len(by_group), axis=0)
+    return np.asarray(layer.bias - (errors * means).sum(1), np.float32)

@@ -1,7 +1,8 @@
-"""The terminal report: one table that fits 80 columns, then what it means."""
+"""Reports for the terminal. A run's is one table that fits 80 columns, then what it means."""
 
+import io
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console
@@ -9,9 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from edge.analyse.ranking import rank
-from edge.records.results import P99_FRAMES, Document, Interval, Row
-from edge.report import remarks
-from edge.report.conclusion import conclusions
+from edge.records.results import P99_FRAMES, Document, Interval, Row, Summary
+from edge.report.conclusion import conclusions, notes, problems
 from edge.report.text import (
     MISSING,
     SHORT_RUNTIME_NAMES,
@@ -30,6 +30,10 @@ _NARROW_COLUMNS = 100
 
 Cell = Callable[[Row], str | Text]
 
+Line = tuple[int, str, str]  # indent, text, style
+
+_WIDTH = 120
+
 
 def print_table(document: Document, console: Console) -> None:
     console.print(_heading(document))
@@ -39,8 +43,8 @@ def print_table(document: Document, console: Console) -> None:
         _print_wrapped(_legend(document), "dim", console)
     for lines, style in (
         (conclusions(document), ""),
-        (remarks.problems(document), "yellow"),
-        (remarks.notes(document), "dim"),
+        (problems(document), "yellow"),
+        (notes(document), "dim"),
     ):
         if lines:
             console.print()
@@ -137,3 +141,27 @@ def _interval(interval: Interval | None, basis: str = "") -> str | Text:
         return MISSING
     spread = margin(interval)
     return Text.assemble(" " + energy(interval.value, basis), (spread and f" {spread:<5}", "dim"))
+
+
+def print_lines(lines: Iterator[Line], console: Console) -> None:
+    for indent, text, style in lines:
+        if text.startswith("\n"):
+            console.print()
+        # A path is never broken, so that it can be copied.
+        for line in textwrap.wrap(
+            printable(text.lstrip("\n")),
+            max(console.width - indent, 20),
+            break_long_words=False,
+            break_on_hyphens=False,
+        ):
+            console.print(Text(" " * indent + line, style), soft_wrap=True)
+
+
+def render(document: Document, history: Sequence[Summary] = ()) -> str:
+    return as_text(lambda console: print_table(document, console))
+
+
+def as_text(show: Callable[[Console], None]) -> str:
+    text = io.StringIO()
+    show(Console(file=text, width=_WIDTH, color_system=None, markup=False, emoji=False))
+    return text.getvalue()
