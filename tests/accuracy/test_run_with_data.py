@@ -25,8 +25,8 @@ def model(tmp_path):
     return colour_model(tmp_path / "nets" / "m.onnx")
 
 
-def run(edge, *args):
-    return edge.json("run", *args, *QUICKLY)
+def run(edge, *args, code=0):
+    return edge.json("run", *args, *QUICKLY, code=code)
 
 
 def assert_agrees_with_scikit_learn(accuracy, answers, class_of):
@@ -148,15 +148,22 @@ def test_unknown_preprocessing_is_found_and_named(edge, model, tmp_path, trained
 
 def test_a_model_that_no_convention_helps_gets_no_accuracy(edge, model, tmp_path):
     unrelated_to_their_labels = colour_photos(tmp_path / "d", 12, noise=10_000)
-    row = run(edge, model, "--data", unrelated_to_their_labels)["results"][0]
-    assert row["accuracy"] is None and row["images"]
+    row = run(edge, model, "--data", unrelated_to_their_labels, code=4)["results"][0]
+    assert (row["status"], row["accuracy"]) == ("invalid", None) and row["images"]
     assert "--normalize" in " ".join(row["problems"])
 
 
 def test_a_constant_guess_on_lopsided_data_is_not_accuracy(edge, model, tmp_path):
     for index in range(20):
         swatch(tmp_path / "d" / ("red" if index else "blue") / f"{index}.png", "red")
-    assert run(edge, model, "--data", tmp_path / "d")["results"][0]["accuracy"] is None
+    assert run(edge, model, "--data", tmp_path / "d", code=4)["results"][0]["accuracy"] is None
+
+
+def test_a_stated_scaling_at_chance_is_timed_and_invalid_with_its_figures(edge, model, tmp_path):
+    flags = ("--data", colour_photos(tmp_path / "d", 4), "--normalize", "raw")
+    (row,) = run(edge, model, *flags, code=4)["results"]
+    assert (row["status"], row["accuracy"]["total"]) == ("invalid", 28) and row["images"]
+    assert edge.json("pick", code=4)["winner"] is None
 
 
 @pytest.mark.parametrize(
@@ -193,13 +200,14 @@ def test_two_photos_settle_a_real_models_preprocessing(
 def test_int8_with_spoiled_scales_fails_and_cannot_win(edge, model, tmp_path):
     colour_model(model.with_name("m_int8.onnx"), input_scale=1 / 127)
     colour_model(model.with_name("m_quant.onnx"), input_scale=1 / 2000)
-    document = run(edge, model.parent, "--data", colour_photos(tmp_path / "d", 50))
+    document = run(edge, model.parent, "--data", colour_photos(tmp_path / "d", 50), code=1)
     fp32, good, spoiled = document["results"]
     assert [fp32["int8"], good["int8"]["verdict"], spoiled["int8"]["verdict"]] == [
         None,
         "pass",
         "fail",
     ]
+    assert [row["status"] for row in document["results"]] == ["ok", "ok", "failed"]
     assert spoiled["int8"]["kept"] == pytest.approx(1 / 7)
     assert spoiled["accuracy"]["total"] == spoiled["int8"]["images"] == 350
     assert "m_quant" not in edge.json("pick")["winner"]["file"]
@@ -208,7 +216,8 @@ def test_int8_with_spoiled_scales_fails_and_cannot_win(edge, model, tmp_path):
 def test_unlabelled_photos_give_agreement_and_never_accuracy(edge, model, tmp_path):
     colour_model(model.with_name("m_int8.onnx"), input_scale=1 / 127)
     colour_model(model.with_name("m_quant.onnx"), input_scale=1 / 2000)
-    rows = run(edge, model.parent, "--source", colour_photos(tmp_path / "d", 5), *UNIT)["results"]
+    photos = colour_photos(tmp_path / "d", 5)
+    rows = run(edge, model.parent, "--source", photos, *UNIT, code=1)["results"]
     assert [row["accuracy"] for row in rows] == [None] * 3
     verdicts = [(row["int8"]["verdict"], row["int8"]["agreement"]) for row in rows[1:]]
     assert verdicts == [("undecided", 1), ("fail", pytest.approx(1 / 7))]

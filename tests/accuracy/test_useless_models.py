@@ -32,11 +32,12 @@ def test_a_miscalibrated_int8_file_does_not_set_its_siblings_preprocessing(edge,
     colour_model(tmp_path / "nets/m.onnx", std=1.0)
     calibrated_on_unit_pixels(colour_model(tmp_path / "nets/m_int8.onnx", std=1.0, input_scale=2))
 
-    fp32, int8 = edge.json("run", tmp_path / "nets", "--data", photos, *QUICKLY)["results"]
+    run = ("run", tmp_path / "nets", "--data", photos, *QUICKLY)
+    fp32, int8 = edge.json(*run, code=1)["results"]
 
     assert fp32["accuracy"]["top1"] == 1
     assert "--normalize raw" in " ".join(fp32["notes"])
-    assert int8["int8"]["verdict"] == "fail"
+    assert (int8["status"], int8["int8"]["verdict"]) == ("failed", "fail")
     assert edge.json("pick")["winner"]["precision"] == "fp32"
 
 
