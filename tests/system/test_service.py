@@ -69,7 +69,7 @@ def daemons_report(board, suite):
     assert (document["power"]["source"], document["power"]["basis"]) == ("ina219", "measured")
     for row in document["results"]:
         assert row["images"] and row["power_w"], row["problems"]
-        assert row["power_w"]["value"] == pytest.approx(5.0, rel=0.005)
+        assert row["power_w"]["value"] == pytest.approx(7.0, rel=0.005)
     return document
 
 
