@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
+from support import warm
 
 TESTS = Path(__file__).parent
 SHARED_DATA = TESTS.parent.parent / "shared" / "data"
@@ -50,14 +51,19 @@ class Edge:
         command = [sys.executable, "-P", "-m", "edge", *map(str, args)]
         return subprocess.Popen(command, env=self.env, text=True, **pipes | options)
 
-    def __call__(self, *args, code=0, **options):
-        with self.start(*args, **options) as process:
-            try:
-                stdout, stderr = process.communicate(timeout=300)
-            finally:
-                process.kill()
+    def __call__(self, *args, code=0, fresh=False, **options):
+        """Run to the end. `fresh` is for a test of start-up or exit, which a fork would skip."""
+        if not fresh and warm.can_fork(self.env, options):
+            returncode, stdout, stderr = warm.run(list(map(str, args)), self.env, **options)
+        else:
+            with self.start(*args, **options) as process:
+                try:
+                    stdout, stderr = process.communicate(timeout=warm.LIMIT_S)
+                finally:
+                    process.kill()
+            returncode = process.returncode
         assert "Traceback" not in stderr, stderr
-        assert process.returncode == code, stdout[-2000:] + stderr
+        assert returncode == code, stdout[-2000:] + stderr
         return subprocess.CompletedProcess(args, code, stdout, stderr)
 
     def json(self, *args, code=0):
