@@ -25,7 +25,7 @@ from edge.config.targets import resolve
 from edge.frames.listing import list_images
 from edge.models.classifier import probe
 from edge.models.inspect import inspect_model
-from edge.models.session import open_session
+from edge.runtimes import RUNTIMES
 
 ROUNDS = 5
 GROWTH = 10
@@ -33,7 +33,7 @@ THREADS = len(os.sched_getaffinity(0))
 
 
 def plain_loop(model, paths):
-    session = open_session(model, THREADS, False)
+    session = RUNTIMES[model.runtime].load(model, THREADS, False)
     mean, std = np.float32(model.normalization.mean), np.float32(model.normalization.std)
     answers = []
     for path in paths:

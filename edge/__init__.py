@@ -1,8 +1,6 @@
 """Joules per image, throughput, memory and accuracy of image classifiers on a Raspberry Pi."""
 
-import os
+# The table turns each runtime's telemetry off. Importing it here covers every entry point.
+from edge import runtimes  # noqa: F401
 
 __version__ = "0.1.0"
-
-# onnxruntime reads this once, when it is imported. Setting it here covers every entry point.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -24,6 +24,10 @@ class InputError(EdgeError):
     exit_code = ExitCode.BAD_INPUT
 
 
+class OutOfScopeError(InputError):
+    """A sound model file that edge cannot use: a detector, say, or one for an accelerator."""
+
+
 class ConditionsError(EdgeError):
     """Heat, load or readings that disagree allow no result."""
 

@@ -16,6 +16,7 @@ from edge.errors import ExitCode, InputError
 from edge.records.board import Machine
 from edge.records.raw import FORMAT, Evaluation, Plan, RawRun, Window, Work
 from edge.records.results import Check, Document, Summary
+from edge.runtimes import RUNTIMES
 
 _EXPORT = "Export the run with `edge report RUN --format json`."
 _MOST_VARIANTS = 2000
@@ -105,6 +106,8 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
         yield f"it has over {_MOST_VARIANTS} variants"
     if min(plan.machine.cores, plan.rounds or 1) < 1:
         yield "it has no cores or no rounds"
+    if any(model.runtime not in RUNTIMES for model in plan.models):
+        yield f"a model's runtime is none of {', '.join(RUNTIMES)}"
     for variant in plan.variants:
         if not 0 <= variant.model < len(plan.models):
             yield "a variant names a model that is not listed"

@@ -11,8 +11,7 @@ from edge.board.cpu import usable_cores
 from edge.config.settings import load_settings
 from edge.errors import DeviceError
 from edge.models.family import reference_of
-from edge.models.layer_findings import findings
-from edge.models.layers import Layers, profile_layers, unprofiled
+from edge.models.layers import Layers, findings, profile_layers, unprofiled
 from edge.records.model import Model
 
 _LOADS = 4  # the worker loads the model up to three times, and runs it a dozen times at least

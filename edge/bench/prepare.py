@@ -17,10 +17,11 @@ from edge.board.cpu import usable_cores
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.config.targets import FoundFile, file_stamp
-from edge.errors import DeviceError, InputError
+from edge.errors import DeviceError, InputError, OutOfScopeError
 from edge.models.family import share_within_families
-from edge.models.scope import OutOfScopeError, in_scope
+from edge.models.scope import in_scope
 from edge.records.model import BLANK_MODEL, Model
+from edge.runtimes import runtime_by_suffix
 
 POOL_FRAMES = 2
 
@@ -96,7 +97,7 @@ def _unread(file: ModelFile) -> Model:
         family=file.family,
         file=str(file.path),
         size_bytes=_size_bytes(file),
-        runtime="onnxruntime" if file.path.suffix.lower() == ".onnx" else "litert",
+        runtime=runtime_by_suffix(file.path).name,
     )
 
 

@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 
 from edge.config.bundle import Bundle, is_bundle, load_bundle
 from edge.config.user_file import is_hidden
+from edge.runtimes import MODEL_SUFFIXES
 
-MODEL_SUFFIXES = (".tflite", ".lite", ".onnx", ".ort")
 SEARCH_DEPTH = 3
 
 _PRECISION_WORD = (

@@ -1,13 +1,12 @@
 """Finds the files beside a model that bear on its answers."""
 
 import contextlib
-import os
 import re
 from functools import lru_cache
 from pathlib import Path
 
-from edge.config.model_files import MODEL_SUFFIXES
-from edge.config.user_file import MB, is_hidden
+from edge.config.user_file import is_hidden
+from edge.runtimes import MODEL_SUFFIXES, runtime_by_suffix
 
 TRANSFORMERS_FILE = "preprocessor_config.json"
 TIMM_FILE = "config.json"
@@ -18,9 +17,6 @@ _LABELS = r"labels?(_?map)?|class(es|_?names|_indices|_index)|synset(_words)?"
 _USUAL_NAME = (
     rf"{_LABELS}|dict|metadata|vocab|categories|config|signature|id2label|class_to_idx|idx_to_class"
 )
-# A graph that keeps its weights elsewhere is small, and names each place under this key.
-_LARGEST_BARE_GRAPH = 16 * MB
-_LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
 
 
 def label_files(model: Path, family: str) -> tuple[list[Path], list[Path]]:
@@ -51,14 +47,8 @@ def preprocessing_files(model: Path) -> list[Path]:
 
 @lru_cache(maxsize=1024)
 def weight_files(model: Path, stamp: tuple[int, int] | None) -> list[Path]:
-    """`stamp` is the model's size and time. Its bytes are searched: the daemon imports no onnx."""
-    content = b""
-    with contextlib.suppress(OSError):
-        is_small = stamp and stamp[0] <= _LARGEST_BARE_GRAPH
-        if is_small and model.suffix.lower() == ".onnx" and model.is_file():
-            content = model.read_bytes()
-    names = {content[at.end() : at.end() + at[1][0]] for at in _LOCATION.finditer(content)}
-    return [model.parent / os.fsdecode(name) for name in sorted(names) if b"\0" not in name]
+    """`stamp` is the model's size and time, so that a changed file is searched again."""
+    return runtime_by_suffix(model).weight_files(model)
 
 
 def _folders(model: Path) -> list[Path]:

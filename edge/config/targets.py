@@ -11,11 +11,12 @@ import msgspec
 from msgspec import Struct, structs
 
 from edge.config.bundle import BUNDLE_FILE, is_bundle, load_bundle
-from edge.config.model_files import MODEL_SUFFIXES, ModelFile, models_under, name_files
+from edge.config.model_files import ModelFile, models_under, name_files
 from edge.config.places import places, shipped_dir
 from edge.config.side_files import label_files, preprocessing_files, weight_files
 from edge.config.suite import Options, Suite, check_options, load_suite, located, merge
 from edge.errors import EdgeError, InputError
+from edge.runtimes import MODEL_SUFFIXES, USUAL_SUFFIXES
 from edge.wording import did_you_mean
 
 DEFAULT_SUITE = "quick"
@@ -197,7 +198,7 @@ def _bundle_problem(folder: Path) -> str | None:
 
 def _no_models(folder: Path) -> InputError:
     return InputError(
-        f"{folder} holds no .tflite or .onnx file. Put a model there or name another; "
+        f"{folder} holds no {USUAL_SUFFIXES} file. Put a model there or name another; "
         "a folder of photos goes after --data or --source."
     )
 

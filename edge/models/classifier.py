@@ -13,8 +13,9 @@ from edge.models.conventions import CONVENTIONS
 from edge.models.preprocess import make_preprocessor
 from edge.models.resize import source_size
 from edge.models.scores import Scores
-from edge.models.session import Array, open_session, refusal
 from edge.records.model import Model, Normalization
+from edge.runtimes import RUNTIMES
+from edge.runtimes.session import Array
 
 
 class Prediction(Struct, frozen=True):
@@ -35,7 +36,7 @@ class Classifier:
         # OpenCV's own pool would fight the runtime's for the cores.
         cv2.setNumThreads(1)
         self.model = model
-        self._session = open_session(model, threads, spinning)
+        self._session = RUNTIMES[model.runtime].load(model, threads, spinning)
         self._scores = Scores(model, self._session)
         self.infer = self._session.invoke
         self.decode = self._scores.best
@@ -84,7 +85,7 @@ def warmed_up(model: Model, threads: int) -> Classifier:
     try:
         classifier.infer()
     except RuntimeError as error:
-        raise refusal(model, "the runtime", error) from None
+        raise RUNTIMES[model.runtime].refusal(model, error) from None
     return classifier
 
 

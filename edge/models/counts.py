@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from edge.models.graph import Graph, Node, Tensor
+from edge.runtimes.graph import Graph, Node, Tensor
 
 _FLOAT_NAMES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16", "float64": "fp64"}
 
@@ -63,11 +63,11 @@ def _layers(graph: Graph) -> list[Node]:
 
 
 def _stored_dtype(tensor: Tensor) -> str:
-    """A runtime fuses a layer with the dequantisers before it, and reads their integers."""
+    """A layer that is fused with the dequantiser before it reads that one's integers."""
     source = tensor
     while source.producer and source.producer.kind == "move":
         source = source.producer.inputs[0]
-    if source.producer and source.producer.operator == "DequantizeLinear":
+    if source.producer and source.producer.is_fused:
         return source.producer.inputs[0].dtype
     return tensor.origin().dtype if tensor.origin().constant else tensor.dtype
 

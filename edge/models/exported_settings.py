@@ -8,9 +8,9 @@ from msgspec import Meta, Struct
 
 from edge.config import side_files
 from edge.errors import InputError
-from edge.models.graph import Metadata
 from edge.models.metadata import read_structure, ultralytics_metadata
 from edge.records.model import Channels, Normalization, Size
+from edge.runtimes.graph import Metadata
 
 _Side = Annotated[int, Meta(ge=1, le=4096)]
 _Mean = Annotated[float, Meta(ge=-65535, le=65535)]

@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge.models.conventions import in_bgr, range_holds
-from edge.models.graph import EIGHT_BIT
 from edge.models.pairing import in_families, interface
 from edge.records.model import Fact, Model
+from edge.runtimes.graph import EIGHT_BIT
 
 _SHARED = {
     "labels": ("labels",),

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge.errors import InputError
-from edge.models.graph import Graph
-from edge.models.scope import OutOfScopeError
-from edge.models.session import import_litert
 from edge.records.model import Size
+from edge.runtimes import RUNTIMES, USUAL_SUFFIXES, runtime_by_content
+from edge.runtimes.graph import Graph
 
 MAX_MODEL_BYTES = 2**31  # neither format can address more
-_EXPORT = "Export the model to .onnx or .tflite."
+_EXPORT = f"Export the model to {USUAL_SUFFIXES}."
 _OTHER_FILES = {
     b"version https://git-lfs": "a Git LFS pointer, not the model itself. Run `git lfs pull`.",
     b"PK\x03\x04": f"a zip archive, such as a PyTorch or Keras checkpoint. {_EXPORT}",
@@ -24,34 +23,22 @@ _OTHER_FILES = {
 
 def read_graph(path: Path, size: Size | None = None) -> Graph:
     start = _first_bytes(path)
-    is_litert = start[4:8] == b"TFL3"
-    if start[4:8] == b"ORTM":
-        raise OutOfScopeError(
-            f"{path} is in the ORT format, for ONNX Runtime's reduced builds, which edge does not "
-            "read. Give the .onnx file that it was converted from."
-        )
+    runtime = runtime_by_content(start)
     for magic, what in _OTHER_FILES.items():
-        if start.lstrip().startswith(magic) and not is_litert:
+        if start.lstrip().startswith(magic) and not runtime.magic:
             raise InputError(f"{path} is {what}")
     try:
-        return _read_tflite(path) if is_litert else _read_onnx(path, size)
+        return runtime.read_graph(path, size)
     except (struct.error, LookupError, TypeError, ValueError, RuntimeError):
-        what = "a LiteRT model that" if is_litert else "not an ONNX or LiteRT model, or it"
+        if runtime.magic:
+            what = f"a {runtime.format_name} model that"
+        else:
+            others = " or ".join(each.format_name for each in RUNTIMES.values() if each.magic)
+            what = f"not an {runtime.format_name} or {others} model, or it"
         raise InputError(
             f"{path} is {what} is cut short or damaged. "
-            "Copy it again, or export it to ONNX or TFLite."
+            f"Copy it again, or export it to {USUAL_SUFFIXES}."
         ) from None
-
-
-def _read_tflite(path: Path) -> Graph:
-    graph: Graph = import_litert("edge.models.tflite_graph").read_tflite(path)
-    return graph
-
-
-def _read_onnx(path: Path, size: Size | None) -> Graph:
-    from edge.models.onnx_graph import read_onnx  # importing onnx takes a tenth of a second
-
-    return read_onnx(path, size)
 
 
 def checksum(paths: Sequence[Path]) -> str:
@@ -67,7 +54,7 @@ def _first_bytes(path: Path) -> bytes:
     try:
         size_bytes = path.stat().st_size
         if not path.is_file():
-            raise InputError(f"{path} is not a file. Give a .tflite or .onnx model.")
+            raise InputError(f"{path} is not a file. Give a {USUAL_SUFFIXES} model.")
         if not size_bytes:
             raise InputError(f"{path} is empty. Copy or export the model again.")
         if size_bytes > MAX_MODEL_BYTES:

@@ -6,8 +6,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.models.graph import Graph, Node
 from edge.records.fingerprint import Fingerprint, LayerSketch
+from edge.runtimes.graph import Graph, Node
 
 _FIRST_LAYERS, _LAST_LAYERS = 2, 3
 _CHANNELS = 9

@@ -17,7 +17,6 @@ from edge.models.conventions import CONVENTIONS, convention_of_range, in_bgr, ra
 from edge.models.exported_settings import read_settings
 from edge.models.files import checksum, read_graph
 from edge.models.fingerprint import fingerprint
-from edge.models.graph import EIGHT_BIT, Graph, Metadata, Tensor
 from edge.models.label_choice import (
     LabelsError,
     fit_labels,
@@ -27,6 +26,7 @@ from edge.models.label_choice import (
     require_fit,
 )
 from edge.records.model import Fact, Model, Normalization, Size
+from edge.runtimes.graph import EIGHT_BIT, Graph, Metadata, Tensor
 
 _RANGE = "the input's quantisation range"
 _TYPE = "the input's type"

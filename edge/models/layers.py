@@ -1,19 +1,23 @@
 """Where a model's time goes, by operator, and what that says about its INT8 form."""
 
-import importlib
 import statistics
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct, structs
 
 from edge.models.classifier import warmed_up
-from edge.models.operators import Operator, Trace
-from edge.records.model import Model, Runtime
+from edge.records.model import Model
+from edge.runtimes import RUNTIMES
+from edge.runtimes.session import Operator, Trace
+from edge.wording import some_of
 
-_PROFILERS = {"litert": "edge.models.litert_profiler", "onnxruntime": "edge.models.onnx_profiler"}
 _BUDGET_S = 1.0
 _FEWEST_RUNS, _MOST_RUNS = 5, 100
+_WORTH_FIXING = 0.1  # of the time
+# Models are profiled one after the other, so a smaller ratio may be drift.
+_CLEARLY_SLOWER = 1.15
 
 
 class OperatorTime(Operator, frozen=True, kw_only=True):
@@ -25,7 +29,7 @@ class OperatorTime(Operator, frozen=True, kw_only=True):
 class Layers(Struct, frozen=True, kw_only=True):
     model: str
     file: str
-    runtime: Runtime
+    runtime: str
     precision: str
     threads: int
     runs: int = 0
@@ -48,7 +52,7 @@ def unprofiled(model: Model, threads: int) -> Layers:
 
 
 def profile_layers(model: Model, threads: int) -> Layers:
-    """Loads a runtime, and with LiteRT frees nothing: for a worker process."""
+    """For a worker process: a profiler may free nothing."""
     classifier = warmed_up(model, threads)
     times_s: list[float] = []
     while len(times_s) < _FEWEST_RUNS or (len(times_s) < _MOST_RUNS and sum(times_s) < _BUDGET_S):
@@ -57,8 +61,7 @@ def profile_layers(model: Model, threads: int) -> Layers:
         times_s.append(time.perf_counter() - start_s)
     image = classifier.input_tensor()
     del classifier
-    profiler = importlib.import_module(_PROFILERS[model.runtime])
-    trace: Trace = profiler.trace(model, threads, image, len(times_s))
+    trace = RUNTIMES[model.runtime].trace(model, threads, image, len(times_s))
     operators = _by_operator(trace)
     outside_xnnpack: Counter[str] = Counter()
     for operator in operators:
@@ -86,3 +89,63 @@ def _by_operator(trace: Trace) -> list[OperatorTime]:
         for operator, ms in medians_ms.items()
     ]
     return sorted(rows, key=lambda row: -row.time_ms)
+
+
+def findings(layers: Layers, reference: Layers | None) -> list[str]:
+    """Why the model is slow. `reference` is its FP32 sibling on the same runtime."""
+    if layers.problem:
+        return []
+    return [*_against(layers, reference), *_outside_int8(layers), *_outside_xnnpack(layers)]
+
+
+def _against(layers: Layers, reference: Layers | None) -> Iterator[str]:
+    if reference and reference.fastest_ms and layers.fastest_ms:
+        ratio = layers.fastest_ms / reference.fastest_ms
+        if ratio > _CLEARLY_SLOWER:
+            yield f"It is slower than its FP32 sibling: about {ratio:.1f} times the time."
+
+
+def _outside_int8(layers: Layers) -> Iterator[str]:
+    if layers.precision != "int8":
+        if layers.precision.startswith("w"):
+            yield "Its weights are quantised, but values pass between its layers in more bits."
+        return
+    if not layers.outside_int8:
+        yield "Every operator computes in INT8."
+        return
+    share = _share(row for row in layers.operators if row.precision in ("fp32", "fp16"))
+    conversions = _share(row for row in layers.operators if row.is_conversion)
+    yield (
+        f"Outside INT8: {_listing(layers.outside_int8)}. Float operators take {share:.0%} of the "
+        f"time, and converting to and from them {conversions:.0%}."
+    )
+    yield from _advice(layers, layers.outside_int8, share + conversions)
+
+
+def _outside_xnnpack(layers: Layers) -> Iterator[str]:
+    runtime = RUNTIMES[layers.runtime]
+    if not runtime.uses_xnnpack:
+        return
+    if not layers.outside_xnnpack:
+        yield "XNNPACK runs every operator."
+        return
+    share = _share(row for row in layers.operators if row.in_xnnpack is False)
+    yield (
+        f"Outside XNNPACK: {_listing(layers.outside_xnnpack)}. "
+        f"{runtime.title}'s own kernels run these, in {share:.0%} of the time."
+    )
+    yield from _advice(layers, layers.outside_xnnpack, share)
+
+
+def _advice(layers: Layers, operators: Mapping[str, int], share: float) -> list[str]:
+    advice = RUNTIMES[layers.runtime].advice
+    known = [advice[name] for name in operators if name in advice]
+    return known[:1] if share >= _WORTH_FIXING else []
+
+
+def _share(rows: Iterable[OperatorTime]) -> float:
+    return sum(row.share for row in rows)
+
+
+def _listing(counts: Mapping[str, int]) -> str:
+    return some_of([f"{count} {name}" for name, count in counts.items()], 8)

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from edge.models.conventions import CONVENTIONS, convention_of_range
-from edge.models.graph import EIGHT_BIT
 from edge.models.resize import Resizer
-from edge.models.session import Array
 from edge.records.model import InputSpec, Model, Normalization
+from edge.runtimes.graph import EIGHT_BIT
+from edge.runtimes.session import Array
 
 Step = Callable[[Array, Array], object]  # from the first array into the second
 

@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from edge.models.session import Array
 from edge.records.model import Model
+from edge.runtimes.session import Array
 
 
 def source_size(model: Model) -> tuple[int, int]:

@@ -4,12 +4,8 @@ from collections.abc import Callable, Iterable
 
 from edge.config.model_files import ModelFile
 from edge.config.targets import FoundFile
-from edge.errors import InputError
+from edge.errors import OutOfScopeError
 from edge.records.model import Model
-
-
-class OutOfScopeError(InputError):
-    """A detector, say, or a file for an accelerator."""
 
 
 def in_scope(

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from edge.models.session import Array, Session
 from edge.records.model import Model
+from edge.runtimes.session import Array, Session
 
 
 class Scores:

@@ -2,34 +2,20 @@
 
 from pathlib import Path
 
-from edge.errors import InputError
-from edge.models.graph import Graph, Tensor
-from edge.models.scope import OutOfScopeError
+from edge.errors import InputError, OutOfScopeError
 from edge.records.model import InputSpec, Size
+from edge.runtimes.graph import Graph, Tensor
 
 DEFAULT_SIZE = (224, 224)
 MAX_INPUT_VALUES = 3 * 4096 * 4096
 _IMAGE_DTYPES = ("float32", "float16", "float64", "uint8", "int8", "int16")
 _COLOURS = (1, 3)
 _SCOPE = "edge profiles image classifiers: one image in, one score for each class out."
-_ACCELERATORS = {
-    "edgetpu-custom-op": ("a Coral Edge TPU", "edgetpu_compiler"),
-    "ethos-u": ("an Arm Ethos-U", "vela"),
-}
 _TASKS = {"detect": "an object detector", "segment": "a segmentation model"}
 
 
 def refuse_other_tasks(path: Path, graph: Graph) -> None:
-    operators = {node.operator for node in graph.nodes}
-    for operator, (device, compiler) in _ACCELERATORS.items():
-        if operator in operators:
-            raise OutOfScopeError(
-                f"{path} is compiled for {device}, and edge runs models on the CPU. "
-                f"Give the .tflite file that went into {compiler}."
-            )
     task = graph.metadata.task
-    if operators & {"TFLite_Detection_PostProcess", "NonMaxSuppression"}:
-        task = "detect"
     if task not in (None, "classify"):
         raise OutOfScopeError(f"{path} is {_TASKS.get(task or '', f'a {task} model')}. {_SCOPE}")
     if len(graph.inputs) != 1:

@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from edge.records.fingerprint import Fingerprint
 
-Runtime = Literal["litert", "onnxruntime"]
 Resize = Literal["stretch", "crop"]
 Channels = tuple[float, float, float]
 Size = tuple[int, int]  # width, height
@@ -56,7 +55,7 @@ class Model(Struct, frozen=True, kw_only=True):
     file: str  # absolute
     sha256: str
     size_bytes: int
-    runtime: Runtime
+    runtime: str  # a key of edge.runtimes.RUNTIMES
     precision: str
     input: InputSpec
     output_index: int = 0
@@ -91,7 +90,7 @@ BLANK_MODEL = Model(
     file="",
     sha256="",
     size_bytes=0,
-    runtime="litert",
+    runtime="",
     precision="unknown",
     input=InputSpec(shape=(), layout="nhwc", height=0, width=0, channels=0, dtype=""),
     output_kind="logits",

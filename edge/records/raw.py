@@ -21,7 +21,7 @@ class Variant(Struct, frozen=True, kw_only=True):
     model: int  # index into Plan.models
     threads: int
     fps: float | None = None  # None: peak pace
-    spinning: bool = False  # ONNX Runtime's idle threads busy-wait
+    spinning: bool = False  # the runtime's idle threads busy-wait
     governor: str | None = None  # these two are set only by `edge tune`
     max_mhz: int | None = None
 

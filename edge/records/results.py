@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from edge.records.board import Basis, Machine, SourceName
 from edge.records.doubts import Claim, Doubt, Status
-from edge.records.model import Channels, Resize, Runtime
+from edge.records.model import Channels, Resize
 from edge.records.raw import FORMAT, Origin, RawRun, RunStatus, Stages
 
 P99_FRAMES = 300
@@ -99,7 +99,7 @@ class VariantId(Struct, frozen=True, kw_only=True):
     """What makes a row the same variant in another run."""
 
     model: str
-    runtime: Runtime
+    runtime: str
     precision: str
     threads: int
     fps: float | None
@@ -112,7 +112,7 @@ class Row(Struct, frozen=True, kw_only=True):
     family: str
     file: str
     sha256: str
-    runtime: Runtime
+    runtime: str
     precision: str
     threads: int
     fps: float | None

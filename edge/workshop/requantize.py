@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from edge.bench.accuracy.evaluate import evaluate
 from edge.bench.accuracy.plan import plan_accuracy
 from edge.config.bundle import is_bundle, load_bundle
-from edge.config.model_files import MODEL_SUFFIXES
 from edge.config.suite import Options
 from edge.config.targets import starter_dir
 from edge.errors import InputError
@@ -17,6 +16,7 @@ from edge.frames.splits import FOR_SCORING
 from edge.models.classifier import probe
 from edge.models.conventions import describe_normalization
 from edge.records.model import Model
+from edge.runtimes import MODEL_SUFFIXES
 from edge.workshop.description import cautions, write_description
 from edge.workshop.int8.quantize import Evidence, quantize
 from edge.workshop.outcomes import Int8Outcome

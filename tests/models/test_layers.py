@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from support.networks import CHANNEL_MEANS, channel_tflite, node, onnx_file
 
-from edge.models.layer_findings import findings
-from edge.models.layers import Layers
+from edge.models.layers import Layers, findings
 
 
 def counts(layers):

@@ -6,21 +6,20 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from edge.models import onnx_runtime
-from edge.models.operators import Operator, Step, Trace, precision_of
-from edge.models.session import Array
 from edge.records.model import Model
+from edge.runtimes.onnxruntime.session import bind, open_inference, session_options
+from edge.runtimes.session import Array, Operator, Step, Trace, precision_of
 
 _CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "Cast")
 
 
 def trace(model: Model, threads: int, image: Array, runs: int) -> Trace:
-    options = onnx_runtime.session_options(threads, spinning=False)
+    options = session_options(threads, spinning=False)
     options.enable_profiling = True
     with tempfile.TemporaryDirectory() as folder:
         options.profile_file_prefix = str(Path(folder, "profile"))
-        inference = onnx_runtime.open_inference(model, options)
-        session = onnx_runtime.bind(model, inference)
+        inference = open_inference(model, options)
+        session = bind(model, inference)
         session.input()[...] = image
         for _ in range(runs):
             session.invoke()

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from edge.models.session import Array
-from edge.records.model import Normalization, Resize, Runtime, Size
+from edge.records.model import Normalization, Resize, Size
+from edge.runtimes.session import Array
 
 # "move" hands its first input's values on: a reshape, a transpose, a cast.
 # "uncounted" has multiplications that we cannot count, such as a recurrent layer's.
@@ -66,6 +66,7 @@ class Node:
     outputs: list[Tensor]
     fan_in: int | None = None  # a conv's or dense layer's multiplications per output value
     quantizes_on_the_fly: bool = False
+    is_fused: bool = False  # a dequantiser that the runtime folds into the layer after it
     # Reads a conv's (out, in, height, width) or dense layer's (out, in) constant weights, as
     # float32 in real units. It raises ValueError or LookupError if the file is damaged.
     weights: Callable[[], Array] | None = field(default=None, repr=False)
@@ -106,7 +107,7 @@ class Metadata:
 
 @dataclass
 class Graph:
-    runtime: Runtime
+    runtime: str
     inputs: list[Tensor]
     outputs: list[Tensor]
     nodes: list[Node]

@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from edge.errors import DeviceError
-from edge.models.litert import open_interpreter
-from edge.models.operators import Operator, Step, Trace, precision_of
-from edge.models.session import Array
 from edge.records.model import Model
+from edge.runtimes.litert.session import open_interpreter
+from edge.runtimes.session import Array, Operator, Step, Trace, precision_of
 
 _CPU = 1
 _LOCK_FOR_WRITING = 1

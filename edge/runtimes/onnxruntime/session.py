@@ -6,26 +6,17 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import onnxruntime
 
-from edge.errors import DeviceError
-from edge.models.session import Array, Session, refusal
 from edge.records.model import Model
+from edge.runtimes.onnxruntime import RUNTIME
+from edge.runtimes.session import Array, Session
 
 _LOG_FATAL_ONLY = 4  # errors reach us as exceptions
 
 
-def _import_onnxruntime() -> Any:
-    try:
-        import onnxruntime
-    except ImportError as error:
-        raise DeviceError(
-            f"ONNX Runtime cannot be imported: {error}. Run `pip install onnxruntime`."
-        ) from None
-    return onnxruntime
-
-
 def session_options(threads: int, spinning: bool) -> Any:
-    options = _import_onnxruntime().SessionOptions()
+    options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = _LOG_FATAL_ONLY
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spinning)))
@@ -37,23 +28,22 @@ def load(model: Model, threads: int, spinning: bool) -> Session:
 
 
 def open_inference(model: Model, options: Any) -> Any:
-    onnxruntime = _import_onnxruntime()
     try:
         return onnxruntime.InferenceSession(model.file, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base
-        raise refusal(model, "ONNX Runtime", error) from None
+        raise RUNTIME.refusal(model, error) from None
 
 
 def bind(model: Model, inference: Any) -> Session:
     """Gives the runtime one input and one output array for good, so a run allocates neither."""
-    wrap = _import_onnxruntime().OrtValue.ortvalue_from_numpy
+    wrap = onnxruntime.OrtValue.ortvalue_from_numpy
     input_name = inference.get_inputs()[0].name
     output_name = inference.get_outputs()[model.output_index].name
     image = np.zeros(model.input.shape, model.input.dtype)
     try:
         scores = inference.run([output_name], {input_name: image})[0].copy()
     except Exception as error:
-        raise refusal(model, "ONNX Runtime", error) from None
+        raise RUNTIME.refusal(model, error) from None
     if model.output_keys:
         return _through_map(
             partial(inference.run, [output_name], {input_name: image}), image, model

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from edge.errors import InputError
-from edge.models.graph import EIGHT_BIT, Graph, Kind, Node, Tensor, dequantized
-from edge.models.metadata import tflite_metadata
-from edge.models.session import Array
+from edge.errors import InputError, OutOfScopeError
+from edge.records.model import Size
+from edge.runtimes.graph import EIGHT_BIT, Graph, Kind, Node, Tensor, dequantized
+from edge.runtimes.litert import RUNTIME
+from edge.runtimes.litert.metadata import read_metadata
+from edge.runtimes.session import Array
 from edge.wording import some_of
 
 _KINDS: dict[Kind, str] = {
@@ -32,10 +34,15 @@ _KIND_OF = {operator: kind for kind, names in _KINDS.items() for operator in nam
 _OPERATORS = {n: name for name, n in vars(schema.BuiltinOperator).items() if name.isupper()}
 _DTYPES = {n: name.lower() for name, n in vars(schema.TensorType).items() if name.isupper()}
 _WEIGHT_DTYPES = ("float32", "float16", "int16", *EIGHT_BIT)
+_ACCELERATORS = {
+    "edgetpu-custom-op": ("a Coral Edge TPU", "edgetpu_compiler"),
+    "ethos-u": ("an Arm Ethos-U", "vela"),
+}
 _TO_OIHW = {"CONV_2D": (0, 3, 1, 2), "DEPTHWISE_CONV_2D": (3, 0, 1, 2)}
 
 
-def read_tflite(path: Path) -> Graph:
+def read_graph(path: Path, size: Size | None) -> Graph:
+    """The shapes are those stored in the file, whatever the `size`."""
     with path.open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     model = schema.ModelT.InitFromPackedBuf(data)  # its arrays are views of the file
@@ -60,14 +67,28 @@ def read_tflite(path: Path) -> Graph:
             stored = stored_as[node.inputs[1].origin()]
             node.weights = partial(_weights, node, operator, stored, buffers[stored.buffer])
     named = {entry.name: buffers[entry.buffer] for entry in model.metadata or []}
+    metadata = read_metadata(path, named.get(b"TFLITE_METADATA"))
+    if any(node.operator == "TFLite_Detection_PostProcess" for node in nodes):
+        metadata.task = "detect"
+    _refuse_accelerators(path, nodes)
     return Graph(
-        runtime="litert",
+        runtime=RUNTIME.name,
         inputs=[tensors[index] for index in main.inputs],
         outputs=[tensors[index] for index in main.outputs],
         nodes=nodes,
-        metadata=tflite_metadata(path, named.get(b"TFLITE_METADATA")),
+        metadata=metadata,
         stateful=any(stored.isVariable for stored in main.tensors),
     )
+
+
+def _refuse_accelerators(path: Path, nodes: list[Node]) -> None:
+    operators = {node.operator for node in nodes}
+    for operator, (device, compiler) in _ACCELERATORS.items():
+        if operator in operators:
+            raise OutOfScopeError(
+                f"{path} is compiled for {device}, and edge runs models on the CPU. "
+                f"Give the .tflite file that went into {compiler}."
+            )
 
 
 def _listed(vector: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -10,13 +11,15 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import inliner, numpy_helper
 
-from edge.errors import InputError
-from edge.models.graph import Graph, Kind, Node, Tensor
-from edge.models.metadata import onnx_metadata
-from edge.models.onnx_shapes import infer_values
-from edge.models.onnx_weights import Weights
+from edge.errors import InputError, OutOfScopeError
+from edge.models.conventions import CONVENTIONS
+from edge.models.labels import parse_labels
+from edge.models.metadata import ultralytics_metadata
 from edge.models.signature import DEFAULT_SIZE, image_input
 from edge.records.model import Size
+from edge.runtimes.graph import Graph, Kind, Metadata, Node, Tensor
+from edge.runtimes.onnxruntime import RUNTIME
+from edge.runtimes.onnxruntime.weights import Weights
 
 _KINDS: dict[Kind, str] = {
     "conv": "Conv FusedConv QLinearConv ConvInteger",
@@ -41,13 +44,35 @@ _OPERANDS = {
     "MatMulInteger": (0, 1),
     "BatchNormalization": (0, 1, 2),
 }
+# ONNX knows nothing of ONNX Runtime's own operators. These are shaped alike, given these inputs.
+_STAND_INS = {
+    "QLinearAdd": ("Add", slice(0, 4, 3)),
+    "QLinearMul": ("Mul", slice(0, 4, 3)),
+    "QLinearConcat": ("Concat", slice(2, None, 3)),
+    "QLinearAveragePool": ("AveragePool", slice(1)),
+    "QLinearGlobalAveragePool": ("GlobalAveragePool", slice(1)),
+    "QGemm": ("Gemm", slice(0, 4, 3)),
+    "FusedConv": ("Conv", slice(2)),
+    "FusedGemm": ("Gemm", slice(2)),
+    "QuantizeLinear": ("QuantizeLinear", slice(3)),
+    "DequantizeLinear": ("DequantizeLinear", slice(3)),
+    **dict.fromkeys(
+        ("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax", "Gelu", "QuickGelu", "BiasGelu"),
+        ("Identity", slice(1)),
+    ),
+}
+_LARGEST_SHAPE_CONSTANT = 64
+_WINDOWS_RANGES = {
+    "nominalrange_0_255": "raw",
+    "normalized_0_1": "unit",
+    "normalized_1_1": "signed",
+}
 _DTYPE_NAMES = {"float": "float32", "double": "float64"}
 
 
-def read_onnx(path: Path, size: Size | None) -> Graph:
-    """`size` fills a dynamic height and width, so that the shapes inside can be worked out."""
+def read_graph(path: Path, size: Size | None) -> Graph:
     model = _load(path)
-    metadata = onnx_metadata(path, {entry.key: entry.value for entry in model.metadata_props})
+    metadata = _metadata(path, {entry.key: entry.value for entry in model.metadata_props})
     constants = _constants(model.graph)
     weight_files = _weight_files(path, constants)
     # Older exporters list the weights as inputs too.
@@ -58,7 +83,7 @@ def read_onnx(path: Path, size: Size | None) -> Graph:
         for axis, length in zip(fed[0].type.tensor_type.shape.dim, shape, strict=True):
             axis.dim_value = length
     graph = model.graph
-    tensors = {value.name: _value(value) for value in infer_values(model, constants.values())}
+    tensors = {value.name: _value(value) for value in _infer_values(model, constants.values())}
     tensors |= {tensor.name: tensor for tensor in inputs}
     tensors |= {
         name: Tensor(name, _dtype(constant.data_type), tuple(constant.dims), constant=True)
@@ -73,7 +98,24 @@ def read_onnx(path: Path, size: Size | None) -> Graph:
     ]
     names = [key for output in outputs for key in output.keys if isinstance(key, str)]
     metadata.labels = names or metadata.labels
-    return Graph("onnxruntime", inputs, outputs, nodes, metadata, weight_files=weight_files)
+    if any(node.operator == "NonMaxSuppression" for node in nodes):
+        metadata.task = "detect"
+    return Graph(RUNTIME.name, inputs, outputs, nodes, metadata, weight_files=weight_files)
+
+
+def _metadata(path: Path, properties: Mapping[str, str]) -> Metadata:
+    if "ultralytics" in (properties.get("author", "") + properties.get("description", "")).lower():
+        return ultralytics_metadata(properties)
+    found = Metadata()
+    for key in ("names", "labels", "classes", "class_names", "id2label", "character"):
+        if key in properties and found.labels is None:
+            with contextlib.suppress(InputError):
+                found.labels = parse_labels(properties[key], str(path))
+    if name := _WINDOWS_RANGES.get(properties.get("Image.NominalPixelRange", "").lower()):
+        found.normalization = CONVENTIONS[name]
+    if pixel_format := properties.get("Image.BitmapPixelFormat"):
+        found.bgr = pixel_format.lower().startswith("bgr")
+    return found
 
 
 def _mapped_scores(zip_map: onnx.NodeProto, tensors: dict[str, Tensor]) -> Tensor:
@@ -86,6 +128,12 @@ def _mapped_scores(zip_map: onnx.NodeProto, tensors: dict[str, Tensor]) -> Tenso
 
 
 def _load(path: Path) -> onnx.ModelProto:
+    with path.open("rb") as file:
+        if file.read(8)[4:] == b"ORTM":
+            raise OutOfScopeError(
+                f"{path} is in the ORT format, for ONNX Runtime's reduced builds, which edge does "
+                "not read. Give the .onnx file that it was converted from."
+            )
     try:
         model = onnx.load(path, format="protobuf", load_external_data=False)
     except DecodeError as error:
@@ -128,6 +176,38 @@ def _weight_files(path: Path, constants: dict[str, onnx.TensorProto]) -> list[st
     return sorted(ends)
 
 
+def _infer_values(
+    model: onnx.ModelProto, constants: Iterable[onnx.TensorProto]
+) -> list[onnx.ValueInfoProto]:
+    """Every tensor's shape. Empties the weights first, since shape inference copies the model."""
+    for constant in constants:
+        if math.prod(constant.dims) > _LARGEST_SHAPE_CONSTANT:
+            for field in ("raw_data", "float_data", "int32_data"):
+                constant.ClearField(field)
+    sketch = onnx.ModelProto()
+    sketch.CopyFrom(model)
+    del sketch.graph.value_info[:]  # they may be for another batch or size
+    for node in sketch.graph.node:
+        if node.domain == "com.microsoft" and node.op_type in _STAND_INS:
+            node.op_type, kept = _STAND_INS[node.op_type]
+            node.input[:] = node.input[kept]
+            node.domain = ""
+    declared = {value.name: value for value in model.graph.output}
+    for value in sketch.graph.output:  # a declared shape may be wrong, or have -1 for an axis
+        value.type.tensor_type.ClearField("shape")
+    try:
+        graph = onnx.shape_inference.infer_shapes(sketch, data_prop=True).graph
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
+        return list(declared.values())
+    outputs = [max(value, declared[value.name], key=_known_axes) for value in graph.output]
+    return [*graph.value_info, *outputs]
+
+
+def _known_axes(value: onnx.ValueInfoProto) -> tuple[int, int]:
+    axes = value.type.tensor_type.shape.dim
+    return sum(axis.dim_value > 0 for axis in axes), len(axes)
+
+
 def _dtype(element_type: int) -> str:
     known = element_type in onnx.TensorProto.DataType.values()
     name = onnx.TensorProto.DataType.Name(element_type).lower() if known else "undefined"
@@ -155,7 +235,7 @@ def _node(
     kind = _KIND_OF.get(proto.op_type, "other") if inputs and outputs else "other"
     if kind in ("conv", "dense") and len(inputs) < 2:
         kind = "other"
-    node = Node(proto.op_type, kind, inputs, outputs)
+    node = Node(proto.op_type, kind, inputs, outputs, is_fused=proto.op_type == "DequantizeLinear")
     if kind in ("conv", "dense"):
         node.fan_in = _fan_in(proto, node)
         node.quantizes_on_the_fly = proto.op_type.endswith("Integer")

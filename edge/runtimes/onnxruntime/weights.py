@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edge.models.graph import dequantized
-from edge.models.session import Array
+from edge.runtimes.graph import dequantized
+from edge.runtimes.session import Array
 
 _FUSED = ("QLinearConv", "QLinearMatMul", "QGemm")  # input 3 is the weights, then scale and zero
 

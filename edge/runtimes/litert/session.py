@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from edge.models.session import Session, import_litert, refusal
+from ai_edge_litert.interpreter import Interpreter
+
 from edge.records.model import Model
+from edge.runtimes.litert import RUNTIME
+from edge.runtimes.session import Session
 
 
 def load(model: Model, threads: int, spinning: bool) -> Session:
@@ -22,13 +25,12 @@ def load(model: Model, threads: int, spinning: bool) -> Session:
 
 
 def open_interpreter(model: Model, threads: int) -> Any:
-    interpreter_type = import_litert("ai_edge_litert.interpreter").Interpreter
     try:
-        interpreter = interpreter_type(model_path=model.file, num_threads=threads)
+        interpreter = Interpreter(model_path=model.file, num_threads=threads)
         image = interpreter.get_input_details()[0]
         if tuple(image["shape"]) != model.input.shape:
             interpreter.resize_tensor_input(image["index"], model.input.shape)
         interpreter.allocate_tensors()
     except (ValueError, RuntimeError) as error:
-        raise refusal(model, "LiteRT", error) from None
+        raise RUNTIME.refusal(model, error) from None
     return interpreter

@@ -1,0 +1,56 @@
+"""A loaded model and its profile, as every runtime presents them."""
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Session(NamedTuple):
+    """`input` and `output` give views of the runtime's buffers. Drop them before `invoke`."""
+
+    input: Callable[[], Array]
+    invoke: Callable[[], object]
+    output: Callable[[], Array]
+
+
+class Operator(Struct, frozen=True):
+    operator: str
+    precision: str | None  # None where the profiler does not say
+    is_conversion: bool = False  # it only changes a tensor's type
+    in_xnnpack: bool | None = None  # None where the runtime does not use it
+
+
+class Step(NamedTuple):
+    operator: Operator
+    times_ms: list[float]  # one for each run
+
+
+class Trace(NamedTuple):
+    steps: list[Step]
+    in_float: Counter[str]  # the graph's operators that compute in floating point
+
+
+def precision_of(dtypes: Iterable[str]) -> str | None:
+    """Of an operator with these operands."""
+    names = {"int8": "int8", "uint8": "int8", "float16": "fp16", "float": "fp32", "float32": "fp32"}
+    return next((names[dtype] for dtype in dtypes if dtype in names), None)
+
+
+@contextlib.contextmanager
+def silenced_stderr() -> Iterator[None]:
+    """Runtimes announce themselves on descriptor 2, which would make cron send mail."""
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
