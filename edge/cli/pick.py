@@ -32,12 +32,12 @@ def command(run: str | None, as_json: bool, **limits: float | None) -> None:
 
     from edge.analyse.document import analyse
     from edge.analyse.pick import pick
-    from edge.report.choice import choice_lines
-    from edge.report.terminal import print_lines
+    from edge.report.choice import choice_paragraphs
+    from edge.report.terminal import print_paragraphs
 
     choice = pick(analyse(raw), Budget(**limits))
     if as_json:
         print_json(choice)
     else:
-        print_lines(choice_lines(choice), console())
+        print_paragraphs(choice_paragraphs(choice), console())
     sys.exit(ExitCode.OK if choice.winner else ExitCode.NO_VERDICT)

@@ -97,11 +97,10 @@ def _report_run(reference: str | None, format: str, output: Path | None) -> None
 
 def _report_fleet(series: str | None, format: str, output: Path | None) -> None:
     from edge.analyse.fleet import survey
-    from edge.report import fleet
     from edge.store.series import latest_by_board
     from edge.store.store import open_store
 
-    if format not in fleet.RENDERERS:
+    if (render := formats.fleet_renderer(format)) is None:
         raise InputError(f"a fleet has no {format} report: each board serves its own metrics")
     with open_store(write=False) as store:
         runs = latest_by_board(store, series)
@@ -112,9 +111,11 @@ def _report_fleet(series: str | None, format: str, output: Path | None) -> None:
             "`edge history` lists them."
         )
     if format == "table" and not output:
-        fleet.print_fleet(survey(runs), console())
+        from edge.report.terminal import print_fleet
+
+        print_fleet(survey(runs), console())
     else:
-        _deliver(fleet.RENDERERS[format](survey(runs)), output)
+        _deliver(render(survey(runs)), output)
 
 
 def _deliver(text: str, output: Path | None) -> None:

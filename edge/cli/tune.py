@@ -54,10 +54,10 @@ def command(targets: tuple[str, ...], keep_cpu_settings: bool, **flags: Any) -> 
 
 
 def _print(tuning: Tuning) -> None:
-    from edge.report.terminal import print_lines
-    from edge.report.tuning import tuning_lines
+    from edge.report.terminal import print_paragraphs
+    from edge.report.tuning import tuning_paragraphs
 
-    print_lines(tuning_lines(tuning), console())
+    print_paragraphs(tuning_paragraphs(tuning), console())
     # Not through rich, whose wrapping would break the code.
     if tuning.python:
         click.echo(f"\n# In your program:\n{tuning.python}")

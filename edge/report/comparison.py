@@ -1,24 +1,20 @@
 """A comparison of runs: the verdict that cron and the journal get, and `edge compare`'s table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from edge.analyse.compare import EXIT_CODES, UNMATCHED
-from edge.records.comparison import Change, Comparison, Metric, VariantComparison, Verdict
+from edge.records.comparison import Change, Comparison
 from edge.records.results import Check, Summary
-from edge.report.text import basis_sentence, energy, figure, printable, subjects_of, variant_name
+from edge.report.columns import RESULTS, status
+from edge.report.terminal import new_table, styled
+from edge.report.text import basis_phrase, printable, remark_lines, variant_name
 from edge.wording import counted
 
-METRIC_NAMES: dict[Metric, str] = {
-    "energy_j_per_image": "J/img",
-    "throughput_ips": "img/s",
-    "peak_rss_mb": "MB",
-    "accuracy": "top-1",
-}
+_COLUMNS = {column.field: column for column in RESULTS}
 _HEADLINES = {
     "failed": "{count} failed",
     "missing": "{count} of the baseline went missing",
@@ -29,15 +25,7 @@ _HEADLINES = {
     "new": "passed; this first run starts the baseline",
 }
 
-_WORDS: dict[Verdict, tuple[str, str]] = {
-    "failed": ("failed", "red"),
-    "missing": ("only in A", "dim"),
-    "regression": ("regression", "red"),
-    "no verdict": ("no verdict", "yellow"),
-    "improvement": ("improvement", "green"),
-    "unchanged": ("unchanged", "dim"),
-    "new": ("only in B", "dim"),
-}
+_UNMATCHED_WORDS = {"missing": "only in A", "new": "only in B"}
 _CONCLUSIONS = {
     "failed": "{count} failed in B.",
     "regression": "B is worse than A in {count}.",
@@ -53,8 +41,8 @@ _NOTHING_SHARED = (
 
 def check_of(comparison: Comparison, run: Summary) -> Check:
     exit_code = EXIT_CODES[comparison.verdict]
-    outcome = _HEADLINES[comparison.verdict].format(count=variants_judged(comparison))
-    details = [*_findings(comparison, run), *problem_lines(comparison.variants)]
+    outcome = _HEADLINES[comparison.verdict].format(count=_variants_judged(comparison))
+    details = [*_findings(comparison, run), *_problems(comparison)]
     if comparison.baseline and (exit_code or comparison.differences):
         changed = "; ".join(comparison.differences) or "nothing that is recorded"
         details.append(f"Changed since the baseline: {changed}")
@@ -86,26 +74,18 @@ def acceptance_of(run: Summary) -> Check:
     return Check(exit_code=0, headline=printable(headline), details=earlier)
 
 
-def variants_judged(comparison: Comparison) -> str:
+def _variants_judged(comparison: Comparison) -> str:
     """How many variants share the whole comparison's verdict."""
     count = sum(variant.verdict == comparison.verdict for variant in comparison.variants)
     return counted(count, "variant")
 
 
-def value_text(change: Change, value: float, basis: str) -> str:
-    if change.metric == "accuracy":
-        return f"{value:.1%}"
-    return energy(value, basis) if change.metric == "energy_j_per_image" else figure(value)
+def _amount(change: Change, share: float, sign: str = "") -> str:
+    return f"{100 * share:{sign}z.1f}{' pt' if change.metric == 'accuracy' else '%'}"
 
 
-def change_text(change: Change) -> str:
-    unit = " pt" if change.metric == "accuracy" else "%"
-    return f"{100 * change.change:+z.1f}{unit}"
-
-
-def problem_lines(variants: Sequence[VariantComparison]) -> list[str]:
-    subjects = subjects_of(variants, lambda variant: variant.problems)
-    return [f"{subject}: {problem}" for problem, subject in subjects.items()]
+def _problems(comparison: Comparison) -> list[str]:
+    return remark_lines(comparison.variants, lambda variant: variant.problems)
 
 
 def _findings(comparison: Comparison, run: Summary) -> Iterator[str]:
@@ -121,9 +101,10 @@ def _findings(comparison: Comparison, run: Summary) -> Iterator[str]:
 
 
 def _movement(change: Change, basis: str) -> str:
-    before, after = (value_text(change, value, basis) for value in (change.before, change.after))
-    note = f", {basis}" if change.metric == "energy_j_per_image" else ""
-    return f"{METRIC_NAMES[change.metric]} {before} -> {after} ({change_text(change)}{note})"
+    column = _COLUMNS[change.metric]
+    values = f"{column.text(change.before, basis)} -> {column.text(change.after, basis)}"
+    amount = _amount(change, change.change, "+") + (f", {basis}" if column.is_energy else "")
+    return f"{column.noun or column.heading} {values} ({amount})"
 
 
 def print_comparison(comparison: Comparison, a: Summary, b: Summary, console: Console) -> None:
@@ -133,11 +114,11 @@ def print_comparison(comparison: Comparison, a: Summary, b: Summary, console: Co
     console.print()
     console.print(_table(comparison, b.power.basis))
     console.print("A change within the noise is not significant.", style="dim")
-    bases = dict.fromkeys(basis_sentence(run.power) for run in (a, b))
+    bases = dict.fromkeys(basis_phrase(run.power) for run in (a, b))
     console.print(printable(f"Energy is {'; in B it is '.join(bases)}."), style="dim")
     console.print()
     console.print(_conclusion(comparison), style="bold")
-    for line in problem_lines(comparison.variants):
+    for line in _problems(comparison):
         console.print(printable(line), style="yellow")
     if comparison.differences:
         console.print("\nChanged from A to B:")
@@ -146,26 +127,23 @@ def print_comparison(comparison: Comparison, a: Summary, b: Summary, console: Co
 
 
 def _table(comparison: Comparison, basis: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
-    table.add_column("Variant", overflow="fold")
-    for heading in ("", "A", "B", "Change", "Noise"):
-        table.add_column(heading, justify="right" if heading else "left", no_wrap=True)
+    table = new_table(["Variant", ""], ["A", "B", "Change", "Noise"])
     table.add_column("", no_wrap=True)
     for variant in comparison.variants:
         changes = variant.changes
         columns = [
-            [METRIC_NAMES[change.metric] for change in changes],
-            [value_text(change, change.before, basis) for change in changes],
-            [value_text(change, change.after, basis) for change in changes],
-            [change_text(change) for change in changes],
-            [f"{100 * c.noise:.1f}{' pt' if c.metric == 'accuracy' else '%'}" for c in changes],
+            [_COLUMNS[change.metric].heading for change in changes],
+            [_COLUMNS[change.metric].text(change.before, basis) for change in changes],
+            [_COLUMNS[change.metric].text(change.after, basis) for change in changes],
+            [_amount(change, change.change, "+") for change in changes],
+            [_amount(change, change.noise) for change in changes],
         ]
         is_judged = changes and variant.verdict != "failed"
         verdicts = [change.verdict for change in changes] if is_judged else [variant.verdict]
         table.add_row(
             Text(variant_name(variant, comparison.variants)),
             *map("\n".join, columns),
-            Text("\n").join(Text.assemble(_WORDS[verdict]) for verdict in verdicts),
+            Text("\n").join(styled(status(_UNMATCHED_WORDS.get(it, it))) for it in verdicts),
         )
     return table
 
@@ -173,4 +151,4 @@ def _table(comparison: Comparison, basis: str) -> Table:
 def _conclusion(comparison: Comparison) -> str:
     if all(variant.verdict in UNMATCHED for variant in comparison.variants):
         return _NOTHING_SHARED
-    return _CONCLUSIONS[comparison.verdict].format(count=variants_judged(comparison))
+    return _CONCLUSIONS[comparison.verdict].format(count=_variants_judged(comparison))

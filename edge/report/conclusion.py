@@ -1,13 +1,15 @@
 """What a run showed, in sentences: its conclusions, its problems and its notes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from edge.analyse.ranking import Factor, Ranking, int8_slowdowns, rank
 from edge.models.conventions import describe_normalization
 from edge.records.doubts import Kind
 from edge.records.model import Normalization
 from edge.records.results import Document, Row
-from edge.report.text import energy, figure, first_of, pace, printable, subjects_of, variant_name
+from edge.report.columns import ENERGY, TOP1
+from edge.report.parts import Statement
+from edge.report.text import figure, first_of, pace, printable, remark_lines, variant_name
 
 _MOST_COMPARISONS = 5
 _MOST_SYMMETRIC = 1.5  # a ratio's interval that is wider than this is too lopsided for ±
@@ -16,37 +18,41 @@ _MOST_SYMMETRIC = 1.5  # a ratio's interval that is wider than this is too lopsi
 _MOST_NAMED = 4
 
 
-def conclusions(document: Document) -> list[str]:
-    """Each ranking's headline comes first. Its comparisons follow, indented by two spaces."""
+def conclusions(document: Document) -> list[Statement]:
     rows = document.results
-    sentences = [line for ranking in rank(document) for line in _ranking(ranking, rows)]
-    sentences += [
+    sentences = [
         f"INT8 is slower: {variant_name(factor.other, rows)} takes {_times(factor)} times as long "
         "as FP32."
         for factor in int8_slowdowns(document)
     ]
     sentences += [line for row in rows for line in _sustained(row, rows)]
     one_row_per_file = {row.file: row for row in rows}
-    return sentences + [line for row in one_row_per_file.values() for line in _int8_verdict(row)]
+    sentences += [line for row in one_row_per_file.values() for line in _int8_verdict(row)]
+    return [*(_ranking(ranking, rows) for ranking in rank(document)), *map(Statement, sentences)]
 
 
-def _ranking(ranking: Ranking, rows: Sequence[Row]) -> Iterator[str]:
+def _ranking(ranking: Ranking, rows: Sequence[Row]) -> Statement:
     best = ranking.cheapest
-    assert best.energy_j_per_image
     peers = [row for row in rows if row.fps == ranking.fps]
     verb = "is cheapest" if ranking.others else "runs"
-    cost = f"{energy(best.energy_j_per_image.value, best.basis)} J/img"
-    yield f"{variant_name(best, peers)} {verb} at {pace(ranking.fps)}: {cost}{_accuracy(best)}"
+    headline = f"{variant_name(best, peers)} {verb} at {pace(ranking.fps)}"
+    details = list(_rivals(ranking, peers))
+    return Statement(f"{headline}: {ENERGY.phrase(best)}, {_accuracy(best)}", details)
+
+
+def _rivals(ranking: Ranking, peers: Sequence[Row]) -> Iterator[str]:
     for factor in ranking.others[:_MOST_COMPARISONS]:
-        rival = variant_name(factor.row, peers) + _accuracy(factor.row, brief=True)
+        rival = variant_name(factor.row, peers) + (
+            f" ({TOP1.bare(factor.row)})" if factor.row.accuracy else ""
+        )
         if factor.times.low is None:
-            yield f"  {_times(factor)} times less than {rival}, from one round"
+            yield f"{_times(factor)} times less than {rival}, from one round"
         elif factor.is_tie:
-            yield f"  tied with {rival}: {_times(factor)} times less"
+            yield f"tied with {rival}: {_times(factor)} times less"
         else:
-            yield f"  {_times(factor)} times less than {rival}"
+            yield f"{_times(factor)} times less than {rival}"
     if (rest := len(ranking.others) - _MOST_COMPARISONS) > 0:
-        yield f"  and {rest} more in the table"
+        yield f"and {rest} more in the table"
 
 
 def _times(factor: Factor) -> str:
@@ -58,12 +64,10 @@ def _times(factor: Factor) -> str:
     return f"{times.value:.2f} ± {(times.high - times.low) / 2:.2f}"
 
 
-def _accuracy(row: Row, brief: bool = False) -> str:
+def _accuracy(row: Row) -> str:
     if (accuracy := row.accuracy) is None:
-        return "" if brief else ", accuracy not measured"
-    if brief:
-        return f" ({accuracy.top1:.1%})"
-    return f", top-1 {accuracy.top1:.1%} ({100 * accuracy.top1_low:.1f}–{accuracy.top1_high:.1%})"
+        return "accuracy not measured"
+    return f"{TOP1.phrase(row)} ({100 * accuracy.top1_low:.1f}–{accuracy.top1_high:.1%})"
 
 
 def _int8_verdict(row: Row) -> Iterator[str]:
@@ -99,7 +103,7 @@ def _sustained(row: Row, rows: Sequence[Row]) -> Iterator[str]:
 
 
 def problems(document: Document) -> list[str]:
-    found = _grouped(document.results, lambda row: [*row.problems, *_unreadable(row)])
+    found = remark_lines(document.results, lambda row: row.problems + _unreadable(row), _MOST_NAMED)
     if document.status == "interrupted" and document.results:
         found.insert(0, "The run was interrupted: these figures are from its finished windows.")
     if unfinished := [
@@ -112,7 +116,7 @@ def problems(document: Document) -> list[str]:
 def notes(document: Document) -> list[str]:
     plan = document.raw.plan
     general = [*filter(None, [plan.meter.note]), *plan.notes]
-    return [*map(printable, general), *_grouped(document.results, _row_notes)]
+    return [*map(printable, general), *remark_lines(document.results, _row_notes, _MOST_NAMED)]
 
 
 def _row_notes(row: Row) -> list[str]:
@@ -132,8 +136,3 @@ def _unreadable(row: Row) -> list[str]:
     if not row.accuracy or not (files := row.accuracy.unreadable):
         return []
     return [f"accuracy leaves out {len(files)} unreadable image(s): {first_of(files, _MOST_NAMED)}"]
-
-
-def _grouped(rows: Sequence[Row], remarks_of: Callable[[Row], list[str]]) -> list[str]:
-    subjects = subjects_of(rows, remarks_of, _MOST_NAMED)
-    return [f"{subject}: {remark}" for remark, subject in subjects.items()]

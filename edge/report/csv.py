@@ -4,7 +4,9 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 
-from edge.records.results import Document, Row, Summary
+from edge.records.fleet import Fleet
+from edge.records.results import Document, Interval, Summary
+from edge.report.columns import COLUMNS, COSTS, value_at
 from edge.report.text import printable
 
 _INTERVALS = (
@@ -24,8 +26,9 @@ def _whole(names: str) -> dict[str, str]:
     return {name: name for name in names.split()}
 
 
-# Header -> the path to its value in a Row.
-COLUMNS = {
+# Header -> the path to its value in a Row. Users' scripts rely on this order, so a new figure
+# goes at the end, from edge.report.columns.
+_FIRST_COLUMNS = {
     **_whole("model runtime precision threads fps status basis"),
     **{
         name + suffix: f"{name}.{end}"
@@ -48,7 +51,13 @@ COLUMNS = {
 _LATER_COLUMNS = {
     "latency_max_ms": "latency_ms.max",
     **_parts("{}", "preprocessing", "normalize bgr resize"),
+    **{
+        column.path.replace(".", "_"): column.path
+        for column in COLUMNS
+        if {column.path, f"{column.path}.value"}.isdisjoint(_FIRST_COLUMNS.values())
+    },
 }
+_FLEET_FIELDS = ("model", "runtime", "precision", "threads", "fps", "board_model", "basis")
 
 
 def render(document: Document, history: Sequence[Summary] = ()) -> str:
@@ -62,13 +71,32 @@ def render(document: Document, history: Sequence[Summary] = ()) -> str:
         "idle_cpu_percent": document.idle_cpu_percent,
     }
     records = [
-        {header: _value_at(row, path) for header, path in (COLUMNS | _LATER_COLUMNS).items()} | run
+        {header: value_at(row, path) for header, path in (_FIRST_COLUMNS | _LATER_COLUMNS).items()}
+        | run
         for row in document.results
     ]
-    return as_csv([*COLUMNS, *run, *_LATER_COLUMNS], records)
+    return _as_csv([*_FIRST_COLUMNS, *run, *_LATER_COLUMNS], records)
 
 
-def as_csv(headers: Sequence[str], records: Sequence[Mapping[str, object]]) -> str:
+def render_fleet(fleet: Fleet) -> str:
+    """A line for each variant on each board."""
+    names = [column.field for column in COSTS]
+    figures = [name + suffix for name in names for suffix in ("", "_median", "_outlier")]
+    runs = {board.name: board.run for board in fleet.boards}
+    records = []
+    for variant in fleet.variants:
+        for board in variant.throughput_ips.by_board:
+            record = {"board": board, "run": runs[board], "series": fleet.series}
+            record |= {field: getattr(variant, field) for field in _FLEET_FIELDS}
+            for name in names:
+                spread = getattr(variant, name)
+                record[name], record[f"{name}_median"] = spread.by_board[board], spread.median
+                record[f"{name}_outlier"] = str(any(it.board == board for it in spread.outliers))
+            records.append(record)
+    return _as_csv(["board", *_FLEET_FIELDS, *figures, "run", "series"], records)
+
+
+def _as_csv(headers: Sequence[str], records: Sequence[Mapping[str, object]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(headers)
@@ -76,14 +104,11 @@ def as_csv(headers: Sequence[str], records: Sequence[Mapping[str, object]]) -> s
     return text.getvalue()
 
 
-def _value_at(row: Row, path: str) -> object:
-    value: object = row
-    for name in path.split("."):
-        value = None if value is None else getattr(value, name)
-    return "; ".join(value) if isinstance(value, list) else value
-
-
 def _cell(value: object) -> object:
+    if isinstance(value, Interval):
+        return value.value
+    if isinstance(value, list):
+        value = "; ".join(value)
     if not isinstance(value, str):
         return value
     text = printable(value)

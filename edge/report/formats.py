@@ -1,18 +1,23 @@
-"""The formats that a run can be rendered in. A new one is a module and a line in FORMATS."""
+"""The formats of a report. A new one is a module in edge.report and a line in FORMATS.
 
-from collections.abc import Sequence
+The module has render(document, history) and, if it suits a fleet too, render_fleet(fleet).
+"""
+
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 from edge.errors import InputError
 
 if TYPE_CHECKING:
+    from edge.records.fleet import Fleet
     from edge.records.results import Document, Summary
 
 
 class Format(NamedTuple):
-    module: str  # in edge.report, with render(document, history); imported when it is asked for
+    module: str  # imported only when it is asked for
     suffixes: tuple[str, ...]
 
 
@@ -30,8 +35,16 @@ HISTORY_RUNS = 90  # how much of its series a report shows
 
 def render(document: "Document", format: str, history: Sequence["Summary"] = ()) -> str:
     """`history` is the run's series, newest first."""
-    text: str = import_module(f"edge.report.{FORMATS[format].module}").render(document, history)
+    text: str = _module(format).render(document, history)
     return text
+
+
+def fleet_renderer(format: str) -> Callable[["Fleet"], str] | None:
+    return getattr(_module(format), "render_fleet", None)
+
+
+def _module(format: str) -> ModuleType:
+    return import_module(f"edge.report.{FORMATS[format].module}")
 
 
 def format_of(path: Path) -> str:

@@ -4,8 +4,10 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from edge.records.fleet import Fleet
 from edge.records.results import Document, Summary
 from edge.report.page.entries import entries_of
+from edge.report.page.fleet import fleet_page
 from edge.report.page.run import run_page
 from edge.report.parts import Page, Statement, Table
 from edge.report.text import one_line
@@ -17,6 +19,10 @@ _BLOCK_MARKUP = re.compile(r"#|^[-+]|^\d+[.)](?= |$)")
 
 def render(document: Document, history: Sequence[Summary] = ()) -> str:
     return as_markdown(run_page(document, entries_of(document)))
+
+
+def render_fleet(fleet: Fleet) -> str:
+    return as_markdown(fleet_page(fleet))
 
 
 def as_markdown(page: Page) -> str:
@@ -41,7 +47,7 @@ def _blocks(page: Page) -> Iterator[str]:
 
 def _bullets(statements: Iterable[Statement]) -> str:
     return "\n".join(
-        "\n  - ".join([f"- {_escape(statement.text)}", *map(_escape, statement.details)])
+        "- " + "\n  - ".join(_escape(str(line)) for line in (statement, *statement.details))
         for statement in statements
     )
 

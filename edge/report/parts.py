@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
-from edge.records.results import Interval
-from edge.report.text import MISSING, energy, margin
+from edge.report.text import MISSING
 
 T = TypeVar("T")
 
-Tone = Literal["", "good", "warn", "bad"]
+Tone = Literal["", "good", "warn", "bad", "quiet"]
+# In a terminal. The page's colours are in page.css.
+STYLES: dict[Tone, str] = {"": "", "good": "green", "warn": "yellow", "bad": "red", "quiet": "dim"}
 
 
 class Cell(NamedTuple):
@@ -59,10 +60,17 @@ class Section:
         return bool(self.tables or self.plots or self.sheets or self.facts)
 
 
-class Statement(NamedTuple):
+@dataclass(frozen=True)
+class Statement:
+    """A sentence, with those that stand indented under it. A page shows one level of them."""
+
     text: str
-    details: Sequence[str] = ()
+    details: Sequence["Statement | str"] = ()
     tone: Tone = ""
+    is_bold: bool = False
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -93,14 +101,6 @@ def tabulate(
     }
     rows = [[_as_cell(cell) for cell in row] for row in zip(*shown.values(), strict=True)]
     return [Table(title, list(shown), rows, len(shown.keys() & names.keys()), note)]
-
-
-def with_margin(interval: Interval | None, basis: str = "") -> Cell | None:
-    return Cell(energy(interval.value, basis), margin(interval)) if interval else None
-
-
-def without_margin(interval: Interval | None, basis: str = "") -> str | None:
-    return energy(interval.value, basis) if interval else None
 
 
 def _as_cell(cell: Cell | str | None) -> Cell:

@@ -8,16 +8,15 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import PurePath
+from typing import get_args
 
-from prometheus_client import CollectorRegistry, Gauge, generate_latest
-
-from edge.config.user_file import MB
 from edge.errors import ExitCode
 from edge.records.board import EARLIER_SHIFT, Throttle
-from edge.records.doubts import Claim
+from edge.records.doubts import Claim, Status
 from edge.records.live import LiveState
-from edge.records.results import Document, Interval, Row, Summary
-from edge.report.text import pace, printable
+from edge.records.results import Document, Row, Summary
+from edge.report.columns import COLUMNS
+from edge.report.text import is_estimate, pace, printable
 
 METRICS = {
     "edge_run_timestamp_seconds": "When the series' latest complete run started.",
@@ -27,14 +26,8 @@ METRICS = {
     "edge_check_exit_code": "That check: 0 fine, 1 a variant failed, 3 regression, 4 no verdict.",
     "edge_check_regression": "1 if the latest check that reached a verdict found a regression.",
     "edge_variant_ok": "1 if the variant's status is ok. Costs that are in doubt are left out.",
-    "edge_variant_image_energy_joules": "Energy per image, idle power included.",
-    "edge_variant_image_net_energy_joules": "Energy per image above idle.",
-    "edge_variant_power_watts": "Board power while the variant ran.",
-    "edge_variant_throughput_images_per_second": "Images classified each second.",
     "edge_variant_latency_seconds": "Time from frame to label.",
-    "edge_variant_peak_memory_bytes": "Peak resident memory of the variant's process.",
-    "edge_variant_cpu_cores": "Cores that the variant kept busy.",
-    "edge_variant_accuracy_ratio": "Top-1 accuracy on the labelled set.",
+    **{column.gauge.name: column.gauge.help for column in COLUMNS if column.gauge},
     "edge_board_timestamp_seconds": "When the board's metrics were written.",
     "edge_board_power_watts": "Board input power.",
     "edge_board_temperature_celsius": "Temperature of the SoC.",
@@ -50,6 +43,9 @@ THROTTLE_CAUSES = {
     Throttle.THROTTLED: "throttling",
     Throttle.SOFT_LIMIT: "soft_temperature_limit",
 }
+
+# All that the text format escapes in a label's value.
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 Labels = dict[str, str]
 Sample = tuple[str, Labels, float | None]
@@ -85,15 +81,13 @@ def _run_samples(run: Document | Summary) -> Iterator[Sample]:
     series = {"series": run.name}
     yield "edge_run_timestamp_seconds", series, _unix_time_s(run.started)
     yield "edge_run_idle_power_watts", series | {"basis": run.power.basis}, run.power.idle_w
-    for status in ("ok", "invalid", "failed"):
+    for status in get_args(Status):
         count = sum(row.status == status for row in run.results)
         yield "edge_run_variants", series | {"status": status}, count
     for row in run.results:
         labels = series | _variant_labels(row)
         yield "edge_variant_ok", labels, row.status == "ok"
-        yield "edge_variant_accuracy_ratio", labels, row.accuracy.top1 if row.accuracy else None
-        if row.may_claim(Claim.COST):
-            yield from _cost_samples(row, labels)
+        yield from _figure_samples(row, labels)
 
 
 def _variant_labels(row: Row) -> Labels:
@@ -107,15 +101,12 @@ def _variant_labels(row: Row) -> Labels:
     }
 
 
-def _cost_samples(row: Row, labels: Labels) -> Iterator[Sample]:
-    on_basis = labels | {"basis": row.basis}
-    yield "edge_variant_image_energy_joules", on_basis, _value(row.energy_j_per_image)
-    yield "edge_variant_image_net_energy_joules", on_basis, _value(row.net_energy_j_per_image)
-    yield "edge_variant_power_watts", on_basis, _value(row.power_w)
-    yield "edge_variant_throughput_images_per_second", labels, _value(row.throughput_ips)
-    yield "edge_variant_peak_memory_bytes", labels, _scaled(row.peak_rss_mb, MB)
-    yield "edge_variant_cpu_cores", labels, _scaled(row.cpu_percent, 0.01)
-    if row.latency_ms:
+def _figure_samples(row: Row, labels: Labels) -> Iterator[Sample]:
+    for column in COLUMNS:
+        if (gauge := column.gauge) and (gauge.needs is None or row.may_claim(gauge.needs)):
+            basis = {"basis": row.basis} if column.is_energy else {}
+            yield gauge.name, {**labels, **basis}, _scaled(column.value(row), gauge.scale)
+    if row.latency_ms and row.may_claim(Claim.COST):
         for statistic in ("mean", "p50", "p90", "p99"):
             seconds = _scaled(getattr(row.latency_ms, statistic), 0.001)
             yield "edge_variant_latency_seconds", labels | {"statistic": statistic}, seconds
@@ -139,7 +130,7 @@ def _power_samples(state: LiveState) -> Iterator[Sample]:
         labels: Labels = {"source": meter.source, "basis": meter.basis}
         yield "edge_board_power_watts", labels, state.power_w
     # The estimate always opens, so a daemon with no meter has failed to open a sensor.
-    expects_readings = meter.basis != "estimated" if meter else state.writer == "daemon"
+    expects_readings = not is_estimate(meter.basis) if meter else state.writer == "daemon"
     if expects_readings:
         yield "edge_board_sensor_up", {}, state.power_w is not None
 
@@ -157,20 +148,18 @@ def _health_samples(state: LiveState) -> Iterator[Sample]:
 
 
 def _exposition(samples: Iterable[Sample]) -> str:
-    registry = CollectorRegistry()
-    gauges: dict[str, Gauge] = {}
+    """Written here because prometheus_client would load an HTTP server into the idle daemon."""
+    gauges: dict[str, dict[str, float]] = {}
     for name, labels, value in samples:
-        if value is None:
-            continue
-        if name not in gauges:
-            gauges[name] = Gauge(name, METRICS[name], list(labels), registry=registry)
-        texts = {label: printable(text) for label, text in labels.items()}
-        (gauges[name].labels(**texts) if labels else gauges[name]).set(value)
-    return generate_latest(registry).decode()
-
-
-def _value(interval: Interval | None) -> float | None:
-    return interval.value if interval else None
+        if value is not None:
+            pairs = [f'{k}="{printable(v).translate(_ESCAPES)}"' for k, v in sorted(labels.items())]
+            series = f"{name}{{{','.join(pairs)}}}" if pairs else name
+            gauges.setdefault(name, {})[series] = float(value)
+    lines = []
+    for name, values in gauges.items():
+        lines += [f"# HELP {name} {METRICS[name]}\n", f"# TYPE {name} gauge\n"]
+        lines += [f"{series} {value}\n" for series, value in values.items()]
+    return "".join(lines)
 
 
 def _scaled(value: float | None, factor: float) -> float | None:

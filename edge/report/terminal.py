@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from rich import box
 from rich.console import Console
@@ -10,59 +10,110 @@ from rich.table import Table
 from rich.text import Text
 
 from edge.analyse.ranking import rank
+from edge.records.fleet import Fleet
 from edge.records.results import P99_FRAMES, Document, Interval, Row, Summary
+from edge.report.columns import RESULTS, Column, status, value_at
 from edge.report.conclusion import conclusions, notes, problems
-from edge.report.text import (
-    MISSING,
-    SHORT_RUNTIME_NAMES,
-    STATUS_STYLES,
-    basis_sentence,
-    energy,
-    figure,
-    margin,
-    pace,
-    printable,
-    tail_latency,
-)
+from edge.report.page.fleet import fleet_page
+from edge.report.parts import STYLES, Cell, Statement
+from edge.report.text import SHORT_RUNTIME_NAMES, energy_note, idle_note, margin, pace, printable
 from edge.wording import counted
 
-_NARROW_COLUMNS = 100
+_WIDE_COLUMNS = 100
+_FILE_COLUMNS = 120
 
-Cell = Callable[[Row], str | Text]
 
-Line = tuple[int, str, str]  # indent, text, style
+def render(document: Document, history: Sequence[Summary] = ()) -> str:
+    return _as_text(lambda console: print_table(document, console))
 
-_WIDTH = 120
+
+def render_fleet(fleet: Fleet) -> str:
+    return _as_text(lambda console: print_fleet(fleet, console))
 
 
 def print_table(document: Document, console: Console) -> None:
     console.print(_heading(document))
     console.print()
     if document.results:
-        console.print(_table(document, is_wide=console.width >= _NARROW_COLUMNS))
-        _print_wrapped(_legend(document), "dim", console)
-    for lines, style in (
-        (conclusions(document), ""),
-        (problems(document), "yellow"),
-        (notes(document), "dim"),
+        console.print(_table(document, is_wide=console.width >= _WIDE_COLUMNS))
+        print_statements([Statement(_legend(document), tone="quiet")], console)
+    for paragraph in (
+        conclusions(document),
+        [Statement(problem, tone="warn") for problem in problems(document)],
+        [Statement(note, tone="quiet") for note in notes(document)],
     ):
-        if lines:
+        if paragraph:
             console.print()
-        for line in lines:
-            _print_wrapped(line, style, console, indent="    ")
+        print_statements(paragraph, console, hanging=4)
     if check := document.check:
         lines = [check.headline, *(f"  {line}" for line in check.details)]
         console.print(Text("\n" + printable("\n".join(lines))), soft_wrap=True)
 
 
-def _print_wrapped(line: str, style: str, console: Console, indent: str = "") -> None:
-    wrapped = textwrap.fill(line, console.width, subsequent_indent=indent, break_on_hyphens=False)
-    console.print(Text(wrapped, style))
+def print_fleet(fleet: Fleet, console: Console) -> None:
+    page = fleet_page(fleet)
+    console.print(Text(printable(page.title), "bold"), Text(page.subtitle), sep="\n")
+    for table in (table for section in page.sections for table in section.tables):
+        shown = new_table(table.headers[: table.text_columns], table.headers[table.text_columns :])
+        for row in table.rows:
+            shown.add_row(*map(styled, row))
+        console.print(Text(f"\n{printable(table.title)}", "italic"))
+        console.print(shown)
+        if table.note:
+            console.print(Text(table.note, "dim"))
+    console.print()
+    print_statements([*page.conclusion, *page.problems], console)
+
+
+def print_paragraphs(paragraphs: Iterable[Sequence[Statement]], console: Console) -> None:
+    for number, paragraph in enumerate(filter(None, paragraphs)):
+        if number:
+            console.print()
+        print_statements(paragraph, console)
+
+
+def print_statements(
+    statements: Iterable[Statement | str], console: Console, indent: int = 0, hanging: int = 0
+) -> None:
+    """`hanging` is the least indent of a wrapped line after the first."""
+    for each in statements:
+        statement = Statement(each) if isinstance(each, str) else each
+        style = f"bold {STYLES[statement.tone]}" if statement.is_bold else STYLES[statement.tone]
+        wrapped = textwrap.fill(
+            printable(statement.text),
+            max(console.width, 20),
+            initial_indent=" " * indent,
+            subsequent_indent=" " * max(indent, hanging),
+            break_long_words=False,  # so that a path can be copied
+            break_on_hyphens=False,
+        )
+        console.print(Text(wrapped, style), soft_wrap=True)
+        print_statements(statement.details, console, indent + 2, hanging)
+
+
+def new_table(names: Sequence[str], figures: Sequence[str], gap: int = 1) -> Table:
+    """Names align left and figures right. Only the first column wraps."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, gap, 0, 0))
+    for place, heading in enumerate(names):
+        table.add_column(heading, no_wrap=place > 0, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def styled(cell: Cell) -> Text:
+    aside = f" {cell.aside}" if cell.aside else ""
+    return Text.assemble((printable(cell.text), STYLES[cell.tone]), (aside, "dim"))
+
+
+def _as_text(show: Callable[[Console], None]) -> str:
+    text = io.StringIO()
+    show(Console(file=text, width=_FILE_COLUMNS, color_system=None, markup=False, emoji=False))
+    return text.getvalue()
 
 
 def _heading(document: Document) -> Text:
-    plan = document.raw.plan
-    width, height = plan.frame_size
+    width, height = document.raw.plan.frame_size
     threads = {row.threads for row in document.results}
     facts = [document.machine.board, f"frames: {document.frames} at {width}x{height}"]
     if len(threads) == 1:
@@ -74,32 +125,26 @@ def _heading(document: Document) -> Text:
 
 
 def _legend(document: Document) -> str:
-    power = document.power
-    rounds = sorted({row.rounds for row in document.results if row.rounds})
-    idle = f" Idle: {energy(power.idle_w, power.basis)} W." if power.idle_w is not None else ""
-    legend = f"Energy is {basis_sentence(power)}.{idle}"
+    rows = document.results
+    legend = energy_note(document.power) + idle_note(document.power)
+    rounds = sorted({row.rounds for row in rows if row.rounds})
     if rounds and rounds[-1] > 1:
         count = f"{rounds[0]}–{rounds[-1]}" if len(rounds) > 1 else rounds[0]
         legend += f" ± is a 95% interval across {count} rounds."
-    if few := sorted({row.images for row in document.results if tail_latency(row)[1]}):
+    if few := sorted({row.images for row in rows if row.latency_ms and row.latency_ms.p99 is None}):
         frames = f"{few[0]} to {few[-1]}" if len(few) > 1 else few[0]
         legend += f" * The slowest of {frames} frames: a p99 needs {P99_FRAMES}."
-    return printable(legend)
-
-
-def _tail(row: Row) -> str:
-    ms, remark = tail_latency(row)
-    return f"{ms}*" if remark else ms
+    return legend
 
 
 def _table(document: Document, is_wide: bool) -> Table:
     rows = document.results
-    cells = _cells(rows, is_wide)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, int(is_wide), 0, 0))
-    table.add_column("Model", overflow="fold")
-    table.add_column("Variant", no_wrap=True)
-    for heading in cells:
-        table.add_column(heading, justify="right", no_wrap=True)
+    has_threads = len({row.threads for row in rows}) > 1
+    has_room = is_wide or not (has_threads and any(row.accuracy for row in rows))
+    fits = {"always": True, "if room": has_room, "if wide": is_wide, "never": False}
+    columns = [each for each in RESULTS if fits[each.in_terminal] and any(map(each.cell, rows))]
+    headings = [*(["Thr"] if has_threads else []), *(column.heading for column in columns), ""]
+    table = new_table(["Model", "Variant"], headings, gap=int(is_wide))
     cheapest = [ranking.cheapest for ranking in rank(document) if ranking.others]
     paces = list(dict.fromkeys(row.fps for row in rows))
     for fps in paces:
@@ -109,59 +154,17 @@ def _table(document: Document, is_wide: bool) -> Table:
             table.add_row(
                 Text(printable(row.model)),
                 f"{row.precision} {SHORT_RUNTIME_NAMES[row.runtime]}",
-                *(cell(row) for cell in cells.values()),
+                *([str(row.threads)] if has_threads else []),
+                *(_figure(column, row) for column in columns),
+                styled(status(row.status)),
                 style="bold" if any(row is best for best in cheapest) else None,
             )
     return table
 
 
-def _cells(rows: Sequence[Row], is_wide: bool) -> dict[str, Cell]:
-    has_threads = len({row.threads for row in rows}) > 1
-    has_accuracy = any(row.accuracy for row in rows)
-    has_room = is_wide or not (has_threads and has_accuracy)
-    columns: list[tuple[str, bool, Cell]] = [
-        ("Thr", has_threads, lambda row: str(row.threads)),
-        ("J/img", True, lambda row: _interval(row.energy_j_per_image, row.basis)),
-        ("over idle", is_wide, lambda row: _interval(row.net_energy_j_per_image, row.basis)),
-        ("img/s", True, lambda row: _interval(row.throughput_ips)),
-        ("p99 ms", has_room, lambda row: _tail(row)),
-        ("MB", True, lambda row: figure(row.peak_rss_mb, digits=2)),
-        (
-            "Top-1",
-            has_accuracy,
-            lambda row: f"{row.accuracy.top1:.1%}" if row.accuracy else MISSING,
-        ),
-        ("", True, lambda row: Text(row.status, STATUS_STYLES[row.status])),
-    ]
-    return {heading: cell for heading, is_shown, cell in columns if is_shown}
-
-
-def _interval(interval: Interval | None, basis: str = "") -> str | Text:
-    if interval is None:
-        return MISSING
-    spread = margin(interval)
-    return Text.assemble(" " + energy(interval.value, basis), (spread and f" {spread:<5}", "dim"))
-
-
-def print_lines(lines: Iterator[Line], console: Console) -> None:
-    for indent, text, style in lines:
-        if text.startswith("\n"):
-            console.print()
-        # A path is never broken, so that it can be copied.
-        for line in textwrap.wrap(
-            printable(text.lstrip("\n")),
-            max(console.width - indent, 20),
-            break_long_words=False,
-            break_on_hyphens=False,
-        ):
-            console.print(Text(" " * indent + line, style), soft_wrap=True)
-
-
-def render(document: Document, history: Sequence[Summary] = ()) -> str:
-    return as_text(lambda console: print_table(document, console))
-
-
-def as_text(show: Callable[[Console], None]) -> str:
-    text = io.StringIO()
-    show(Console(file=text, width=_WIDTH, color_system=None, markup=False, emoji=False))
-    return text.getvalue()
+def _figure(column: Column, row: Row) -> Text:
+    found = value_at(row, column.path)
+    if not isinstance(found, Interval):
+        return Text(column.bare(row))
+    spread = margin(found)
+    return styled(Cell(f" {column.bare(row)}", spread and f"{spread:<5}"))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from typing import TypeVar
 
 from edge.records.results import Interval, Power, Row, VariantId
@@ -13,7 +14,7 @@ Named = TypeVar("Named", bound=Row | VariantId)
 RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime"}
 SHORT_RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ORT"}
 MISSING = "-"
-STATUS_STYLES = {"ok": "green", "invalid": "yellow", "failed": "red"}
+ESTIMATE_WORDS = "estimated (~) from CPU time"
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -43,36 +44,52 @@ def margin(interval: Interval | None) -> str:
     return f"±{percent:.1f}%" if percent < 9.95 else f"±{percent:.0f}%"
 
 
+def percent(fraction: float) -> str:
+    return f"{fraction:.1%}"
+
+
+def is_estimate(basis: str) -> bool:
+    return basis == "estimated"
+
+
+def estimate_mark(basis: str) -> str:
+    return "~" if is_estimate(basis) else ""
+
+
 def energy(value: float | None, basis: str) -> str:
-    """Joules or watts, marked with ~ when they are an estimate."""
-    return ("~" if basis == "estimated" and value is not None else "") + figure(value)
+    """Joules or watts, marked when they are an estimate."""
+    return MISSING if value is None else estimate_mark(basis) + figure(value)
+
+
+def energy_label(unit: str, basis: str) -> str:
+    return f"{estimate_mark(basis)}{unit} ({basis})"
 
 
 def joules_per_image(joules: Interval | None, basis: str) -> str:
     return f"{energy(joules.value if joules else None, basis)} J/img {margin(joules)}".rstrip()
 
 
-def basis_sentence(power: Power) -> str:
+def basis_phrase(power: Power) -> str:
     error = f", model error ±{power.model_error:.0%}" if power.model_error else ""
     if power.ranks_only:
-        return "estimated (~) from CPU time; with no board profile it only ranks variants"
-    if power.basis == "estimated":
-        return f"estimated (~) from CPU time{error}"
+        return f"{ESTIMATE_WORDS}; with no board profile it only ranks variants"
+    if is_estimate(power.basis):
+        return ESTIMATE_WORDS + error
     return f"{power.basis} ({power.source}: {power.covers}){error}"
 
 
-def tail_latency(row: Row) -> tuple[str, str]:
-    """The p99 in ms. Too few frames have none, and give their slowest with a remark."""
-    if (latency := row.latency_ms) is None:
-        return MISSING, ""
-    if latency.p99 is None:
-        return figure(latency.max), f"slowest of {row.images}"
-    return figure(latency.p99), ""
+def energy_note(power: Power) -> str:
+    return f"Energy is {basis_phrase(power)}."
 
 
-def tail_latency_phrase(row: Row) -> str:
-    ms, remark = tail_latency(row)
-    return f"{remark} frames {ms} ms" if remark else f"p99 {ms} ms"
+def idle_note(power: Power) -> str:
+    """A sentence with a leading space, or nothing if idle power is unknown."""
+    return "" if power.idle_w is None else f" Idle: {energy(power.idle_w, power.basis)} W."
+
+
+def utc_time(started: str) -> str:
+    """A report is read elsewhere, so it does not use this machine's time zone."""
+    return datetime.fromisoformat(started).astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
 def pace(fps: float | None) -> str:
@@ -101,6 +118,13 @@ def subjects_of(
         remark: "All variants" if len(names) == len(rows) > 1 else first_of(names, most_named)
         for remark, names in concerned.items()
     }
+
+
+def remark_lines(
+    rows: Sequence[Named], remarks_of: Callable[[Named], list[str]], most_named: int | None = None
+) -> list[str]:
+    subjects = subjects_of(rows, remarks_of, most_named)
+    return [f"{subject}: {remark}" for remark, subject in subjects.items()]
 
 
 def first_of(names: Sequence[str], most: int | None) -> str:

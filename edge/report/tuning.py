@@ -8,15 +8,10 @@ from msgspec.structs import replace
 from edge.board.cpufreq import CAP_FILE, GOVERNOR_FILE
 from edge.records.results import Interval
 from edge.records.tuning import Saving, Trial, Tuning
-from edge.report.terminal import Line
-from edge.report.text import (
-    basis_sentence,
-    figure,
-    joules_per_image,
-    pace,
-    tail_latency_phrase,
-    variant_name,
-)
+from edge.report.choice import flag_notes
+from edge.report.columns import TAIL_LATENCY, TOP1, phrases
+from edge.report.parts import Statement
+from edge.report.text import energy_note, figure, joules_per_image, pace, variant_name
 from edge.wording import counted
 
 _POLICIES = "/sys/devices/system/cpu/cpufreq/policy*"
@@ -30,26 +25,29 @@ def with_snippets(tuning: Tuning) -> Tuning:
     return replace(tuning, python="\n".join(_python(winner)), shell="\n".join(shell) or None)
 
 
-def tuning_lines(tuning: Tuning) -> Iterator[Line]:
-    if tuning.winner and tuning.result:
-        winner, row = tuning.winner, tuning.result
-        yield 0, f"At {pace(tuning.fps)}, run {_settings(winner)}", "bold green"
-        latency = f", {tail_latency_phrase(row)}" if row.latency_ms else ""
-        accuracy = f", top-1 {row.accuracy.top1:.1%}" if row.accuracy else ""
-        yield 2, _costs(winner, tuning) + latency + accuracy, ""
-        yield from ((2, f"Note: {flag.removesuffix('.')}.", "yellow") for flag in tuning.flags)
-        for saving in tuning.savings:
-            yield from _saving(saving, tuning)
+def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:
+    if (winner := tuning.winner) and tuning.result:
+        facts = [_costs(winner, tuning), *phrases(tuning.result, TAIL_LATENCY, TOP1)]
+        details = [Statement(", ".join(facts)), *flag_notes(tuning.flags)]
+        yield [
+            Statement(
+                f"At {pace(tuning.fps)}, run {_settings(winner)}", details, "good", is_bold=True
+            )
+        ]
+        yield from ([_saving(saving, tuning)] for saving in tuning.savings)
         if not tuning.savings:
-            yield 0, "\nThose are the runtime's defaults: nothing that was tried beats them.", ""
+            yield [
+                Statement("Those are the runtime's defaults: nothing that was tried beats them.")
+            ]
     else:
-        yield 0, f"No settings fit at {pace(tuning.fps)}.", "bold red"
-    yield from _ruled_out(tuning)
+        yield [Statement(f"No settings fit at {pace(tuning.fps)}.", tone="bad", is_bold=True)]
+    if ruled_out := _ruled_out(tuning):
+        yield [Statement("Ruled out:", ruled_out, is_bold=True)]
     measured = sum(trial.rounds > 0 for trial in tuning.searched)
-    fresh = f"; the figures are from {tuning.winner.rounds} fresh rounds" if tuning.winner else ""
+    fresh = f"; the figures are from {winner.rounds} fresh rounds" if winner else ""
     method = f"Tried {measured} settings, with frames from {tuning.frames}{fresh}."
-    yield 0, f"\n{method} Energy is {basis_sentence(tuning.power)}.", "dim"
-    yield from ((0, note, "dim") for note in tuning.notes)
+    notes = [f"{method} {energy_note(tuning.power)}", *tuning.notes]
+    yield [Statement(note, tone="quiet") for note in notes]
 
 
 def _python(winner: Trial) -> list[str]:
@@ -86,23 +84,22 @@ def _settings(trial: Trial) -> str:
 
 
 def _costs(trial: Trial, tuning: Tuning) -> str:
-    cost, cpu_ms = (
-        joules_per_image(trial.energy_j_per_image, tuning.power.basis),
-        trial.cpu_ms_per_image,
-    )
+    cost = joules_per_image(trial.energy_j_per_image, tuning.power.basis)
+    cpu_ms = trial.cpu_ms_per_image
     return f"{cost}, {figure(cpu_ms.value if cpu_ms else None)} ms of CPU an image"
 
 
-def _saving(saving: Saving, tuning: Tuning) -> Iterator[Line]:
+def _saving(saving: Saving, tuning: Tuning) -> Statement:
     default = saving.default
-    yield 0, f"\nAgainst the defaults for {_settings(default)}:", "bold"
-    yield 2, _costs(default, tuning), "dim"
+    details = [Statement(_costs(default, tuning), tone="quiet")]
     if saving.energy is None:
-        yield 2, f"No saving can be given ({'; '.join(default.reasons)}).", "yellow"
-        return
-    yield 2, _share(saving.energy, f"{tuning.power.basis} energy"), ""
-    if saving.cpu_time:
-        yield 2, _share(saving.cpu_time, "CPU time"), ""
+        reasons = "; ".join(default.reasons)
+        details.append(Statement(f"No saving can be given ({reasons}).", tone="warn"))
+    else:
+        details.append(Statement(_share(saving.energy, f"{tuning.power.basis} energy")))
+        if saving.cpu_time:
+            details.append(Statement(_share(saving.cpu_time, "CPU time")))
+    return Statement(f"Against the defaults for {_settings(default)}:", details, is_bold=True)
 
 
 def _share(saved: Interval, what: str) -> str:
@@ -110,10 +107,10 @@ def _share(saved: Interval, what: str) -> str:
     if saved.low is None or saved.high is None:
         return f"{change}, from one round"
     spread = f"95% interval of the saving: {saved.low:z.1%} to {saved.high:z.1%}"
-    return f"{change}{', a tie' * (saved.low <= 0 <= saved.high)} ({spread})"
+    return f"{change}{', a tie' if saved.low <= 0 <= saved.high else ''} ({spread})"
 
 
-def _ruled_out(tuning: Tuning) -> Iterator[Line]:
+def _ruled_out(tuning: Tuning) -> list[str]:
     """A file that was never measured is named once, not for each of its settings."""
     lines = dict.fromkeys(
         f"{_settings(trial) if trial.rounds else variant_name(trial, [trial])}: "
@@ -121,6 +118,4 @@ def _ruled_out(tuning: Tuning) -> Iterator[Line]:
         for trial in tuning.searched
         if trial.reasons
     )
-    if lines:
-        yield 0, "\nRuled out:", "bold"
-    yield from ((2, line, "") for line in lines)
+    return list(lines)

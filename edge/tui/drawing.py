@@ -11,15 +11,13 @@ from typing import ParamSpec
 from rich.cells import cell_len
 from rich.text import Text
 
+from edge.report.parts import STYLES, Cell
 from edge.report.text import one_line
 
 P = ParamSpec("P")
 
 ACCENT = "cyan"
-GOOD = "green"
-WARNING = "yellow"
-BAD = "red"
-QUIET = "dim"
+GOOD, WARNING, BAD, QUIET = STYLES["good"], STYLES["warn"], STYLES["bad"], STYLES["quiet"]
 
 FRAME_WIDTH = 4  # a border and a space on each side
 
@@ -50,6 +48,10 @@ def reusing_last(draw: Callable[P, list[Text]]) -> Callable[P, list[Text]]:
 def text(value: str, style: str = "") -> Text:
     """Users' text, made safe and kept to one line."""
     return Text.assemble((one_line(value), style))
+
+
+def toned(cell: Cell) -> Text:
+    return text(cell.text, STYLES[cell.tone])
 
 
 def wrapped(value: str, width: int, style: str = "") -> list[Text]:

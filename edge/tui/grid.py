@@ -7,6 +7,8 @@ from rich.text import Text
 
 from edge.tui.drawing import QUIET, fit
 
+ESSENTIAL = 9
+
 _GAP = "  "
 _NARROWEST_NAME = 18
 
@@ -15,7 +17,7 @@ _NARROWEST_NAME = 18
 class GridColumn:
     heading: str
     cells: Sequence[Text]
-    priority: int = 9  # the lowest goes first when space is short
+    priority: int = ESSENTIAL  # the lowest goes first when space is short
     numeric: bool = False
     is_name: bool = False  # may be cut short
 

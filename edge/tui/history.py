@@ -8,30 +8,15 @@ from itertools import islice
 from rich.text import Text
 
 from edge.analyse.fleet import board_names
-from edge.errors import ExitCode
 from edge.records.results import Summary
-from edge.report.text import MISSING, basis_sentence, energy, variant_name
+from edge.report.columns import ENERGY, check_status, status
+from edge.report.text import MISSING, energy_note, variant_name
 from edge.store.series import baseline_of, series_of
 from edge.store.store import Store
-from edge.tui.drawing import (
-    ACCENT,
-    BAD,
-    GOOD,
-    QUIET,
-    WARNING,
-    duration,
-    reusing_last,
-    sparkline,
-    text,
-)
+from edge.tui.drawing import ACCENT, QUIET, duration, reusing_last, sparkline, text, toned
 from edge.tui.grid import GridColumn, grid
 from edge.wording import counted
 
-_VERDICTS: dict[int, tuple[str, str]] = {
-    ExitCode.OK: ("passed", GOOD),
-    ExitCode.REGRESSION: ("regression", f"bold {BAD}"),
-    ExitCode.NO_VERDICT: ("no verdict", WARNING),
-}
 _LEAST_SPAN = 0.15  # with 1% of noise, the line stays on its lowest steps
 _NAMES_AND_FIGURES_WIDTH = 62
 
@@ -46,9 +31,7 @@ def ago(run: Summary) -> str:
 
 
 def verdict(run: Summary) -> Text:
-    if run.check is None:
-        return Text()
-    return text(*_VERDICTS.get(run.check.exit_code, ("failed", f"bold {BAD}")))
+    return toned(check_status(run.check)) if run.check else Text()
 
 
 @reusing_last
@@ -67,7 +50,10 @@ def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
     trends.sort(key=lambda trend: -(_change(trend[1]) or 0))
     names = [text(variant_name(row, latest.results)) for row, _ in trends]
     lines = [text(sparkline(values, _LEAST_SPAN), ACCENT) for _, values in trends]
-    joules = [_with_unit(energy(values[-1], row.basis), "J/img") for row, values in trends]
+    joules = [
+        Text.assemble(ENERGY.text(values[-1], row.basis), (f" {ENERGY.heading}", QUIET))
+        for row, values in trends
+    ]
     changes = [_change(values) for _, values in trends]
     percents = [text(MISSING if change is None else f"{change:+.1%}") for change in changes]
     columns = [
@@ -101,10 +87,6 @@ def _metering(run: Summary) -> tuple[str, str | None]:
     return run.power.source, run.conditions.calibration
 
 
-def _with_unit(value: str, unit: str) -> Text:
-    return Text.assemble(value, (f" {unit}", QUIET))
-
-
 def _joules_by_variant(run: Summary) -> dict[str, float]:
     return {
         variant_name(row): row.energy_j_per_image.value
@@ -120,11 +102,11 @@ def _change(values: Sequence[float | None]) -> float | None:
 
 def _outcome(run: Summary) -> Text:
     if run.status == "interrupted":
-        return text("interrupted", QUIET)
-    for status, style in (("failed", BAD), ("invalid", WARNING)):
-        if count := sum(row.status == status for row in run.results):
-            return text(f"{count} {status}", style)
-    return text("complete")
+        return toned(status(run.status))
+    for word in ("failed", "invalid"):
+        if count := sum(row.status == word for row in run.results):
+            return toned(status(word)._replace(text=f"{count} {word}"))
+    return text(run.status)
 
 
 def _source(run: Summary) -> str:
@@ -162,7 +144,7 @@ def _trend(history: list[Summary], baseline: list[Summary], width: int) -> list[
     last = history[-1]
     lines = trend_table(history, width)
     if measured := [run for run in history if run.status == "complete"]:
-        lines.append(text(f"Energy is {basis_sentence(measured[-1].power)}.", QUIET))
+        lines.append(text(energy_note(measured[-1].power), QUIET))
     if baseline:
         count = counted(len(baseline), "run")
         lines.append(text(f"The baseline is {count}, starting with {baseline[0].id}.", QUIET))

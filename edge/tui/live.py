@@ -7,7 +7,8 @@ from rich.text import Text
 from edge.meter.health import describe_throttling
 from edge.records.board import EARLIER_SHIFT, Health, Meter
 from edge.records.live import Activity, LiveState
-from edge.report.text import MISSING, energy, figure
+from edge.report.columns import ENERGY
+from edge.report.text import ESTIMATE_WORDS, MISSING, energy, figure, is_estimate
 from edge.tui.drawing import (
     ACCENT,
     BAD,
@@ -83,8 +84,8 @@ def board_pane(snapshot: Snapshot, width: int, height: int) -> Pane:
 def _basis(meter: Meter | None) -> Text | None:
     if meter is None:
         return None
-    if meter.basis == "estimated":
-        return text("estimated (~) from CPU load", WARNING)
+    if is_estimate(meter.basis):
+        return text(ESTIMATE_WORDS, WARNING)
     return text(f"{meter.basis} by {meter.source}", GOOD)
 
 
@@ -196,7 +197,7 @@ def _figures(live: LiveState, activity: Activity) -> Text:
         parts.append(Text.assemble((figure(activity.throughput_ips), "bold"), " frames/s"))
     if activity.energy_j_per_image is not None and live.meter:
         joules = energy(activity.energy_j_per_image, live.meter.basis)
-        parts.append(Text.assemble((joules, "bold"), " J/img"))
+        parts.append(Text.assemble((joules, "bold"), f" {ENERGY.heading}"))
     if activity.label is not None and activity.confidence is not None:
         confidence = bar(activity.confidence, _CONFIDENCE_BAR, ACCENT)
         label = text(activity.label, f"bold {ACCENT}")

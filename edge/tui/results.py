@@ -6,28 +6,15 @@ from pathlib import PurePath
 
 from rich.text import Text
 
-from edge.records.results import Interval, Row
-from edge.report.text import (
-    SHORT_RUNTIME_NAMES,
-    STATUS_STYLES,
-    energy,
-    figure,
-    margin,
-    pace,
-    subjects_of,
-    tail_latency,
-)
-from edge.tui.drawing import ACCENT, GOOD, QUIET, WARNING, bar, reusing_last, text, wrapped
-from edge.tui.grid import GridColumn, grid
+from edge.records.results import Row
+from edge.report.columns import ENERGY, MEMORY, RESULTS, THROUGHPUT, TOP1, status
+from edge.report.text import SHORT_RUNTIME_NAMES, margin, pace, subjects_of
+from edge.tui.drawing import ACCENT, GOOD, QUIET, WARNING, bar, reusing_last, text, toned, wrapped
+from edge.tui.grid import ESSENTIAL, GridColumn, grid
 
 _LONGEST_BAR = 40
 _SHORTEST_BAR = 8
-_FIGURE_NEEDS = {"img/s": 8, "p99 ms": 2, "W": 1, "RSS MB": 3, "Top-1": 6}
-_SORTED_NEEDS = {"memory": {"RSS MB": 9}, "accuracy": {"Top-1": 9}}
-
-
-def _value(interval: Interval | None, otherwise: float) -> float:
-    return interval.value if interval else otherwise
+_SORTED_BY = {"memory": MEMORY, "accuracy": TOP1}  # never shed while it sets the order
 
 
 def _siblings(row: Row) -> tuple[object, ...]:
@@ -37,8 +24,8 @@ def _siblings(row: Row) -> tuple[object, ...]:
 
 ORDERS: dict[str, Callable[[Row], tuple[object, ...]]] = {
     "model": lambda row: (*_siblings(row), row.precision != "fp32", row.precision),
-    "J/img": lambda row: (row.status != "ok", _value(row.energy_j_per_image, math.inf)),
-    "img/s": lambda row: (row.status != "ok", -_value(row.throughput_ips, 0)),
+    "J/img": lambda row: (row.status != "ok", ENERGY.value(row) or math.inf),
+    "img/s": lambda row: (row.status != "ok", -(THROUGHPUT.value(row) or 0)),
     "memory": lambda row: (row.status != "ok", row.peak_rss_mb or math.inf),
     "accuracy": lambda row: (-row.accuracy.top1 if row.accuracy else math.inf,),
 }
@@ -52,7 +39,7 @@ def results_table(results: Sequence[Row], order: str, width: int) -> list[Text]:
     room = min(_LONGEST_BAR, width - lines[0].cell_len - 2)
     if room < _SHORTEST_BAR or not any(row.energy_j_per_image for row in rows):
         return lines
-    bars = [text("J/img", QUIET), *_energy_bars(rows, room)]
+    bars = [text(ENERGY.heading, QUIET), *_energy_bars(rows, room)]
     return [Text.assemble(line, "  ", drawn) for line, drawn in zip(lines, bars, strict=True)]
 
 
@@ -73,8 +60,10 @@ def _name_columns(rows: Sequence[Row]) -> list[GridColumn]:
         "Thr": [str(row.threads) for row in rows],
         "Pace": [pace(row.fps) for row in rows],
     }.items():
-        need = 9 if len(set(cells)) > 1 else 0
-        columns.append(GridColumn(heading, [text(cell) for cell in cells], need, heading == "Thr"))
+        priority = ESSENTIAL if len(set(cells)) > 1 else 0
+        columns.append(
+            GridColumn(heading, [text(cell) for cell in cells], priority, heading == "Thr")
+        )
     return columns
 
 
@@ -95,13 +84,10 @@ def _precision_style(row: Row) -> str:
 
 def _energy_columns(rows: Sequence[Row]) -> list[GridColumn]:
     references = {_siblings(row): row for row in rows if row.precision == "fp32"}
-    joules = [
-        text(energy(_joules(row), row.basis), "bold" if row.status == "ok" else QUIET)
-        for row in rows
-    ]
+    joules = [text(ENERGY.bare(row), "bold" if row.status == "ok" else QUIET) for row in rows]
     ratios = [_against(row, references.get(_siblings(row))) for row in rows]
     return [
-        GridColumn("J/img", joules, numeric=True),
+        GridColumn(ENERGY.heading, joules, numeric=True),
         GridColumn(
             "95% CI", [text(margin(row.energy_j_per_image), QUIET) for row in rows], 4, True
         ),
@@ -109,14 +95,10 @@ def _energy_columns(rows: Sequence[Row]) -> list[GridColumn]:
     ]
 
 
-def _joules(row: Row) -> float | None:
-    return row.energy_j_per_image.value if row.energy_j_per_image else None
-
-
 def _against(row: Row, reference: Row | None) -> Text:
     if reference is None or row.precision == "fp32" or {row.status, reference.status} != {"ok"}:
         return Text()
-    joules, reference_joules = _joules(row), _joules(reference)
+    joules, reference_joules = ENERGY.value(row), ENERGY.value(reference)
     if not joules or not reference_joules:
         return Text()
     ratio = joules / reference_joules
@@ -124,39 +106,28 @@ def _against(row: Row, reference: Row | None) -> Text:
 
 
 def _other_columns(rows: Sequence[Row], order: str) -> list[GridColumn]:
-    figures = [_figures(row) for row in rows]
-    columns = [
-        GridColumn(heading, [text(each[heading]) for each in figures], need, numeric=True)
-        for heading, need in (_FIGURE_NEEDS | _SORTED_NEEDS.get(order, {})).items()
-    ]
+    columns = []
+    for column in RESULTS:
+        if column is not ENERGY and column.top_priority is not None:
+            priority = ESSENTIAL if column is _SORTED_BY.get(order) else column.top_priority
+            cells = [text(column.bare(row) if column.cell(row) else "") for row in rows]
+            columns.append(GridColumn(column.heading, cells, priority, numeric=True))
     return [*columns, GridColumn("", [_warning(row) for row in rows])]
-
-
-def _figures(row: Row) -> dict[str, str]:
-    return {
-        "img/s": figure(row.throughput_ips.value) if row.throughput_ips else "",
-        "p99 ms": " ".join(tail_latency(row)).strip() if row.latency_ms else "",
-        "W": energy(row.power_w.value, row.basis) if row.power_w else "",
-        "RSS MB": f"{row.peak_rss_mb:.0f}" if row.peak_rss_mb else "",
-        "Top-1": f"{row.accuracy.top1:.1%}" if row.accuracy else "",
-    }
 
 
 def _warning(row: Row) -> Text:
     is_waiting = row.status == "invalid" and not row.images
-    return (
-        Text() if row.status == "ok" or is_waiting else text(row.status, STATUS_STYLES[row.status])
-    )
+    return Text() if row.status == "ok" or is_waiting else toned(status(row.status))
 
 
 def _energy_bars(rows: Sequence[Row], width: int) -> list[Text]:
     """Each pace has its own scale, since a stream also pays for the time between frames."""
     most: dict[float | None, float] = {}
     for row in rows:
-        most[row.fps] = max(most.get(row.fps, 0.0), _joules(row) or 0.0)
+        most[row.fps] = max(most.get(row.fps, 0.0), ENERGY.value(row) or 0.0)
     return [
         bar(
-            (_joules(row) or 0.0) / (most[row.fps] or 1.0),
+            (ENERGY.value(row) or 0.0) / (most[row.fps] or 1.0),
             width,
             (_precision_style(row) or ACCENT) if row.status == "ok" else QUIET,
             track=" ",

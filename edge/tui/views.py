@@ -136,8 +136,8 @@ def _shown_results(snapshot: Snapshot) -> tuple[Sequence[Row], str]:
         return snapshot.live.results, "stale" if snapshot.status == "stale" else "so far"
     for run in snapshot.stored.runs:
         if run.origin != "import" and any(row.images or row.problems for row in run.results):
-            interrupted = ", interrupted" * (run.status == "interrupted")
-            basis = run.power.basis + ", only ranks" * run.power.ranks_only
+            interrupted = ", interrupted" if run.status == "interrupted" else ""
+            basis = run.power.basis + (", only ranks" if run.power.ranks_only else "")
             return run.results, f"{run.name}, {ago(run)}{interrupted} · {basis}"
     return [], ""
 
@@ -166,7 +166,7 @@ def _series_pane(series: Sequence[Summary], width: int, whole: bool = False) -> 
         sentences = [latest.check.headline, *latest.check.details]
         said = [line for sentence in sentences for line in wrapped(sentence, width)]
     else:
-        said = [fit(text(latest.check.headline), width)] * bool(latest.check.exit_code)
+        said = [fit(text(latest.check.headline), width)] if latest.check.exit_code else []
     return Pane(text(latest.name).plain, said + (table if whole else table[1:]), detail)
 
 

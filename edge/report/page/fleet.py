@@ -1,13 +1,13 @@
 """The report of a fleet: the spread across boards, and the boards to look at."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from edge.analyse import fleet as analysis
 from edge.records.fleet import Board, Fleet, FleetVariant, Outlier, Spread
-from edge.report.page.results import number
-from edge.report.page.run import utc_time
+from edge.report.columns import COSTS, TEMPERATURE, Column, status
 from edge.report.parts import Cell, Columns, Page, Plot, Section, Statement, Table, tabulate
-from edge.report.text import energy, figure, variant_name
+from edge.report.text import utc_time, variant_name
 from edge.wording import counted, some_of
 
 _MOST_DETAILS = 4
@@ -53,15 +53,12 @@ def _outliers(fleet: Fleet) -> dict[str, list[str]]:
     found: list[tuple[Outlier, str]] = []
     for variant in fleet.variants:
         name = variant_name(variant, fleet.variants)
-        for spread, unit, basis in (
-            (variant.energy_j_per_image, "J/img", variant.basis),
-            (variant.throughput_ips, "img/s", ""),
-        ):
-            centre = f"the median's {energy(spread.median, basis)}"
-            found += [
-                (it, f"{name}: {energy(it.value, basis)} {unit}, {it.change:+.0%} on {centre}")
-                for it in spread.outliers
-            ]
+        for column in COSTS:
+            spread: Spread = getattr(variant, column.field)
+            centre = f"the median's {column.text(spread.median, variant.basis)}"
+            for it in spread.outliers:
+                value = f"{column.text(it.value, variant.basis)} {column.heading}"
+                found.append((it, f"{name}: {value}, {it.change:+.0%} on {centre}"))
     by_board: dict[str, list[str]] = {}
     for outlier, text in sorted(found, key=lambda it: -abs(it[0].change)):
         by_board.setdefault(outlier.board, []).append(text)
@@ -90,7 +87,9 @@ def _headline(fleet: Fleet, outliers: dict[str, list[str]]) -> str:
 def _outlier_statements(outliers: dict[str, list[str]]) -> Iterator[Statement]:
     for board, findings in outliers.items():
         rest = len(findings) - _MOST_DETAILS
-        yield Statement(board, findings[:_MOST_DETAILS] + [f"and {rest} more"] * (rest > 0))
+        yield Statement(
+            board, findings[:_MOST_DETAILS] + ([f"and {rest} more"] if rest > 0 else [])
+        )
 
 
 def _problems(fleet: Fleet) -> Iterator[Statement]:
@@ -104,28 +103,27 @@ def _problems(fleet: Fleet) -> Iterator[Statement]:
 def _spread_table(title: str, variants: Sequence[FleetVariant]) -> list[Table]:
     figures: Columns[FleetVariant] = {
         "Boards": lambda it: str(len(it.throughput_ips.by_board)),
-        "J/img": lambda it: Cell(
-            energy(it.energy_j_per_image.median, it.basis), _range(it.energy_j_per_image)
-        ),
-        "img/s": lambda it: Cell(figure(it.throughput_ips.median), _range(it.throughput_ips)),
+        **{column.heading: partial(_median, column) for column in COSTS},
     }
     names: Columns[FleetVariant] = {"Variant": lambda it: variant_name(it, variants)}
     note = "The median board, then the lowest and the highest against it."
     return tabulate(title, variants, names, figures, note)
 
 
-def _range(spread: Spread) -> str:
+def _median(column: Column, variant: FleetVariant) -> Cell:
+    spread: Spread = getattr(variant, column.field)
+    median = column.text(spread.median, variant.basis)
     if len(spread.by_board) < 2 or not spread.median:
-        return ""
+        return Cell(median)
     least, most = (end / spread.median - 1 for end in (spread.least, spread.most))
-    return f"({least:+z.0%} {most:+z.0%})"
+    return Cell(median, f"({least:+z.0%} {most:+z.0%})")
 
 
 def _board_table(fleet: Fleet, outliers: dict[str, list[str]]) -> list[Table]:
-    def status(board: Board) -> Cell:
-        if board.name in outliers:
-            return Cell("outlier", tone="bad")
-        return Cell("problem", tone="warn") if board.problems else Cell("ok", tone="good")
+    def state(board: Board) -> Cell:
+        return status(
+            "outlier" if board.name in outliers else "problem" if board.problems else "ok"
+        )
 
     names: Columns[Board] = {
         "Board": lambda it: it.name,
@@ -133,5 +131,8 @@ def _board_table(fleet: Fleet, outliers: dict[str, list[str]]) -> list[Table]:
         "Run": lambda it: it.run,
         "Day": lambda it: utc_time(it.started)[:10],
     }
-    figures: Columns[Board] = {"°C": lambda it: number(it.temperature_c), "Status": status}
+    figures: Columns[Board] = {
+        TEMPERATURE.heading: lambda it: TEMPERATURE.cell_of(it.temperature_c),
+        "Status": state,
+    }
     return tabulate("Latest runs", fleet.boards, names, figures)

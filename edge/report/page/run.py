@@ -1,23 +1,22 @@
 """The report of one run, section by section."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from types import MappingProxyType
 
 from edge.analyse.arms import arms_of
 from edge.analyse.ranking import rank
-from edge.errors import ExitCode
 from edge.records.results import Document
+from edge.report.columns import RESULTS, check_status
 from edge.report.conclusion import conclusions, notes, problems
 from edge.report.page import results
 from edge.report.page.classes import class_sheets
 from edge.report.page.entries import Entry
 from edge.report.page.studies import arm_tables, study_tables
-from edge.report.parts import Cell, Page, Plot, Section, Statement, Tone, with_margin
-from edge.report.text import basis_sentence, energy, figure, tail_latency
+from edge.report.parts import Cell, Page, Plot, Section, Statement
+from edge.report.text import energy_note, idle_note, is_estimate, utc_time
 from edge.wording import counted
 
-_CHECK_TONES: dict[int, Tone] = {ExitCode.OK: "good", ExitCode.NO_VERDICT: "warn"}
+_NO_FIGURES = "No variant gave figures that can be relied on."
 
 
 def run_page(
@@ -42,7 +41,7 @@ def run_page(
         "Method": results.condition_tables(entries),
     }
     sheets = {"Accuracy": class_sheets(entries)}
-    facts = {"Method": method_facts(document)}
+    facts = {"Method": _method_facts(document)}
     sections = (
         Section(title, own, plots.get(title, ()), sheets.get(title, ()), facts.get(title, {}))
         for title, own in tables.items()
@@ -51,34 +50,20 @@ def run_page(
     return Page(
         title=document.name,
         subtitle=f"{machine.board} ({machine.hostname}), {utc_time(document.started)}",
-        basis=f"Energy is {basis_sentence(document.power)}.",
-        conclusion=_conclusion(document),
-        problems=[*_verdict(document), *_problems(document)],
+        basis=energy_note(document.power),
+        conclusion=conclusions(document) or [Statement(_NO_FIGURES)],
+        problems=_problems(document),
         sections=[section for section in sections if section],
         highlights=_highlights(document),
         notes=notes(document),
     )
 
 
-def _conclusion(document: Document) -> list[Statement]:
-    groups: list[list[str]] = []
-    for line in conclusions(document):
-        if line.startswith("  ") and groups:
-            groups[-1].append(line.strip())
-        else:
-            groups.append([line])
-    statements = [Statement(text, details) for text, *details in groups]
-    return statements or [Statement("No variant gave figures that can be relied on.")]
-
-
-def _verdict(document: Document) -> list[Statement]:
-    if (check := document.check) is None:
-        return []
-    return [Statement(check.headline, check.details, _CHECK_TONES.get(check.exit_code, "bad"))]
-
-
 def _problems(document: Document) -> list[Statement]:
-    return [Statement(problem, tone="warn") for problem in problems(document)]
+    found = [Statement(problem, tone="warn") for problem in problems(document)]
+    if check := document.check:
+        found.insert(0, Statement(check.headline, check.details, check_status(check).tone))
+    return found
 
 
 def _highlights(document: Document) -> dict[str, Cell]:
@@ -86,17 +71,10 @@ def _highlights(document: Document) -> dict[str, Cell]:
     if not (rankings := rank(document)):
         return {}
     row = rankings[0].cheapest
-    cells = {
-        "joules per image": with_margin(row.energy_j_per_image, row.basis),
-        "images per second": with_margin(row.throughput_ips),
-        "ms latency, p99": Cell(*tail_latency(row)) if row.latency_ms else None,
-        "MB peak memory": Cell(figure(row.peak_rss_mb, digits=2)),
-        "top-1 accuracy": results.top1(row),
-    }
-    return {label: cell for label, cell in cells.items() if cell}
+    return {it.highlight: cell for it in RESULTS if it.highlight and (cell := it.cell(row))}
 
 
-def method_facts(document: Document) -> dict[str, str]:
+def _method_facts(document: Document) -> dict[str, str]:
     plan = document.raw.plan
     width, height = plan.frame_size
     facts = {
@@ -112,21 +90,15 @@ def method_facts(document: Document) -> dict[str, str]:
     return facts | _machine(document)
 
 
-def utc_time(started: str) -> str:
-    """A report is read elsewhere, so it does not use this machine's time zone."""
-    return datetime.fromisoformat(started).astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
-
-
 def _energy(document: Document) -> str:
     power, meter = document.power, document.raw.plan.meter
     how = (
         "No sensor was read: watts come from the worker's CPU time and the board profile's curve."
-        if power.basis == "estimated"
+        if is_estimate(power.basis)
         else f"Power was sampled every {1000 * meter.period_s:.0f} ms and integrated between the "
         "worker's own start and end marks."
     )
-    idle = "" if power.idle_w is None else f" Idle: {energy(power.idle_w, power.basis)} W."
-    return f"Energy is {basis_sentence(power)}. {how}{idle}"
+    return f"{energy_note(power)} {how}{idle_note(power)}"
 
 
 def _windows(document: Document) -> str:
@@ -137,7 +109,7 @@ def _windows(document: Document) -> str:
             "Throttling is the result here, so it spoils nothing."
         )
     counts = {row.rounds for row in document.results if row.rounds} or {0}
-    rounds = "Up to " * (len(counts) > 1) + counted(max(counts), "round")
+    rounds = ("Up to " if len(counts) > 1 else "") + counted(max(counts), "round")
     return (
         f"{rounds} of {plan.window_s:g} s "
         "windows. Variants take turns in rotating order, each in a new process, with idle windows "

@@ -1,74 +1,67 @@
 """A run in the terms of the published studies, and a training study's arms."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from edge.analyse.arms import Arm
-from edge.records.results import Document, Interval, Row, StudyFigures
+from edge.records.results import Document, Interval, StudyFigures
+from edge.report.columns import ENERGY, MEMORY, THROUGHPUT, TOP1
 from edge.report.page.entries import Entry, one_per_file
-from edge.report.page.results import flagged_name, number, percent
-from edge.report.parts import Cell, Columns, Table, tabulate, with_margin, without_margin
-from edge.report.text import MISSING, RUNTIME_NAMES, figure, pace
+from edge.report.page.results import FLAGGED_NAMES
+from edge.report.parts import Cell, Columns, Table, tabulate
+from edge.report.text import MISSING, RUNTIME_NAMES, figure, is_estimate, margin, pace, percent
 
 # Past this many, confidence stands with each model's other per-class figures instead.
 _MOST_CLASS_COLUMNS = 10
 
 
-class _Line(NamedTuple):
-    entry: Entry
-    row: Row
-    study: StudyFigures
-
-
-_NAMES: Columns[_Line] = {
-    "#": lambda it: str(it.entry.number),
-    "Variant": lambda it: flagged_name(it.entry),
-}
-
-
 def study_tables(document: Document, entries: Sequence[Entry]) -> list[Table]:
-    lines = [_Line(it, it.row, it.row.studies) for it in entries if it.row.studies]
-    return [*_study_a(lines), *_study_b(document, lines), *_confidence(entries)]
+    at_peak = [entry for entry in entries if entry.row.studies]
+    return [*_study_a(at_peak), *_study_b(document, at_peak), *_confidence(entries)]
 
 
-def _study_a(lines: Sequence[_Line]) -> list[Table]:
-    figures: Columns[_Line] = {
+def _study(entry: Entry) -> StudyFigures:
+    assert entry.row.studies
+    return entry.row.studies
+
+
+def _study_a(entries: Sequence[Entry]) -> list[Table]:
+    figures: Columns[Entry] = {
         "Params (M)": lambda it: figure(it.row.parameters and it.row.parameters / 1e6),
-        "GFLOPs": lambda it: figure(it.study.gflops),
+        "GFLOPs": lambda it: figure(_study(it).gflops),
         "Accuracy": lambda it: f"{it.row.accuracy.top1:.2%}" if it.row.accuracy else MISSING,
         "F1": lambda it: f"{it.row.accuracy.macro_f1:.2f}" if it.row.accuracy else MISSING,
         "mAP": lambda it: f"{it.row.accuracy.map:.2f}" if it.row.accuracy else MISSING,
-        "s/img": lambda it: figure(it.study.seconds_per_image),
-        "img/s": lambda it: without_margin(it.row.throughput_ips),
-        "J/img": lambda it: without_margin(it.row.energy_j_per_image, it.row.basis),
+        "s/img": lambda it: figure(_study(it).seconds_per_image),
+        THROUGHPUT.heading: lambda it: THROUGHPUT.bare(it.row),
+        ENERGY.heading: lambda it: ENERGY.bare(it.row),
         "5 W × latency": _assumed,
-        "MB": lambda it: number(it.row.peak_rss_mb, digits=2),
-        "CPU": lambda it: f"{it.study.board_cpu_percent:.1f}%",
+        MEMORY.heading: lambda it: MEMORY.cell(it.row),
+        "CPU": lambda it: f"{_study(it).board_cpu_percent:.1f}%",
     }
     note = (
         "Zhang et al., comparing clothing classifiers, take J/img to be 5 W × latency. That column "
         "is what they would have claimed, with its gap to any sensor's figure. GFLOPs are twice "
         "the multiply-adds. MB and CPU are the variant's own process, and 100% is every core."
     )
-    return tabulate("This run in study A's columns", lines, _NAMES, figures, note)
+    return tabulate("This run in study A's columns", entries, FLAGGED_NAMES, figures, note)
 
 
-def _assumed(line: _Line) -> Cell:
-    assumed_j, ours = line.study.assumed_energy_j, line.row.energy_j_per_image
+def _assumed(entry: Entry) -> Cell:
+    assumed_j, ours = _study(entry).assumed_energy_j, entry.row.energy_j_per_image
     # The gap between two assumptions would say nothing about either.
-    if not ours or not ours.value or line.row.basis == "estimated":
+    if not ours or not ours.value or is_estimate(entry.row.basis):
         return Cell(figure(assumed_j))
     return Cell(figure(assumed_j), f"({assumed_j / ours.value - 1:+.0%})")
 
 
-def _study_b(document: Document, lines: Sequence[_Line]) -> list[Table]:
-    figures: Columns[_Line] = {
-        "Confidence %": lambda it: figure(it.study.mean_confidence_percent),
-        "CPU %": lambda it: f"{it.study.board_cpu_percent:.1f}",
-        "ms": lambda it: figure(1000 * it.study.seconds_per_image),
-        "Normalised CPU": lambda it: figure(it.study.normalised_cpu),
-        "Expected CPU %": lambda it: figure(it.study.expected_cpu_percent),
-        "effScore": lambda it: figure(it.study.eff_score, digits=4),
+def _study_b(document: Document, entries: Sequence[Entry]) -> list[Table]:
+    figures: Columns[Entry] = {
+        "Confidence %": lambda it: figure(_study(it).mean_confidence_percent),
+        "CPU %": lambda it: f"{_study(it).board_cpu_percent:.1f}",
+        "ms": lambda it: figure(1000 * _study(it).seconds_per_image),
+        "Normalised CPU": lambda it: figure(_study(it).normalised_cpu),
+        "Expected CPU %": lambda it: figure(_study(it).expected_cpu_percent),
+        "effScore": lambda it: figure(_study(it).eff_score, digits=4),
     }
     idle, peak_gflops = document.idle_cpu_percent, document.raw.plan.profile.peak_gflops
     baseline = "not measured" if idle is None else f"{idle / document.machine.cores:.1f}%"
@@ -79,7 +72,7 @@ def _study_b(document: Document, lines: Sequence[_Line]) -> list[Table]:
         f"per image. Expected CPU is multiply-adds over the board's peak rate, {peak}. Confidence "
         "is the mean over classes. effScore is confidence ÷ (CPU % × ms)."
     )
-    return tabulate("This run in study B's columns", lines, _NAMES, figures, note)
+    return tabulate("This run in study B's columns", entries, FLAGGED_NAMES, figures, note)
 
 
 def _confidence(entries: Sequence[Entry]) -> list[Table]:
@@ -92,7 +85,13 @@ def _confidence(entries: Sequence[Entry]) -> list[Table]:
     if not 0 < len(labels) <= _MOST_CLASS_COLUMNS:
         return []
     rows = [
-        [Cell(name), *(Cell(percent(confidences.get(label)) or MISSING) for label in labels)]
+        [
+            Cell(name),
+            *(
+                Cell(percent(confidences[label]) if label in confidences else MISSING)
+                for label in labels
+            ),
+        ]
         for name, confidences in models
     ]
     note = "As in study B, a misclassified image counts as 0."
@@ -113,12 +112,12 @@ def arm_tables(arms: Sequence[Arm]) -> list[Table]:
     }
     figures: Columns[Arm] = {
         "Seeds": lambda arm: str(len(arm.rows)),
-        "Top-1": lambda arm: _with_half_width(arm.accuracy("top1"), ".1%"),
+        TOP1.heading: lambda arm: _with_half_width(arm.accuracy("top1"), ".1%"),
         "Macro F1": lambda arm: _with_half_width(arm.accuracy("macro_f1"), ".3f"),
         "mAP": lambda arm: _with_half_width(arm.accuracy("map"), ".3f"),
-        "J/img": lambda arm: with_margin(arm.cost("energy_j_per_image"), arm.rows[0].basis),
-        "img/s": lambda arm: with_margin(arm.cost("throughput_ips")),
-        "Training s": lambda arm: with_margin(arm.training_s),
+        ENERGY.heading: lambda arm: ENERGY.cell_of(arm.cost(ENERGY.path), arm.rows[0].basis),
+        THROUGHPUT.heading: lambda arm: THROUGHPUT.cell_of(arm.cost(THROUGHPUT.path)),
+        "Training s": lambda arm: Cell(figure(arm.training_s.value), margin(arm.training_s)),
     }
     note = (
         "Means with 95% intervals across seeds; one seed gives no interval. Top-1's is in points. "

@@ -11,6 +11,7 @@ from edge.analyse.ranking import Factor
 from edge.analyse.statistics import weighted_quantiles
 from edge.records.raw import Stages
 from edge.records.results import Interval, Row
+from edge.report.columns import COSTS, ENERGY, MEMORY, THROUGHPUT, TOP1
 from edge.report.page.entries import Entry
 from edge.report.parts import Plot
 from edge.report.plots import canvas
@@ -26,7 +27,7 @@ def cost(entries: Sequence[Entry]) -> list[Plot]:
     if not (shown := [entry for entry in entries if entry.row.throughput_ips]):
         return []
     basis, fps = shown[0].row.basis, shown[0].row.fps
-    joules, speed = _panels(shown, canvas.energy_label(basis), "Images per second")
+    joules, speed = _panels(shown, ENERGY.label(basis), THROUGHPUT.title)
     colours = [canvas.colour(entry) for entry in shown]
     _bars(joules, [entry.row.energy_j_per_image for entry in shown], colours, basis)
     _bars(speed, [entry.row.throughput_ips for entry in shown], colours)
@@ -40,14 +41,10 @@ def int8_beside_fp32(pairs: Sequence[Factor]) -> list[Plot]:
     basis = pairs[0].row.basis
     has_accuracy = any(pair.row.accuracy for pair in pairs)
     has_threads = len({pair.row.threads for pair in pairs}) > 1
-    titles = [
-        canvas.energy_label(basis),
-        "Images per second",
-        *["Top-1 accuracy, %"] * has_accuracy,
-    ]
+    titles = [column.label(basis) for column in ((*COSTS, TOP1) if has_accuracy else COSTS)]
     names = [
         f"{pair.row.family} on {RUNTIME_NAMES[pair.row.runtime]}"
-        + f", threads: {pair.row.threads}" * has_threads
+        + (f", threads: {pair.row.threads}" if has_threads else "")
         for pair in pairs
     ]
     panels = named_panels(names, titles, line_in=1.8 * _LINE_IN)
@@ -85,7 +82,7 @@ def memory(entries: Sequence[Entry]) -> list[Plot]:
     peaks = [(entry, entry.row.peak_rss_mb) for entry in entries if entry.row.peak_rss_mb]
     if not (shown := [entry for entry, _ in peaks]):
         return []
-    resident, on_disk = _panels(shown, "Peak resident memory, MB", "Model file, MB")
+    resident, on_disk = _panels(shown, MEMORY.title, "Model file, MB")
     colours = [canvas.colour(entry) for entry in shown]
     _bars(resident, [Interval(peak_mb) for _, peak_mb in peaks], colours)
     _bars(on_disk, [Interval(entry.row.size_mb) for entry in shown], colours)

@@ -112,10 +112,6 @@ def shorten(name: str) -> str:
     return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def energy_label(basis: str, unit: str = "J/img") -> str:
-    return f"{'~' * (basis == 'estimated')}{unit} ({basis})"
-
-
 def ends(interval: Interval) -> tuple[float, float]:
     """An interval's ends, cut at zero. With one round they are the value itself."""
     if interval.low is None or interval.high is None:

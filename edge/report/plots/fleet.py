@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from edge.records.fleet import Fleet, FleetVariant, Spread
+from edge.report.columns import COSTS
 from edge.report.page.fleet import groups_of
 from edge.report.parts import Plot
 from edge.report.plots import canvas
@@ -24,7 +25,7 @@ def fleet_plots(fleet: Fleet) -> list[Plot]:
 
 def _spread(title: str, variants: Sequence[FleetVariant]) -> Plot:
     names = [variant_name(variant, variants) for variant in variants]
-    titles = canvas.energy_label(variants[0].basis), "Images per second"
+    titles = [column.label(variants[0].basis) for column in COSTS]
     joules, speed = named_panels(names, titles, line_in=0.3)
     _dots(joules, [variant.energy_j_per_image for variant in variants])
     _dots(speed, [variant.throughput_ips for variant in variants])

@@ -11,6 +11,7 @@ from matplotlib.transforms import Affine2D, Bbox
 
 from edge.analyse.pareto import pareto_front
 from edge.records.results import Interval
+from edge.report.columns import ENERGY, TOP1
 from edge.report.page.entries import Entry
 from edge.report.parts import Plot
 from edge.report.plots import canvas
@@ -21,7 +22,6 @@ _MARKERS = {"litert": "o", "onnxruntime": "s"}
 _MOST_NUMBERED = 12
 _MOST_NAMED = 16
 _LEAST_MAC_RATIO = 1.05
-_TOP1 = "Top-1 accuracy, %"
 
 _INCH_TO_PT = Affine2D().scale(72)
 _SIZE_PT = 8
@@ -58,7 +58,7 @@ def pareto(entries: Sequence[Entry]) -> list[Plot]:
     front = [point for point in points if id(point.entry.row) in on_front]
     named = front if is_crowded else points
     axes, key = canvas.new_figure(4.2, 1, 2, width_ratios=(2, 1))
-    _draw(axes, points, canvas.energy_label(first.basis), _TOP1)
+    _draw(axes, points, ENERGY.label(first.basis), TOP1.title)
     corners = [point.x.value for point in front], [point.y.value for point in front]
     (line,) = axes.step(*corners, where="post", color=canvas.PALETTE[2], zorder=1.8)
     axes.scatter(*corners, s=120, facecolors="none", edgecolors=canvas.PALETTE[2], zorder=4)
@@ -67,7 +67,7 @@ def pareto(entries: Sequence[Entry]) -> list[Plot]:
     caption = (
         f"Accuracy against energy at {pace(first.fps)}, with 95% intervals. No variant is both "
         "cheaper and more accurate than one on the Pareto front, which is ringed and named in bold."
-    ) + " Only variants with the status ok are drawn." * is_crowded
+    ) + (" Only variants with the status ok are drawn." if is_crowded else "")
     return [canvas.finish(axes, caption, _legend(points) | {"Pareto front": line})]
 
 
@@ -79,8 +79,8 @@ def against_macs(entries: Sequence[Entry]) -> list[Plot]:
         return []
     first = counted[0][0].row
     panels = {
-        _TOP1: [_Point(it, macs, y) for it, macs in counted if (y := top1_percent(it.row))],
-        canvas.energy_label(first.basis): [
+        TOP1.title: [_Point(it, macs, y) for it, macs in counted if (y := top1_percent(it.row))],
+        ENERGY.label(first.basis): [
             _Point(it, macs, y) for it, macs in counted if (y := it.row.energy_j_per_image)
         ],
     }
@@ -103,7 +103,7 @@ def against_macs(entries: Sequence[Entry]) -> list[Plot]:
 def _draw(axes: Axes, points: Sequence[_Point], x_label: str, y_label: str) -> None:
     axes.set(xlabel=x_label, ylabel=y_label)
     canvas.scale_for(axes.xaxis, [point.x.value for point in points])
-    if y_label != _TOP1:
+    if y_label != TOP1.title:
         canvas.scale_for(axes.yaxis, [point.y.value for point in points])
     axes.margins(0.08)
     whiskers = []

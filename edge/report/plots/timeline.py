@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from edge.meter.span import input_power_w, window_energy_j
 from edge.records.board import Health
 from edge.records.raw import Plan, RawRun, Window
+from edge.report.columns import POWER, THROUGHPUT
 from edge.report.page.entries import Entry
 from edge.report.parts import Plot
 from edge.report.plots import canvas
+from edge.report.text import is_estimate
 
 Points = NDArray[np.float64]  # a row of (time_s, value) for each
 
@@ -29,7 +31,7 @@ def trace(raw: RawRun, entries: Sequence[Entry]) -> list[Plot]:
     plan = raw.plan
     each = max(2, _MOST_POINTS // len(windows))
     lines = {
-        canvas.energy_label(plan.meter.basis, "W"): [_power(it, plan) for it in windows],
+        POWER.label(plan.meter.basis): [_power(it, plan) for it in windows],
         "°C": [_health(it, lambda health: health.temperature_c) for it in windows],
     }
     lines = {label: parts for label, parts in lines.items() if any(map(len, parts))}
@@ -53,7 +55,7 @@ def trace(raw: RawRun, entries: Sequence[Entry]) -> list[Plot]:
     panels[-1].set_xlabel(f"{unit} into the run")
     caption = (
         "No sensor was read: each level is that window's estimate. "
-        if plan.meter.basis == "estimated"
+        if is_estimate(plan.meter.basis)
         else "Board power as it was sampled, from the loading of each model on. "
     ) + "Shading marks the windows."
     if len(windows) <= _MOST_NUMBERED_WINDOWS:
@@ -70,7 +72,7 @@ def soak(entries: Sequence[Entry]) -> list[Plot]:
         return []
     windows = [entry.rounds.usable[0].window for entry, _ in soaked]
     lines = {
-        "Images per second": [_throughput(window) for window in windows],
+        THROUGHPUT.title: [_throughput(window) for window in windows],
         "°C": [_health(it, lambda health: health.temperature_c) for it in windows],
         "Clock, MHz": [_health(it, lambda health: health.clock_mhz) for it in windows],
     }
@@ -91,12 +93,12 @@ def soak(entries: Sequence[Entry]) -> list[Plot]:
     panels[0].set_ylim(0, 1.05 * panels[0].get_ylim()[1])
     panels[-1].set_xlabel(f"{unit} flat out")
     caption = "Throughput as the board heats. A dotted line marks the first throttling, if any."
-    caption += f" Only the first {len(soaked)} variants are drawn." * is_cut
+    caption += f" Only the first {len(soaked)} variants are drawn." if is_cut else ""
     return [canvas.finish(panels[0], caption, legend)]
 
 
 def _power(window: Window, plan: Plan) -> Points:
-    if plan.meter.basis != "estimated":
+    if not is_estimate(plan.meter.basis):
         samples = window.trace.power
         return _points(
             [(it.time_s, input_power_w(it.power_w, plan.meter, plan.profile)) for it in samples]

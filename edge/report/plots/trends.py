@@ -14,6 +14,7 @@ from edge.analyse.arms import Arm
 from edge.analyse.baseline import by_variant
 from edge.errors import ExitCode
 from edge.records.results import Document, Interval, Summary
+from edge.report.columns import COSTS
 from edge.report.page.entries import Entry
 from edge.report.parts import Plot
 from edge.report.plots import canvas
@@ -36,23 +37,19 @@ def history(document: Document, entries: Sequence[Entry], series: Sequence[Summa
     keys = {id(row): key for key, row in by_variant(document.results).items()}
     rows = [by_variant(run.results) for run in runs]
     panels = canvas.new_figure(4.6, 2, sharex=True)
-    labels = {
-        "energy_j_per_image": canvas.energy_label(document.power.basis),
-        "throughput_ips": "Images per second",
-    }
     legend: dict[str, Artist] = {}
-    for axes, (field, label) in zip(panels, labels.items(), strict=True):
+    for axes, column in zip(panels, COSTS, strict=True):
         for place, entry in enumerate(entries):
             found = {
                 day: interval
                 for day, own in zip(days, rows, strict=True)
                 if (row := own.get(keys[id(entry.row)]))
                 and row.status == "ok"
-                and (interval := getattr(row, field))
+                and (interval := getattr(row, column.field))
             }
             if found:
                 legend |= _relative_line(axes, found, entry, place)
-        axes.set_ylabel(label)
+        axes.set_ylabel(column.label(document.power.basis))
         axes.yaxis.set_major_formatter(FuncFormatter(canvas.signed_percent))
         for day, run in zip(days, runs, strict=True):
             if run.check and run.check.exit_code == ExitCode.REGRESSION:
@@ -78,7 +75,7 @@ def training(arms: Sequence[Arm]) -> list[Plot]:
     for axes, (field, title) in zip(panels, _CURVES.items(), strict=True):
         for place, arm in enumerate(shown):
             curve = arm.curve(field)
-            seeds = f"{len(arm.trainings)} seeds, " * (len(arm.trainings) > 1)
+            seeds = f"{len(arm.trainings)} seeds, " if len(arm.trainings) > 1 else ""
             label = f"{arm.name} ({seeds}{arm.training_s.value:,.0f} s)"
             legend[label] = _banded(axes, list(curve), list(curve.values()), place)
         axes.set_title(title)

@@ -1,0 +1,207 @@
+"""Each figure's heading and format, and each status word's tone, for every output.
+
+A new figure of a Row is one entry in RESULTS or CONDITIONS. The terminal, the page, `edge top`,
+CSV and Prometheus all take it from there. The daemon imports this: keep it light.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from edge.config.user_file import MB
+from edge.errors import ExitCode
+from edge.records.doubts import Claim
+from edge.records.results import Check, Interval, Row
+from edge.report.parts import Cell, Tone
+from edge.report.text import MISSING, energy_label, estimate_mark, figure, margin, percent
+
+_STATUS_WORDS: dict[Tone, tuple[str, ...]] = {
+    "good": ("ok", "pass", "passed", "improvement"),
+    "warn": ("invalid", "undecided", "no verdict", "problem"),
+    "bad": ("failed", "fail", "regression", "outlier"),
+    "quiet": ("unchanged", "only in A", "only in B", "interrupted"),
+}
+_CHECK_WORDS: dict[int, str] = {
+    ExitCode.OK: "passed",
+    ExitCode.REGRESSION: "regression",
+    ExitCode.NO_VERDICT: "no verdict",
+}
+
+
+def status(word: str) -> Cell:
+    return Cell(word, tone=next(tone for tone, words in _STATUS_WORDS.items() if word in words))
+
+
+def check_status(check: Check) -> Cell:
+    return status(_CHECK_WORDS.get(check.exit_code, "failed"))
+
+
+def value_at(record: object, path: str) -> Any:
+    """Follows a dotted path, such as "accuracy.top1", and stops at a None."""
+    for name in path.split("."):
+        record = None if record is None else getattr(record, name)
+    return record
+
+
+class Gauge(NamedTuple):
+    """A figure as a Prometheus metric."""
+
+    name: str
+    help: str
+    scale: float = 1.0  # to its base unit
+    needs: Claim | None = Claim.COST  # a row that may not claim this has no sample
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    path: str  # to a number or an Interval in a Row
+    format: Callable[[float], str] = figure
+    is_energy: bool = False  # joules or watts, which must show their basis
+    noun: str = ""  # leads the figure in a sentence; without one, the heading follows as its unit
+    title: str = ""  # on a plot
+    highlight: str = ""  # its caption among the large figures that open the page
+    in_terminal: Literal["always", "if room", "if wide", "never"] = "if wide"
+    top_priority: int | None = 1  # `edge top` sheds the lowest first, and never shows None
+    gauge: Gauge | None = None
+
+    @property
+    def field(self) -> str:
+        return self.path.partition(".")[0]
+
+    def value(self, row: Row) -> float | None:
+        found: Interval | float | None = value_at(row, self.path)
+        return found.value if isinstance(found, Interval) else found
+
+    def text(self, value: float | None, basis: str = "") -> str:
+        if value is None:
+            return MISSING
+        return (estimate_mark(basis) if self.is_energy else "") + self.format(value)
+
+    def cell(self, row: Row) -> Cell | None:
+        return self.cell_of(value_at(row, self.path), row.basis)
+
+    def cell_of(self, found: Interval | float | None, basis: str = "") -> Cell | None:
+        if isinstance(found, Interval):
+            return Cell(self.text(found.value, basis), margin(found))
+        return None if found is None else Cell(self.text(found, basis))
+
+    def bare(self, row: Row) -> str:
+        """The figure without its interval."""
+        return self.text(self.value(row), row.basis)
+
+    def phrase(self, row: Row) -> str:
+        """For a sentence: "87 MB", "top-1 96.2%". Empty if the figure was not taken."""
+        if self.value(row) is None:
+            return ""
+        return f"{self.noun} {self.bare(row)}" if self.noun else f"{self.bare(row)} {self.heading}"
+
+    def label(self, basis: str = "") -> str:
+        return energy_label(self.heading, basis) if self.is_energy else self.title or self.heading
+
+
+class _TailLatency(Column):
+    """Too few frames have no p99, and show their slowest in its place."""
+
+    def cell(self, row: Row) -> Cell | None:
+        if row.latency_ms and row.latency_ms.p99 is None:
+            return Cell(self.text(row.latency_ms.max), f"slowest of {row.images}")
+        return super().cell(row)
+
+    def bare(self, row: Row) -> str:
+        cell = self.cell(row) or Cell(MISSING)
+        return f"{cell.text}*" if cell.aside else cell.text
+
+    def phrase(self, row: Row) -> str:
+        if (cell := self.cell(row)) is None:
+            return ""
+        return f"{cell.aside} frames {cell.text} ms" if cell.aside else f"p99 {cell.text} ms"
+
+
+class _Top1(Column):
+    def cell(self, row: Row) -> Cell | None:
+        if (scores := row.accuracy) is None:
+            return None
+        return Cell(self.bare(row), f"({100 * scores.top1_low:.1f}–{100 * scores.top1_high:.1f})")
+
+
+RESULTS = (
+    ENERGY := Column(
+        "J/img",
+        "energy_j_per_image",
+        is_energy=True,
+        highlight="joules per image",
+        in_terminal="always",
+        top_priority=9,
+        gauge=Gauge("edge_variant_image_energy_joules", "Energy per image, idle power included."),
+    ),
+    Column(
+        "Above idle",
+        "net_energy_j_per_image",
+        is_energy=True,
+        top_priority=None,
+        gauge=Gauge("edge_variant_image_net_energy_joules", "Energy per image above idle."),
+    ),
+    POWER := Column(
+        "W",
+        "power_w.value",
+        is_energy=True,
+        in_terminal="never",
+        gauge=Gauge("edge_variant_power_watts", "Board power while the variant ran."),
+    ),
+    THROUGHPUT := Column(
+        "img/s",
+        "throughput_ips",
+        title="Images per second",
+        highlight="images per second",
+        in_terminal="always",
+        top_priority=8,
+        gauge=Gauge("edge_variant_throughput_images_per_second", "Images classified each second."),
+    ),
+    TAIL_LATENCY := _TailLatency(
+        "p99 ms",
+        "latency_ms.p99",
+        highlight="ms latency, p99",
+        in_terminal="if room",
+        top_priority=2,
+    ),
+    MEMORY := Column(
+        "MB",
+        "peak_rss_mb",
+        lambda mb: figure(mb, digits=2),
+        title="Peak resident memory, MB",
+        highlight="MB peak memory",
+        in_terminal="always",
+        top_priority=3,
+        gauge=Gauge("edge_variant_peak_memory_bytes", "Peak resident memory of its process.", MB),
+    ),
+    TOP1 := _Top1(
+        "Top-1",
+        "accuracy.top1",
+        percent,
+        noun="top-1",
+        title="Top-1 accuracy, %",
+        highlight="top-1 accuracy",
+        in_terminal="always",
+        top_priority=6,
+        gauge=Gauge("edge_variant_accuracy_ratio", "Top-1 on the labelled set.", needs=None),
+    ),
+)
+# How each variant's windows went. The terminal and `edge top` have no room for these.
+CONDITIONS = (
+    Column("Rounds", "rounds", str),
+    Column("Spoiled", "spoiled_windows", str),
+    Column("Images", "images", "{:,}".format),
+    Column("Dropped", "dropped_frames", "{:,}".format),
+    Column("Load ms", "load_ms"),
+    Column("Warm-up ms", "warmup_ms"),
+    Column("Set-up J", "setup_energy_j", is_energy=True),
+    Column("CPU %", "cpu_percent", gauge=Gauge("edge_variant_cpu_cores", "Cores kept busy.", 0.01)),
+    TEMPERATURE := Column("°C", "temperature_c"),
+)
+COLUMNS = RESULTS + CONDITIONS
+COSTS = (ENERGY, THROUGHPUT)  # what trends, fleets and study arms compare
+
+
+def phrases(row: Row, *columns: Column) -> list[str]:
+    return [phrase for column in columns if (phrase := column.phrase(row))]
