@@ -1,8 +1,6 @@
 """Opens a model file: tells its format from its content, and names what else it may be."""
 
-import hashlib
 import struct
-from collections.abc import Sequence
 from pathlib import Path
 
 from edge.errors import InputError
@@ -39,15 +37,6 @@ def read_graph(path: Path, size: Size | None = None) -> Graph:
             f"{path} is {what} is cut short or damaged. "
             f"Copy it again, or export it to {USUAL_SUFFIXES}."
         ) from None
-
-
-def checksum(paths: Sequence[Path]) -> str:
-    """SHA-256 of the files, end to end."""
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
-    return digest.hexdigest()
 
 
 def _first_bytes(path: Path) -> bytes:

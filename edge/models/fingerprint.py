@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.records.fingerprint import Fingerprint, LayerSketch
+from edge.records.model import Fingerprint, LayerSketch
 from edge.runtimes.graph import Graph, Node
 
 _FIRST_LAYERS, _LAST_LAYERS = 2, 3

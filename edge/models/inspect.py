@@ -13,9 +13,10 @@ from edge.config.suite import Options
 from edge.config.targets import FoundFile
 from edge.errors import InputError
 from edge.models import counts, signature
+from edge.models.artifact import checksum, with_file
 from edge.models.conventions import CONVENTIONS, convention_of_range, in_bgr, range_holds
 from edge.models.exported_settings import read_settings
-from edge.models.files import checksum, read_graph
+from edge.models.files import read_graph
 from edge.models.fingerprint import fingerprint
 from edge.models.label_choice import (
     LabelsError,
@@ -46,7 +47,8 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
     bundle = file.bundle or Bundle()
     flags = _flags(options)
     own = {BUNDLE_FILE: _bundled(bundle.preprocessing)}
-    beside, notes = _settings_beside(file.path)
+    settings, notes = _settings_beside(file.path)
+    beside = {_beside(path): said for path, said in settings.items()}
     size = _first(_ranked(flags, own | beside, options), "size")
     graph = read_graph(file.path, size)
     signature.refuse_other_tasks(file.path, graph)
@@ -64,6 +66,7 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
         training=bundle.training,
         notes=[*model.notes, *notes, *filter(None, [bundle.cautions.get(file.path.name)])],
     )
+    model = _with_files(model, file, graph, settings)
     model = _with_size(model, graph, sources, options.size)
     model = _with_resize(model, sources)
     model = _with_normalization(model, graph, sources)
@@ -94,16 +97,16 @@ def _bundled(given: Preprocessing) -> Metadata:
     )
 
 
-def _settings_beside(model: Path) -> tuple[Sources, list[str]]:
-    """With a note for each file that cannot be used."""
-    found: Sources = {}
+def _settings_beside(model: Path) -> tuple[dict[Path, Metadata], list[str]]:
+    """With a note for each file that cannot be used. Of two with one name, the nearer counts."""
+    found: dict[str, tuple[Path, Metadata]] = {}
     notes = []
     for path in preprocessing_files(model):
         try:
-            found.setdefault(_beside(path), read_settings(path))
+            found.setdefault(path.name, (path, read_settings(path)))
         except InputError as error:
             notes.append(str(error))
-    return found, notes
+    return dict(found.values()), notes
 
 
 def _beside(path: Path) -> str:
@@ -158,6 +161,20 @@ def _from_graph(file: ModelFile, graph: Graph, size: Size) -> Model:
         fingerprint=fingerprint(graph),
         notes=signature.doubts(image, scores),
     )
+
+
+def _with_files(
+    model: Model, file: ModelFile, graph: Graph, settings: dict[Path, Metadata]
+) -> Model:
+    model = with_file(model, "model", file.path)
+    for name in graph.weight_files:
+        model = with_file(model, "weights", file.path.parent / name)
+    if file.bundle:
+        model = with_file(model, "bundle", file.path.parent / BUNDLE_FILE)
+    for path, said in settings.items():
+        if said != Metadata():
+            model = with_file(model, "preprocessing", path)
+    return model
 
 
 def _with_size(model: Model, graph: Graph, sources: Sources, asked: Size | None) -> Model:
@@ -255,6 +272,7 @@ def _with_labels(model: Model, graph: Graph, options: Options, file: ModelFile) 
         names = read_label_file(options.labels)
     except InputError as error:
         raise LabelsError(str(error)) from None
+    model = with_file(model, "labels", options.labels)
     return _with_required_labels(model, graph, names, options.labels)
 
 
@@ -268,7 +286,8 @@ def _with_own_labels(model: Model, graph: Graph, file: ModelFile) -> Model:
         is_better, note = reconcile(embedded, *beside) if embedded else (True, None)
         model = _noted(model, note) if note else model
         if is_better:
-            return _labelled(model, beside[0], _beside(beside[1]))
+            names, path = beside
+            return _labelled(with_file(model, "labels", path), names, _beside(path))
     return _labelled(model, embedded, _EMBEDDED) if embedded else model
 
 

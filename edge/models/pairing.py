@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from edge.config.bundle import is_bundle
 from edge.config.model_files import telling_folders, without_precision
-from edge.records.fingerprint import Fingerprint, LayerSketch
-from edge.records.model import Model
+from edge.records.model import Fingerprint, LayerSketch, Model
 
 # Distances between sketches, in hundredths of a typical weight. Rounding to 8 bits moves a layer
 # by 1 or 2, and layers that were trained apart differ by 100 or more.

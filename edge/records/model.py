@@ -4,12 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from edge.records.fingerprint import Fingerprint
-
 Resize = Literal["stretch", "crop"]
 Channels = tuple[float, float, float]
 Size = tuple[int, int]  # width, height
 Fact = Literal["scaling", "channel order", "labels"]
+Role = Literal["model", "weights", "bundle", "labels", "preprocessing"]
 
 
 class Normalization(Struct, frozen=True):
@@ -47,14 +46,36 @@ class Training(Struct, frozen=True):
     arm: str | None = None
 
 
+class LayerSketch(Struct, frozen=True, array_like=True):
+    """A convolution or dense layer."""
+
+    outputs: int  # channels
+    fan_in: int  # weights for each of them
+    channels: list[tuple[int, int, int]]  # a few, each as `edge.models.fingerprint` sketches it
+
+
+class Fingerprint(Struct, frozen=True):
+    structure: str = ""  # a digest of all the layers' sizes; empty if it has no layers
+    layers: list[LayerSketch] = []  # a few, ending with the last
+
+
+class ArtifactFile(Struct, frozen=True):
+    """One of the files that a model was read from."""
+
+    role: Role
+    path: str  # relative to the model file's folder, or absolute if it lies elsewhere
+    sha256: str
+
+
 class Model(Struct, frozen=True, kw_only=True):
     """One model file, with all that is needed to turn a frame into a label."""
 
     name: str  # the bundle's name or the file's stem
     family: str  # shared by the precisions of one network
     file: str  # absolute
-    sha256: str
+    sha256: str  # of the model file and then its weight files, end to end
     size_bytes: int
+    artifact: list[ArtifactFile] = []  # the model file first; empty in runs from release 0.1.0
     runtime: str  # a key of edge.runtimes.RUNTIMES
     precision: str
     input: InputSpec
