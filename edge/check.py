@@ -13,7 +13,7 @@ from edge.records.results import Check, Document, Summary
 from edge.report.comparison import acceptance_of, check_of, fresh_start_of
 from edge.report.nights import to_journal
 from edge.report.publish import publish, publish_metrics
-from edge.store.series import baseline_of, runs_before, save_verdict, summary_of
+from edge.store.series import baseline_of, runs_before, save_verdict
 from edge.store.store import open_store
 
 _FIRST_RUNS_SEARCHED = 200
@@ -38,7 +38,7 @@ def check_run(document: Document, options: Options) -> Check:
 def accept_run(reference: str) -> Summary:
     """Start the run's series afresh, with this run as its baseline."""
     with open_store() as store:
-        run = summary_of(store, reference)
+        run = store.summary(store.find(reference))
         if not is_sound(run):
             problems = [problem for row in run.results for problem in row.problems]
             cause = problems[0] if run.status == "complete" else "it did not finish"

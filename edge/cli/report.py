@@ -81,7 +81,7 @@ def _report_run(reference: str | None, format: str, output: Path | None) -> None
 
     with open_store(write=False) as store:
         raw = store.load(store.find(reference))
-        check = store.check_of(raw.plan.id)
+        check = store.summary(raw.plan.id).check
         history = leading_up_to(store, raw.plan, formats.HISTORY_RUNS)
 
     from edge.analyse.document import analyse

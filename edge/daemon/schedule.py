@@ -18,12 +18,12 @@ from edge.store.files import replace_file
 
 FIRST_RETRY_S = 5.0
 LONGEST_RETRY_S = 600.0
-LONGEST_COURTESY_S = 60.0
+LONGEST_PAUSE_S = 60.0
 MOST_ATTEMPTS = 4
 
 
 class Outcome(Enum):
-    DONE = auto()  # whatever its variants did: another run would end the same way
+    DONE = auto()  # even if variants failed, since another run would end the same way
     REFUSED = auto()  # the suite or a model file is wrong
     GAVE_WAY = auto()
     NOT_STARTED = auto()  # a device was missing, so trying again costs next to nothing
@@ -36,7 +36,7 @@ def back_off_s(failures: int, longest_s: float) -> float:
 
 class Schedule(Struct, kw_only=True):
     last_start_s: float | None = None
-    fingerprint: str = ""  # of the suite that the fields below speak of
+    fingerprint: str = ""  # the fields below are about the suite with this fingerprint
     owed: Literal["new", "scheduled"] | None = None  # why a run is under way or still wanted
     attempts: int = 0  # at the owed run, counting only those that kept the board busy
     failures: int = 0
@@ -85,7 +85,7 @@ class Schedule(Struct, kw_only=True):
 
     def stand_back(self, now_s: float) -> None:
         """Someone has the bench. People run one benchmark after another, so leave a pause."""
-        self.resume_s = now_s + back_off_s(max(1, self.yields), LONGEST_COURTESY_S)
+        self.resume_s = now_s + back_off_s(max(1, self.yields), LONGEST_PAUSE_S)
 
 
 class _Saved(msgspec.Struct):

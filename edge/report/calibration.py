@@ -1,10 +1,9 @@
 """A calibration's loads and fits, for the terminal."""
 
-from rich import box
 from rich.console import Console
-from rich.table import Column, Table
 
 from edge.analyse.calibration import Calibration
+from edge.report.terminal import new_table
 from edge.report.text import printable
 
 
@@ -12,8 +11,7 @@ def print_calibration(calibration: Calibration, out: Console) -> None:
     estimate, pmic = calibration.profile.estimate, calibration.profile.pmic
     has_pmic = calibration.steps[0].pmic_w is not None
     headers = ["meter W", "estimate W", *(["PMIC W"] if has_pmic else [])]
-    columns = [Column(header, justify="right", no_wrap=True) for header in headers]
-    table = Table("load", *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = new_table(["load"], headers, gap=2)
     for step in calibration.steps:
         fitted = [w for w in (step.estimate_w, step.pmic_w) if w is not None]
         cells = [f"{w:.2f} {w / step.meter_w - 1:+6.1%}" for w in fitted]

@@ -12,7 +12,7 @@ from edge.report.parts import Statement
 from edge.report.text import figure, first_of, pace, printable, remark_lines, variant_name
 
 _MOST_COMPARISONS = 5
-_MOST_SYMMETRIC = 1.5  # a ratio's interval that is wider than this is too lopsided for ±
+_MOST_SYMMETRIC = 1.5  # high ÷ low; past this, a ratio's interval is too lopsided to write as ±
 
 
 _MOST_NAMED = 4
@@ -71,7 +71,9 @@ def _accuracy(row: Row) -> str:
 
 
 def _int8_verdict(row: Row) -> Iterator[str]:
-    if (int8 := row.int8) is None or int8.verdict == "fail":  # that one is among the problems
+    if (
+        int8 := row.int8
+    ) is None or int8.verdict == "fail":  # a failure is listed with the problems
         return
     name = variant_name(row, [row])
     agreement = f"agrees with FP32 on {int8.agreement:.1%} of {int8.images} images"

@@ -15,7 +15,6 @@ _BAR_CELLS = 12
 
 
 def print_layers(layers: Layers, out: Console) -> None:
-
     threads = counted(layers.threads, "thread")
     variant = f"{layers.precision.upper()} on {RUNTIME_NAMES[layers.runtime]}, {threads}"
     out.print(printable(f"{Path(layers.file).name}: {variant}"), style="bold")
@@ -34,7 +33,6 @@ def print_layers(layers: Layers, out: Console) -> None:
 
 
 def _table(layers: Layers) -> Table:
-
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     kernel = ["kernel"] if layers.runtime == "litert" else []
     for heading in ("operator", "type", *kernel):

@@ -23,14 +23,14 @@ from edge.records.board import BoardProfile, Estimate, Meter
 from edge.records.raw import METHOD, Origin, Plan, RawRun
 from edge.records.results import Check, Power, Summary
 from edge.report.text import printable
-from edge.store.series import select_summaries
 from edge.store.store import open_store
 from edge.wording import storable
 
 _NO_METER = Meter(source="estimate", basis="estimated", covers="nothing: no window was taken")
 _NO_PROFILE = BoardProfile("none", Estimate(idle_w=0.0, load_w=0.0))
-# Waits for a line that a killed check never sends. `history` then records the night.
-_GUARDIAN = 'trap "" HUP INT TERM; read -r _ || exec "$0" -P -m edge history --limit 1'
+# A shell that outlives the check, which sends it a line when it ends. If the check is killed, no
+# line comes, and the shell runs `edge history`, which records the failed night.
+_WATCHDOG = 'trap "" HUP INT TERM; read -r _ || exec "$0" -P -m edge history --limit 1'
 
 _PRIORITIES = {ExitCode.OK: syslog.LOG_INFO, ExitCode.NO_VERDICT: syslog.LOG_WARNING}
 
@@ -77,7 +77,7 @@ def record_failure(night: Night, cause: str, with_reports: bool = True) -> Check
     raw, run = _empty_run(night, check)
     with suppress(OSError, EdgeError), open_store() as store:
         if not store.insert(raw, run):
-            raw, run = store.load(night.id), select_summaries(store, "id = ?", night.id)[0]
+            raw, run = store.load(night.id), store.summary(night.id)
             store.save_summary(replace(run, check=check))
     with suppress(OSError, EdgeError):
         publish_metrics(replace(run, check=check))
@@ -100,7 +100,7 @@ def record_dead_nights(with_reports: bool = True) -> None:
 
 def _has_verdict(night: Night) -> bool:
     with open_store() as store:
-        return any(run.check for run in select_summaries(store, "id = ?", night.id))
+        return any(run.check for run in store.select("id = ?", night.id))
 
 
 @contextmanager
@@ -113,16 +113,16 @@ def _marked(night: Night) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_EX)
             file.write(msgspec.json.encode(night))
             with subprocess.Popen(
-                ["/bin/sh", "-c", _GUARDIAN, sys.executable],
+                ["/bin/sh", "-c", _WATCHDOG, sys.executable],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
-            ) as guardian:
+            ) as watchdog:
                 try:
                     yield
                 finally:
-                    guardian.communicate(b"\n")
+                    watchdog.communicate(b"\n")
         finally:
             path.unlink()
 

@@ -23,7 +23,7 @@ METRICS = {
     "edge_run_variants": "Variants in that run, by status.",
     "edge_run_idle_power_watts": "Board power with no model loaded.",
     "edge_check_timestamp_seconds": "When the series' latest checked run started.",
-    "edge_check_exit_code": "That check: 0 fine, 1 a variant failed, 3 regression, 4 no verdict.",
+    "edge_check_exit_code": "That check: 0 fine, 1 failed, 3 regression, 4 no verdict.",
     "edge_check_regression": "1 if the latest check that reached a verdict found a regression.",
     "edge_variant_ok": "1 if the variant's status is ok. Costs that are in doubt are left out.",
     "edge_variant_latency_seconds": "Time from frame to label.",

@@ -16,7 +16,15 @@ from edge.report.columns import RESULTS, Column, status, value_at
 from edge.report.conclusion import conclusions, notes, problems
 from edge.report.page.fleet import fleet_page
 from edge.report.parts import STYLES, Cell, Statement
-from edge.report.text import SHORT_RUNTIME_NAMES, energy_note, idle_note, margin, pace, printable
+from edge.report.text import (
+    SHORT_RUNTIME_NAMES,
+    energy_note,
+    grouped,
+    idle_note,
+    margin,
+    pace,
+    printable,
+)
 from edge.wording import counted
 
 _WIDE_COLUMNS = 100
@@ -146,11 +154,11 @@ def _table(document: Document, is_wide: bool) -> Table:
     headings = [*(["Thr"] if has_threads else []), *(column.heading for column in columns), ""]
     table = new_table(["Model", "Variant"], headings, gap=int(is_wide))
     cheapest = [ranking.cheapest for ranking in rank(document) if ranking.others]
-    paces = list(dict.fromkeys(row.fps for row in rows))
-    for fps in paces:
+    paces = grouped((row.fps, row) for row in rows)
+    for fps, group in paces.items():
         if len(paces) > 1 or fps is not None:
             table.add_row(Text(f"at {pace(fps)}", "italic"))
-        for row in (row for row in rows if row.fps == fps):
+        for row in group:
             table.add_row(
                 Text(printable(row.model)),
                 f"{row.precision} {SHORT_RUNTIME_NAMES[row.runtime]}",

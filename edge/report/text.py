@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
 
 from edge.records.results import Interval, Power, Row, VariantId
 from edge.wording import counted
 
+K = TypeVar("K")
+V = TypeVar("V")
 Named = TypeVar("Named", bound=Row | VariantId)
 
 RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime"}
@@ -106,14 +108,20 @@ def variant_name(row: Row | VariantId, among: Sequence[Row | VariantId] = ()) ->
     return name
 
 
+def grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
+    groups: dict[K, list[V]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
+
+
 def subjects_of(
     rows: Sequence[Named], remarks_of: Callable[[Named], list[str]], most_named: int | None = None
 ) -> dict[str, str]:
     """Each remark once, with the variants that it concerns."""
-    concerned: dict[str, list[str]] = {}
-    for row in rows:
-        for remark in remarks_of(row):
-            concerned.setdefault(printable(remark), []).append(variant_name(row, rows))
+    concerned = grouped(
+        (printable(remark), variant_name(row, rows)) for row in rows for remark in remarks_of(row)
+    )
     return {
         remark: "All variants" if len(names) == len(rows) > 1 else first_of(names, most_named)
         for remark, names in concerned.items()

@@ -11,8 +11,8 @@ from edge.records.results import Check, Summary
 from edge.store.database import DamagedRecordError, decode
 from edge.store.store import Store
 
-# Takes `series_key`. A board is known by its serial number, as hostnames get shared and changed.
-# Without one, the runs that were measured here are this board's, whatever it was called then.
+# Its values come from `series_key`. A board is known by its serial number, since hostnames get
+# shared and changed. With no serial number, every run measured here counts as this board's.
 IN_SERIES = (
     "name = ? AND serial IS ? AND (serial NOT NULL OR hostname = ? OR (origin != 'import' AND ?))"
 )
@@ -45,7 +45,7 @@ def own_series(store: Store) -> list[list[Summary]]:
 def leading_up_to(store: Store, run: Plan, depth: int) -> list[Summary]:
     """A run and those before it in its series on its board, newest first."""
     clause = f"{IN_SERIES} AND started <= ? ORDER BY started DESC, seq DESC LIMIT ?"
-    return _readable(store, clause, *series_key(run), run.started, depth)
+    return store.select(clause, *series_key(run), run.started, depth, skip_damaged=True)
 
 
 def series_of(store: Store, run: Summary, depth: int) -> list[Summary]:
@@ -54,7 +54,7 @@ def series_of(store: Store, run: Summary, depth: int) -> list[Summary]:
     # Files can be imported in any order, but this board's clock may have jumped.
     order = "started DESC, seq DESC" if is_imported else "seq DESC"
     clause = f"{IN_SERIES} AND (origin = 'import') = ? ORDER BY {order} LIMIT ?"
-    return _readable(store, clause, *series_key(run), is_imported, depth)[::-1]
+    return store.select(clause, *series_key(run), is_imported, depth, skip_damaged=True)[::-1]
 
 
 def runs_before(store: Store, run: Summary, depth: int, latest: bool = True) -> list[Summary]:
@@ -64,7 +64,7 @@ def runs_before(store: Store, run: Summary, depth: int, latest: bool = True) -> 
         " AND seq < (SELECT seq FROM runs WHERE id = ?)"
         f" ORDER BY seq {'DESC' if latest else 'ASC'} LIMIT ?"
     )
-    found = _readable(store, clause, *series_key(run), run.id, depth)
+    found = store.select(clause, *series_key(run), run.id, depth, skip_damaged=True)
     return found[::-1] if latest else found
 
 
@@ -77,38 +77,22 @@ def latest_by_board(store: Store, name: str | None) -> list[Summary]:
             " max(origin = 'import') DESC, max(seq) DESC"
         ).fetchone()
         name = found[0] if found else ""
-    runs = _readable(store, "name = ? AND status = 'complete' ORDER BY started, seq", name)
+    runs = store.select(
+        "name = ? AND status = 'complete' ORDER BY started, seq", name, skip_damaged=True
+    )
     return list({run.machine.identity: run for run in runs}.values())
 
 
 def latest_of_daemon(store: Store, name: str) -> Summary | None:
     clause = "name = ? AND origin = 'daemon' ORDER BY seq DESC LIMIT 1"
-    return next(iter(select_summaries(store, clause, name)), None)
-
-
-def summary_of(store: Store, reference: str) -> Summary:
-    return select_summaries(store, "id = ?", store.find(reference))[0]
-
-
-def select_summaries(store: Store, clause: str, *values: str | int | None) -> list[Summary]:
-    found = store.connection.execute(f"SELECT summary FROM runs WHERE {clause}", values)
-    return [decode(blob, Summary) for (blob,) in found]
-
-
-def _readable(store: Store, clause: str, *values: str | int | None) -> list[Summary]:
-    """One damaged old run must not stop every later report and check."""
-    runs = []
-    for (blob,) in store.connection.execute(f"SELECT summary FROM runs WHERE {clause}", values):
-        with suppress(DamagedRecordError):
-            runs.append(decode(blob, Summary))
-    return runs
+    return next(iter(store.select(clause, name)), None)
 
 
 def baseline_of(store: Store, run: Summary) -> list[Summary]:
     """Oldest first."""
     clause = f"{IN_SERIES} AND id IN (SELECT run FROM baselines) ORDER BY seq"
-    members = select_summaries(store, clause, *series_key(run))
-    # Under method 1 each new hostname began a baseline. The latest one is the board's.
+    members = store.select(clause, *series_key(run))
+    # Method 1 kept a baseline for each hostname that the board had. Use the latest hostname's.
     hosts = [each.machine.hostname for each in members if each.conditions.method == 1]
     return [m for m in members if m.conditions.method > 1 or m.machine.hostname == hosts[-1]]
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TypeVar
 
 from msgspec.msgpack import encode
@@ -10,10 +10,12 @@ from msgspec.msgpack import encode
 from edge.config.places import places
 from edge.errors import InputError
 from edge.records.raw import Evaluation, Plan, RawRun, Window
-from edge.records.results import Check, Summary
-from edge.store.database import connect, decode
+from edge.records.results import Summary
+from edge.store.database import DamagedRecordError, connect, decode
 
 T = TypeVar("T")
+
+_PLAN_COLUMNS = ("id", "name", "started", "origin", "scheduled", "fingerprint")
 
 # Both limits are counts, so a clock that jumps cannot age a run out.
 _THIN = """
@@ -36,24 +38,12 @@ class Store:
     def insert(self, raw: RawRun, summary: Summary) -> bool:
         """Add a run with all that it has so far. False if it is here already."""
         plan = raw.plan
+        row = {name: getattr(plan, name) for name in _PLAN_COLUMNS}
+        row |= {"hostname": plan.machine.hostname, "serial": plan.machine.serial}
+        row |= {"status": raw.status, "summary": encode(summary), "plan": encode(plan)}
         with self.connection:
             added = self.connection.execute(
-                "INSERT OR IGNORE INTO runs (id, name, hostname, serial, started, origin,"
-                " scheduled, fingerprint, status, summary, plan)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (
-                    plan.id,
-                    plan.name,
-                    plan.machine.hostname,
-                    plan.machine.serial,
-                    plan.started,
-                    plan.origin,
-                    plan.scheduled,
-                    plan.fingerprint,
-                    raw.status,
-                    encode(summary),
-                    encode(plan),
-                ),
+                f"INSERT OR IGNORE INTO runs ({', '.join(row)}) VALUES (:{', :'.join(row)})", row
             ).rowcount
             if added:
                 for table, items in (("windows", raw.windows), ("evaluations", raw.evaluations)):
@@ -79,15 +69,20 @@ class Store:
         return RawRun(
             plan=decode(found[0], Plan),
             status=found[1],
-            windows=[decode(body, Window) for body in self._bodies("windows", run_id)],
-            evaluations=[decode(body, Evaluation) for body in self._bodies("evaluations", run_id)],
+            windows=self._records("windows", Window, run_id),
+            evaluations=self._records("evaluations", Evaluation, run_id),
         )
 
-    def check_of(self, run_id: str) -> Check | None:
-        (blob,) = self.connection.execute(
-            "SELECT summary FROM runs WHERE id = ?", (run_id,)
-        ).fetchone()
-        return decode(blob, Summary).check
+    def summary(self, run_id: str) -> Summary:
+        return self.select("id = ?", run_id)[0]
+
+    def select(self, where: str, *values: object, skip_damaged: bool = False) -> list[Summary]:
+        """Skip damaged runs where one old run must not stop every later report and check."""
+        runs = []
+        for (blob,) in self.connection.execute(f"SELECT summary FROM runs WHERE {where}", values):
+            with suppress(DamagedRecordError) if skip_damaged else nullcontext():
+                runs.append(decode(blob, Summary))
+        return runs
 
     def find(self, reference: str | None) -> str:
         """The run with this id or unique id prefix, or this series' latest, or the latest."""
@@ -137,9 +132,9 @@ class Store:
         found = self.connection.execute(f"SELECT id FROM runs {clause} LIMIT 2", values)
         return [run_id for (run_id,) in found]
 
-    def _bodies(self, table: str, run_id: str) -> list[bytes]:
+    def _records(self, table: str, kind: type[T], run_id: str) -> list[T]:
         query = f"SELECT body FROM {table} WHERE run = ? ORDER BY rowid"
-        return [body for (body,) in self.connection.execute(query, (run_id,))]
+        return [decode(body, kind) for (body,) in self.connection.execute(query, (run_id,))]
 
 
 @contextmanager

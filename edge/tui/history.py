@@ -13,8 +13,17 @@ from edge.report.columns import ENERGY, check_status, status
 from edge.report.text import MISSING, energy_note, variant_name
 from edge.store.series import baseline_of, series_of
 from edge.store.store import Store
-from edge.tui.drawing import ACCENT, QUIET, duration, reusing_last, sparkline, text, toned
-from edge.tui.grid import GridColumn, grid
+from edge.tui.drawing import (
+    ACCENT,
+    QUIET,
+    GridColumn,
+    duration,
+    grid,
+    reusing_last,
+    sparkline,
+    text,
+    toned,
+)
 from edge.wording import counted
 
 _LEAST_SPAN = 0.15  # with 1% of noise, the line stays on its lowest steps

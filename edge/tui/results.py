@@ -9,8 +9,20 @@ from rich.text import Text
 from edge.records.results import Row
 from edge.report.columns import ENERGY, MEMORY, RESULTS, THROUGHPUT, TOP1, status
 from edge.report.text import SHORT_RUNTIME_NAMES, margin, pace, subjects_of
-from edge.tui.drawing import ACCENT, GOOD, QUIET, WARNING, bar, reusing_last, text, toned, wrapped
-from edge.tui.grid import ESSENTIAL, GridColumn, grid
+from edge.tui.drawing import (
+    ACCENT,
+    ESSENTIAL,
+    GOOD,
+    QUIET,
+    WARNING,
+    GridColumn,
+    bar,
+    grid,
+    reusing_last,
+    text,
+    toned,
+    wrapped,
+)
 
 _LONGEST_BAR = 40
 _SHORTEST_BAR = 8

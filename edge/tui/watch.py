@@ -102,7 +102,7 @@ class Watcher:
 
 
 def _status(live: LiveState | None, age_s: float) -> Literal["running", "idle", "stale", "off"]:
-    if live is None or age_s < 0:  # the latter was written before a reboot
+    if live is None or age_s < 0:  # a negative age means it was written before a reboot
         return "off"
     if _is_fresh(live, age_s):
         return "running" if live.writer == "run" else "idle"
@@ -116,7 +116,7 @@ def _is_fresh(live: LiveState, age_s: float) -> bool:
 def _writer_is_alive(pid: int, age_s: float) -> bool:
     try:
         writer = psutil.Process(pid)
-        # A process younger than the file has only inherited the number.
+        # A process younger than the file is another one that was given the same pid.
         is_old_enough = time.time() - writer.create_time() + _START_TIME_ERROR_S >= age_s
         return is_old_enough and writer.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from edge.analyse.ranking import is_fit
 from edge.analyse.rounds import Rounds, all_rounds
 from edge.records.results import Document, Row
-from edge.report.text import variant_name
+from edge.report.columns import ENERGY
+from edge.report.text import grouped, variant_name
 
 
 @dataclass(frozen=True)
@@ -38,19 +39,12 @@ def entries_of(document: Document) -> list[Entry]:
 
 
 def by_pace(entries: Sequence[Entry]) -> dict[float | None, list[Entry]]:
-    groups: dict[float | None, list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault(entry.row.fps, []).append(entry)
-    return groups
+    return grouped((entry.row.fps, entry) for entry in entries)
 
 
 def one_per_file(entries: Sequence[Entry]) -> list[Entry]:
-    first: dict[str, Entry] = {}
-    for entry in entries:
-        first.setdefault(entry.row.file, entry)
-    return list(first.values())
+    return [group[0] for group in grouped((entry.row.file, entry) for entry in entries).values()]
 
 
 def _place(row: Row) -> tuple[float, bool, float]:
-    energy = row.energy_j_per_image
-    return row.fps or 0.0, not is_fit(row), energy.value if energy else math.inf
+    return row.fps or 0.0, not is_fit(row), ENERGY.value(row) or math.inf

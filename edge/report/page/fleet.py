@@ -7,7 +7,7 @@ from edge.analyse import fleet as analysis
 from edge.records.fleet import Board, Fleet, FleetVariant, Outlier, Spread
 from edge.report.columns import COSTS, TEMPERATURE, Column, status
 from edge.report.parts import Cell, Columns, Page, Plot, Section, Statement, Table, tabulate
-from edge.report.text import utc_time, variant_name
+from edge.report.text import grouped, utc_time, variant_name
 from edge.wording import counted, some_of
 
 _MOST_DETAILS = 4
@@ -20,10 +20,7 @@ _RULE = (
 
 def groups_of(fleet: Fleet) -> dict[str, list[FleetVariant]]:
     """The variants of each set of comparable boards, under that set's title."""
-    groups: dict[str, list[FleetVariant]] = {}
-    for variant in fleet.variants:
-        groups.setdefault(f"{variant.board_model}, {variant.basis}", []).append(variant)
-    return groups
+    return grouped((f"{it.board_model}, {it.basis}", it) for it in fleet.variants)
 
 
 def fleet_page(fleet: Fleet, plots: Sequence[Plot] = ()) -> Page:
@@ -59,10 +56,8 @@ def _outliers(fleet: Fleet) -> dict[str, list[str]]:
             for it in spread.outliers:
                 value = f"{column.text(it.value, variant.basis)} {column.heading}"
                 found.append((it, f"{name}: {value}, {it.change:+.0%} on {centre}"))
-    by_board: dict[str, list[str]] = {}
-    for outlier, text in sorted(found, key=lambda it: -abs(it[0].change)):
-        by_board.setdefault(outlier.board, []).append(text)
-    return by_board
+    found.sort(key=lambda it: -abs(it[0].change))
+    return grouped((outlier.board, text) for outlier, text in found)
 
 
 def _headline(fleet: Fleet, outliers: dict[str, list[str]]) -> str:
@@ -93,10 +88,7 @@ def _outlier_statements(outliers: dict[str, list[str]]) -> Iterator[Statement]:
 
 
 def _problems(fleet: Fleet) -> Iterator[Statement]:
-    boards: dict[str, list[str]] = {}
-    for board in fleet.boards:
-        for problem in board.problems:
-            boards.setdefault(problem, []).append(board.name)
+    boards = grouped((problem, it.name) for it in fleet.boards for problem in it.problems)
     return (Statement(f"{some_of(names)}: {text}", tone="warn") for text, names in boards.items())
 
 

@@ -1,14 +1,15 @@
-"""The tables of a run's own figures."""
+"""The tables of a run's own figures, and each model file's classes."""
 
+import heapq
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from edge.analyse.ranking import Factor, fp32_over_int8
 from edge.records.raw import Stages
-from edge.records.results import Document, Interval, Latency
+from edge.records.results import Accuracy, ClassScores, Document, Interval, Latency
 from edge.report.columns import CONDITIONS, RESULTS, TEMPERATURE, TOP1, Column, status, value_at
 from edge.report.page.entries import Entry, by_pace, one_per_file
-from edge.report.parts import Cell, Columns, Table, tabulate
+from edge.report.parts import Cell, Columns, Sheet, Table, tabulate
 from edge.report.text import figure, pace, percent
 
 NAMES: Columns[Entry] = {"#": lambda it: str(it.number), "Variant": lambda it: it.name}
@@ -16,6 +17,19 @@ NAMES: Columns[Entry] = {"#": lambda it: str(it.number), "Variant": lambda it: i
 FLAGGED_NAMES: Columns[Entry] = {
     **NAMES,
     "Variant": lambda it: Cell(it.name, "" if it.row.status == "ok" else f"({it.row.status})"),
+}
+
+# A larger matrix cannot be read, so the weakest classes and the commonest mistakes stand for it.
+_MOST_CLASSES = 20
+_OTHER = "(another class)"
+
+_CLASS_FIGURES: Columns[ClassScores] = {
+    "Images": lambda it: f"{it.support:,}",
+    "Precision": lambda it: f"{it.precision:.1%}",
+    "Recall": lambda it: f"{it.recall:.1%}",
+    "F1": lambda it: f"{it.f1:.3f}",
+    "AP": lambda it: f"{it.average_precision:.3f}",
+    "Confidence": lambda it: f"{it.mean_confidence:.1%}",
 }
 
 
@@ -133,3 +147,43 @@ def _times(factor: Factor | None, inverse: bool) -> Cell | None:
     span = "" if times.low is None else f"({times.low:.2f}–{times.high:.2f})"
     is_worse = times.value < 1 and not factor.is_tie
     return Cell(f"{times.value:.2f}×", span, "bad" if is_worse else "")
+
+
+def class_sheets(entries: Sequence[Entry]) -> list[Sheet]:
+    return [
+        _sheet(entry.file_name, accuracy)
+        for entry in one_per_file(entries)
+        if (accuracy := entry.row.accuracy) and accuracy.per_class
+    ]
+
+
+def _sheet(title: str, accuracy: Accuracy) -> Sheet:
+    classes, confusion = accuracy.per_class, accuracy.confusion or []
+    labels = [*(scores.label for scores in classes), _OTHER]
+    aside = f"top-1 {accuracy.top1:.1%}"
+    if len(classes) > _MOST_CLASSES:
+        weakest = heapq.nsmallest(_MOST_CLASSES, classes, key=lambda scores: scores.f1)
+        table = _class_table(f"The {_MOST_CLASSES} weakest of {len(classes)} classes", weakest)
+        return Sheet(title, aside, table + _mistakes(labels, confusion))
+    shares = [[(count, count / (sum(row) or 1)) for count in row] for row in confusion]
+    columns = labels[: len(confusion[0])] if confusion else []
+    return Sheet(title, aside, _class_table("By class", classes), columns, shares)
+
+
+def _class_table(title: str, classes: Sequence[ClassScores]) -> list[Table]:
+    return tabulate(title, classes, {"Class": lambda it: it.label}, _CLASS_FIGURES)
+
+
+def _mistakes(labels: Sequence[str], confusion: Sequence[Sequence[int]]) -> list[Table]:
+    mistakes = (
+        (count, labels[true], labels[predicted])
+        for true, row in enumerate(confusion)
+        for predicted, count in enumerate(row)
+        if count and predicted != true
+    )
+    return tabulate(
+        "The commonest mistakes",
+        heapq.nlargest(_MOST_CLASSES, mistakes, key=lambda mistake: mistake[0]),
+        {"True class": lambda it: it[1], "Taken for": lambda it: it[2]},
+        {"Images": lambda it: f"{it[0]:,}"},
+    )

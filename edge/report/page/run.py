@@ -9,7 +9,6 @@ from edge.records.results import Document
 from edge.report.columns import RESULTS, check_status
 from edge.report.conclusion import conclusions, notes, problems
 from edge.report.page import results
-from edge.report.page.classes import class_sheets
 from edge.report.page.entries import Entry
 from edge.report.page.studies import arm_tables, study_tables
 from edge.report.parts import Cell, Page, Plot, Section, Statement
@@ -40,7 +39,7 @@ def run_page(
         "In the studies' terms": study_tables(document, entries),
         "Method": results.condition_tables(entries),
     }
-    sheets = {"Accuracy": class_sheets(entries)}
+    sheets = {"Accuracy": results.class_sheets(entries)}
     facts = {"Method": _method_facts(document)}
     sections = (
         Section(title, own, plots.get(title, ()), sheets.get(title, ()), facts.get(title, {}))

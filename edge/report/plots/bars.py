@@ -1,21 +1,23 @@
-"""Plots with a line for each variant: cost, INT8 beside FP32, latency and memory."""
+"""Plots with a line for each variant: cost, INT8 beside FP32, latency, memory and a fleet."""
 
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 from msgspec.structs import astuple
 
 from edge.analyse.ranking import Factor
 from edge.analyse.statistics import weighted_quantiles
+from edge.records.fleet import Fleet, FleetVariant, Spread
 from edge.records.raw import Stages
 from edge.records.results import Interval, Row
 from edge.report.columns import COSTS, ENERGY, MEMORY, THROUGHPUT, TOP1
 from edge.report.page.entries import Entry
+from edge.report.page.fleet import groups_of
 from edge.report.parts import Plot
 from edge.report.plots import canvas
-from edge.report.text import RUNTIME_NAMES, energy, pace
+from edge.report.text import RUNTIME_NAMES, energy, pace, variant_name
 
 _LINE_IN = 0.2
 _BOX_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
@@ -47,7 +49,7 @@ def int8_beside_fp32(pairs: Sequence[Factor]) -> list[Plot]:
         + (f", threads: {pair.row.threads}" if has_threads else "")
         for pair in pairs
     ]
-    panels = named_panels(names, titles, line_in=1.8 * _LINE_IN)
+    panels = _named_panels(names, titles, line_in=1.8 * _LINE_IN)
     rows = [row for pair in pairs for row in (pair.row, pair.other)]
     places = [line + offset for line in range(len(pairs)) for offset in (-0.2, 0.2)]
     colours = [canvas.precision_colour(row.precision) for row in rows]
@@ -92,10 +94,10 @@ def memory(entries: Sequence[Entry]) -> list[Plot]:
 
 def _panels(entries: Sequence[Entry], *titles: str, ratios: Sequence[int] = (1, 1)) -> list[Axes]:
     names = [f"{entry.name}  #{entry.number}" for entry in entries]
-    return named_panels(names, titles, _LINE_IN, width_ratios=ratios)
+    return _named_panels(names, titles, _LINE_IN, width_ratios=ratios)
 
 
-def named_panels(
+def _named_panels(
     names: Sequence[str], titles: Sequence[str], line_in: float, **options: object
 ) -> list[Axes]:
     roomy_in = 0.1 * min(len(names), 8)
@@ -186,3 +188,41 @@ def top1_percent(row: Row) -> Interval | None:
     if (scores := row.accuracy) is None:
         return None
     return Interval(100 * scores.top1, 100 * scores.top1_low, 100 * scores.top1_high)
+
+
+def fleet_spread(fleet: Fleet) -> list[Plot]:
+    return [
+        _fleet_spread(title, variants)
+        for title, variants in groups_of(fleet).items()
+        if any(len(variant.throughput_ips.by_board) > 1 for variant in variants)
+    ]
+
+
+def _fleet_spread(title: str, variants: Sequence[FleetVariant]) -> Plot:
+    names = [variant_name(variant, variants) for variant in variants]
+    titles = [column.label(variants[0].basis) for column in COSTS]
+    joules, speed = _named_panels(names, titles, line_in=0.3)
+    _dots(joules, [variant.energy_j_per_image for variant in variants])
+    _dots(speed, [variant.throughput_ips for variant in variants])
+    caption = f"{title}: each dot is a board, against the median. The furthest outlier is named."
+    legend = canvas.swatches({"board": canvas.PALETTE[0], "outlier": canvas.RED})
+    return canvas.finish(joules, caption, legend)
+
+
+def _dots(axes: Axes, spreads: Sequence[Spread]) -> None:
+    changes, lines, colours = [], [], []
+    for line, spread in enumerate(spreads):
+        outliers = {outlier.board for outlier in spread.outliers}
+        for board, value in spread.by_board.items():
+            changes.append(100 * (value / spread.median - 1) if spread.median else 0.0)
+            lines.append(line)
+            colours.append(canvas.RED if board in outliers else f"{canvas.PALETTE[0]}70")
+        if furthest := max(spread.outliers, key=lambda it: abs(it.change), default=None):
+            side = "right" if furthest.change > 0 else "left"
+            name = canvas.shorten(furthest.board)
+            axes.text(100 * furthest.change, line - 0.2, name, ha=side, size=8, color=canvas.RED)
+    axes.scatter(changes, lines, 26, colours, linewidths=0)
+    axes.axvline(0, color=canvas.QUIET, linewidth=0.8)
+    reach = 1.1 * max(5.0, *map(abs, changes))
+    axes.set_xlim(-reach, reach)
+    axes.xaxis.set_major_formatter(FuncFormatter(canvas.signed_percent))

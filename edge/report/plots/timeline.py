@@ -1,6 +1,6 @@
 """A run as it went: power and temperature through its windows, and a soak's throughput."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from edge.meter.span import input_power_w, window_energy_j
-from edge.records.board import Health
 from edge.records.raw import Plan, RawRun, Window
 from edge.report.columns import POWER, THROUGHPUT
 from edge.report.page.entries import Entry
@@ -32,7 +31,7 @@ def trace(raw: RawRun, entries: Sequence[Entry]) -> list[Plot]:
     each = max(2, _MOST_POINTS // len(windows))
     lines = {
         POWER.label(plan.meter.basis): [_power(it, plan) for it in windows],
-        "°C": [_health(it, lambda health: health.temperature_c) for it in windows],
+        "°C": [_health(it, "temperature_c") for it in windows],
     }
     lines = {label: parts for label, parts in lines.items() if any(map(len, parts))}
     if not lines:
@@ -73,8 +72,8 @@ def soak(entries: Sequence[Entry]) -> list[Plot]:
     windows = [entry.rounds.usable[0].window for entry, _ in soaked]
     lines = {
         THROUGHPUT.title: [_throughput(window) for window in windows],
-        "°C": [_health(it, lambda health: health.temperature_c) for it in windows],
-        "Clock, MHz": [_health(it, lambda health: health.clock_mhz) for it in windows],
+        "°C": [_health(it, "temperature_c") for it in windows],
+        "Clock, MHz": [_health(it, "clock_mhz") for it in windows],
     }
     lines = {label: parts for label, parts in lines.items() if any(map(len, parts))}
     unit, unit_s = _time_unit(max(window.duration_s for window in windows))
@@ -111,8 +110,8 @@ def _power(window: Window, plan: Plan) -> Points:
     return _points([(window.start_s, power_w), (window.end_s, power_w)])
 
 
-def _health(window: Window, read: Callable[[Health], float | None]) -> Points:
-    readings = ((health.time_s, read(health)) for health in window.trace.health)
+def _health(window: Window, field: str) -> Points:
+    readings = ((health.time_s, getattr(health, field)) for health in window.trace.health)
     return _points([(time_s, value) for time_s, value in readings if value is not None])
 
 
