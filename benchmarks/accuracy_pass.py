@@ -17,7 +17,7 @@ import numpy as np
 from edge.bench.usage import peak_rss_mb
 from PIL import Image
 
-from edge.analyse.statistics import ratio_between
+from edge.analyse.statistics import paired_ratio
 from edge.bench.accuracy.evaluate import evaluate
 from edge.bench.accuracy.plan import plan_accuracy
 from edge.config.suite import Options
@@ -84,7 +84,7 @@ def main(data, target="starter"):
 
     sides = partial(plain_loop, model, paths), partial(our_pass, model, data)
     plain_s, ours_s = zip(*([*map(seconds, sides)] for _ in range(ROUNDS)), strict=True)
-    ratio = ratio_between(plain_s, ours_s)
+    ratio = paired_ratio(plain_s, ours_s)
     plain_ips, ours_ips = (len(paths) / np.mean(times_s) for times_s in (plain_s, ours_s))
     print(
         f"PIL loop {plain_ips:.0f} img/s, ours {ours_ips:.0f} img/s: "

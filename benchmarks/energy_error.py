@@ -10,14 +10,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.analyse.stopping import MIN_ROUNDS
+from edge.analyse.statistics import MIN_ROUNDS
 from edge.bench.plan import window_s
+from edge.config.boards import board_profile
 from edge.config.suite import Options
 from edge.meter import hwmon, ina219, pmic
 from edge.meter.sampler import dither_s, sample_period_s
 from edge.meter.span import integrate
 from edge.records.board import Meter, PowerSample
 
+PROFILE = board_profile(None, "pi5")
 TARGET = 0.01
 LEAD_S = 1.0  # of the same load on either side of a window
 WAKE_JITTER_S = 0.0003
@@ -99,7 +101,7 @@ def run_error(meter: Meter, timing: Timing, load: Load, options: Options, random
     period_s = sample_period_s(meter.period_s, fps)
     reported_j = true_j = 0.0
     for _ in range(MIN_ROUNDS):
-        wave = Waveform(load, window_s(options, meter, fps), random)
+        wave = Waveform(load, window_s(options, meter, PROFILE, fps), random)
         asked_s = np.arange(random.uniform(0, period_s), wave.end_s + LEAD_S, period_s)
         asked_s += random.uniform(0, dither_s(meter, fps), len(asked_s))
         asked_s += random.exponential(WAKE_JITTER_S, len(asked_s))
@@ -127,7 +129,7 @@ def energy_errors(runs: int = 200, seconds: float | None = None) -> list[Figures
     for meter, timing in SENSORS:
         for load in LOADS:
             errors = [run_error(meter, timing, load, options, random) for _ in range(runs)]
-            length_s = window_s(options, meter, 1 / load.frame_s if load.paced else None)
+            length_s = window_s(options, meter, PROFILE, 1 / load.frame_s if load.paced else None)
             bias, p95 = float(np.mean(errors)), float(np.quantile(np.abs(errors), 0.95))
             figures.append(Figures(meter.source, load.name, length_s, bias, p95))
     return figures

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scipy.optimize import least_squares
 
 from edge.config.boards import board_profile
-from edge.meter.span import estimate_power_w
+from edge.meter.estimate import Estimated
 
 
 class Reading(NamedTuple):
@@ -20,6 +20,7 @@ class Reading(NamedTuple):
     board_w: float
 
 
+PI_5 = board_profile(None, "pi5")
 FITTED = [
     Reading("YOLO11n", 2400, 1, 6.16),
     Reading("YOLO11n", 2400, 2, 7.15),
@@ -39,7 +40,8 @@ TRANSFORMER = Reading("ViT-B/16", 2400, 4, 10.62)
 
 
 def error(estimate, reading):
-    return estimate_power_w(estimate, reading.threads / 4, reading.mhz) / reading.board_w - 1
+    meter = Estimated(replace(PI_5, estimate=estimate), cores=4)
+    return meter.power_w(None, reading.threads / 4, reading.mhz) / reading.board_w - 1
 
 
 def fit(shipped, readings):
@@ -52,7 +54,7 @@ def fit(shipped, readings):
 
 
 def main():
-    shipped = board_profile(None, "pi5").estimate
+    shipped = PI_5.estimate
     best = fit(shipped, FITTED)
     print(f"Best fit: load_w {best.load_w:.2f}, exponent {best.exponent:.2f}\n")
     print("| Load | MHz | Threads | Board W | Shipped profile | Left out of the fit |")

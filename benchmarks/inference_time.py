@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -20,23 +21,25 @@ from harness import column, edge_rows, models_of, peer, ratio, take_turns
 from networks import conv_net
 from peers import median_ms
 
-from edge.bench.paces import Peak
 from edge.bench.prepare import POOL_FRAMES
-from edge.bench.timings import Timings
 from edge.frames.source import take_frames
-from edge.models.classifier import Classifier
+from edge.records.raw import Variant
+from edge.workloads.model import Peak
+from edge.workloads.workload import Timings
 
 THREADS = 1
 SLICES = 40
 
 
 def in_one_process(model):
-    classifier = Classifier(model, THREADS)
-    pace = Peak(classifier, take_frames("pattern", (640, 480), POOL_FRAMES))
+    frames = take_frames("pattern", (640, 480), POOL_FRAMES)
+    pace = Peak(model, Variant(model=0, threads=THREADS), frames)
+    pace.prepare(ExitStack(), lambda: None)
+    classifier = pace._classifier
     slice_s = max(0.05, 3 * median_ms(classifier.infer, 0.3) / 1000)
 
     def reported_ms():
-        timings = Timings()
+        timings = Timings(time.monotonic())
         pace.run(time.monotonic() + slice_s, timings.stamps_s)
         timings.fold()
         return timings.stages_ms().inference

@@ -17,10 +17,10 @@ from statistics import fmean, stdev
 
 from msgspec.structs import replace
 
-from edge.analyse.compare import EXIT_CODES, Judge
 from edge.analyse.nightly import judge_night
 from edge.analyse.noise import NIGHTS_OF_NOISE
 from edge.analyse.statistics import mean_interval
+from edge.analyse.verdicts import EXIT_CODES, Judge
 from edge.errors import ExitCode
 from edge.records.board import Machine
 from edge.records.results import Check, Interval, Power, Row, Summary

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-from edge.bench.publisher import Publisher, Watcher
+from edge.bench.live import Publisher, Watcher
 from edge.board import firmware
 from edge.board.identity import board_model
 from edge.config.boards import board_profile

@@ -3,10 +3,10 @@
 from msgspec.structs import replace
 
 from edge.analyse.baseline import is_sound
-from edge.analyse.compare import Judge
 from edge.analyse.document import summarise
 from edge.analyse.nightly import first_baseline, judge_night
 from edge.analyse.noise import NIGHTS_OF_NOISE
+from edge.analyse.verdicts import Judge
 from edge.config.suite import Options
 from edge.errors import InputError
 from edge.records.results import Check, Document, Summary

@@ -11,7 +11,7 @@ BASELINE_RUNS = 5
 Key = tuple[tuple[Any, ...], int]
 
 
-class Sighting(NamedTuple):
+class Result(NamedTuple):
     run: Summary
     row: Row
 
@@ -31,13 +31,13 @@ def by_variant(rows: Iterable[Row]) -> dict[Key, Row]:
     return keyed
 
 
-def references(baseline: Sequence[Summary]) -> dict[Key, list[Sighting]]:
-    """Each variant's first sightings, so that a model added later gets a baseline of its own."""
-    found: dict[Key, list[Sighting]] = {}
+def references(baseline: Sequence[Summary]) -> dict[Key, list[Result]]:
+    """Each variant's first results, so that a model added later gets a baseline of its own."""
+    found: dict[Key, list[Result]] = {}
     for run in baseline:
         for key, row in by_variant(run.results).items():
             if _is_wanted(row, found.setdefault(key, [])):
-                found[key].append(Sighting(run, row))
+                found[key].append(Result(run, row))
     return found
 
 
@@ -50,9 +50,9 @@ def is_sound(run: Summary) -> bool:
     return run.status == "complete" and all(row.status == "ok" for row in run.results)
 
 
-def _is_wanted(row: Row, sightings: Sequence[Sighting]) -> bool:
-    if not sightings:
+def _is_wanted(row: Row, results: Sequence[Result]) -> bool:
+    if not results:
         return True
-    is_first_accuracy = row.accuracy is not None and not any(s.row.accuracy for s in sightings)
-    has_room = len(sightings) < BASELINE_RUNS and row.sha256 == sightings[0].row.sha256
+    is_first_accuracy = row.accuracy is not None and not any(s.row.accuracy for s in results)
+    has_room = len(results) < BASELINE_RUNS and row.sha256 == results[0].row.sha256
     return has_room or is_first_accuracy

@@ -9,8 +9,9 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from edge.analyse.series import load_of
 from edge.errors import ConditionsError
-from edge.meter.span import estimated_energy_j
+from edge.meter.estimate import Estimated
 from edge.records.board import BoardProfile, Estimate, PmicFit
 from edge.records.raw import Plan, Window
 
@@ -131,8 +132,8 @@ def _fit_pmic(steps: Sequence[Step]) -> PmicFit:
 
 
 def _estimated_w(estimate: Estimate, step: Step, plan: Plan) -> float:
-    window = step.window
-    return estimated_energy_j(window, plan, estimate) / window.duration_s
+    meter = Estimated(replace(plan.profile, estimate=estimate), plan.machine.cores)
+    return meter.energy_j(step.window, load_of(step.window, plan)) / step.window.duration_s
 
 
 def _derived_w(fit: PmicFit, step: Step) -> float:

@@ -7,8 +7,8 @@ from statistics import median
 
 import msgspec
 
-from edge.analyse.baseline import Sighting
-from edge.meter.span import coefficients_of
+from edge.analyse.baseline import Result
+from edge.analyse.series import wattmeter_of
 from edge.records.comparison import Metric
 from edge.records.raw import RawRun
 from edge.records.results import Conditions, Summary
@@ -25,7 +25,7 @@ WARMER = "the board was warmer than before, which costs power: check the fan and
 
 def conditions_of(raw: RawRun) -> Conditions:
     plan = raw.plan
-    fit = coefficients_of(plan)
+    fit = wattmeter_of(plan).fit
     worked = [window for window in raw.windows if window.work]
     worked_s = sum(window.duration_s for window in worked)
     return Conditions(
@@ -54,7 +54,7 @@ def power_mismatch(before: Summary, after: Summary) -> str | None:
     return None
 
 
-def method_moves(before: Sighting, after: Sighting) -> bool:
+def method_moves(before: Result, after: Result) -> bool:
     """Whether a change of method, and not of what was measured, can have moved a row's figures."""
     old, new = before.run, after.run
     if old.conditions.method == new.conditions.method:
@@ -78,7 +78,7 @@ def _is_one_board(before: Summary, after: Summary) -> bool:
     return old.board == new.board and (were_here or old.identity == new.identity)
 
 
-def allowances(before: Sequence[Sighting], after: Sighting, metric: Metric) -> dict[str, float]:
+def allowances(before: Sequence[Result], after: Result, metric: Metric) -> dict[str, float]:
     """The relative worsening that load and warmth could explain, by cause."""
     if metric not in ("energy_j_per_image", "throughput_ips"):
         return {}
@@ -94,7 +94,7 @@ def allowances(before: Sequence[Sighting], after: Sighting, metric: Metric) -> d
 
 
 def differences(
-    before: Summary, after: Summary, pairs: Sequence[tuple[Sighting, Sighting]]
+    before: Summary, after: Summary, pairs: Sequence[tuple[Result, Result]]
 ) -> list[str]:
     """All that is known to differ, one line each. `pairs` are the variants that both have."""
     files = [

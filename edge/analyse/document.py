@@ -1,52 +1,67 @@
 """A raw run in, its document out."""
 
+from statistics import fmean
+
 from msgspec.structs import replace
 
 from edge.analyse.accuracy import int8_verdict, is_at_chance, score
 from edge.analyse.conditions import conditions_of
 from edge.analyse.doubts import with_doubts
-from edge.analyse.idle import idle_of
-from edge.analyse.rounds import all_rounds
 from edge.analyse.row import row_of
+from edge.analyse.series import Tally
 from edge.analyse.studies import study_figures
-from edge.meter.span import coefficients_of
 from edge.models.family import reference_of
-from edge.records.raw import Plan, RawRun
+from edge.records.raw import RawRun
 from edge.records.results import Check, Document, Int8Verdict, Power, Row, Summary
 
 
-def analyse(raw: RawRun, check: Check | None = None) -> Document:
-    plan = raw.plan
-    idle = idle_of(raw)
-    accuracies = {evaluation.model: score(evaluation) for evaluation in raw.evaluations}
-    at_chance = {each.model for each in raw.evaluations if each.at_chance or is_at_chance(each)}
-    verdicts = _int8_verdicts(raw)
-    by_variant = all_rounds(raw)
-    rows = []
-    for variant, rounds in zip(plan.variants, by_variant, strict=True):
-        row = row_of(variant, rounds, plan, idle)
-        rows.append(
+class Analysis(Tally):
+    """Gives a growing run's document as often as it is wanted, and scores its answers once."""
+
+    def __init__(self, raw: RawRun) -> None:
+        super().__init__(raw)
+        self.raw = raw
+        self._accuracies = {each.model: score(each) for each in raw.evaluations}
+        self._at_chance = {e.model for e in raw.evaluations if e.at_chance or is_at_chance(e)}
+        self._verdicts = _int8_verdicts(raw)
+
+    def document(self, check: Check | None = None) -> Document:
+        plan, series = self.plan, self.series
+        rows = [
             replace(
-                row,
-                accuracy=accuracies.get(variant.model),
-                at_chance=variant.model in at_chance,
-                int8=verdicts.get(variant.model),
+                row_of(variant, own, self),
+                accuracy=self._accuracies.get(variant.model),
+                at_chance=variant.model in self._at_chance,
+                int8=self._verdicts.get(variant.model),
             )
+            for variant, own in zip(plan.variants, series, strict=True)
+        ]
+        rows = with_doubts(rows, series, self.raw)
+        error = self.meter.fit.error if self.meter.fit else None
+        return Document(
+            id=plan.id,
+            name=plan.name,
+            started=plan.started,
+            status=self.raw.status,
+            machine=plan.machine,
+            power=Power(
+                source=plan.meter.source,
+                basis=plan.meter.basis,
+                covers=plan.meter.covers,
+                idle_w=self.idle_w,
+                model_error=error,
+                ranks_only=not self.meter.sees_the_board and error is None,
+            ),
+            frames=plan.frames,
+            idle_cpu_percent=fmean(self.idle_cpu_percents) if self.idle_cpu_percents else None,
+            results=[replace(row, studies=study_figures(row, plan)) for row in rows],
+            check=check,
+            raw=self.raw,
         )
-    rows = with_doubts(rows, by_variant, raw)
-    return Document(
-        id=plan.id,
-        name=plan.name,
-        started=plan.started,
-        status=raw.status,
-        machine=plan.machine,
-        power=_power(plan, idle.power_w),
-        frames=plan.frames,
-        idle_cpu_percent=idle.cpu_percent,
-        results=[replace(row, studies=study_figures(row, plan)) for row in rows],
-        check=check,
-        raw=raw,
-    )
+
+
+def analyse(raw: RawRun, check: Check | None = None) -> Document:
+    return Analysis(raw).document(check)
 
 
 def summarise(document: Document) -> Summary:
@@ -58,7 +73,9 @@ def summarise(document: Document) -> Summary:
         origin=document.raw.plan.origin,
         machine=document.machine,
         power=document.power,
-        results=[replace(_without_classes(row), studies=None) for row in document.results],
+        results=[
+            replace(_without_classes(row), studies=None, by_round=[]) for row in document.results
+        ],
         conditions=conditions_of(document.raw),
         check=document.check,
     )
@@ -80,16 +97,3 @@ def _int8_verdicts(raw: RawRun) -> dict[int, Int8Verdict | None]:
         and (reference := reference_of(models, index)) is not None
         and reference in evaluations
     }
-
-
-def _power(plan: Plan, idle_w: float | None) -> Power:
-    meter, fit = plan.meter, coefficients_of(plan)
-    error = fit.error if fit else None
-    return Power(
-        source=meter.source,
-        basis=meter.basis,
-        covers=meter.covers,
-        idle_w=idle_w,
-        model_error=error,
-        ranks_only=meter.basis == "estimated" and error is None,
-    )

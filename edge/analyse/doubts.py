@@ -6,7 +6,7 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from edge.analyse.accuracy import INT8_BAR
-from edge.analyse.rounds import Rounds
+from edge.analyse.series import Series
 from edge.records.doubts import Doubt, Kind, problems_in, status_of
 from edge.records.raw import Evaluation, RawRun
 from edge.records.results import Row
@@ -14,14 +14,14 @@ from edge.records.results import Row
 _MOST_DROPPED = 0.05
 
 
-def with_doubts(rows: Sequence[Row], rounds: Sequence[Rounds], raw: RawRun) -> list[Row]:
+def with_doubts(rows: Sequence[Row], series: Sequence[Series], raw: RawRun) -> list[Row]:
     evaluations = {evaluation.model: evaluation for evaluation in raw.evaluations}
     # A variant that the run never got to might have been the best.
     is_cut_short = raw.status != "complete" and any(
-        len(each.clean) < each.needed and not each.failure for each in rounds
+        len(each.clean) < each.needed and not each.failure for each in series
     )
     judged = []
-    for row, own, variant in zip(rows, rounds, raw.plan.variants, strict=True):
+    for row, own, variant in zip(rows, series, raw.plan.variants, strict=True):
         doubts = [*_of_windows(row, own), *_of_answers(row, evaluations.get(variant.model))]
         if raw.plan.models[variant.model].untrained:
             doubts.append(Kind.UNTRAINED.doubt())
@@ -33,11 +33,11 @@ def with_doubts(rows: Sequence[Row], rounds: Sequence[Rounds], raw: RawRun) -> l
     return judged
 
 
-def _of_windows(row: Row, rounds: Rounds) -> Iterator[Doubt]:
-    if rounds.failure:
-        yield Kind.FAILURE.doubt(cause=rounds.failure)
-    elif not rounds.is_valid:
-        yield from rounds.causes or [Kind.NOT_MEASURED.doubt()]
+def _of_windows(row: Row, series: Series) -> Iterator[Doubt]:
+    if series.failure:
+        yield Kind.FAILURE.doubt(cause=series.failure)
+    elif not series.is_valid:
+        yield from series.causes or [Kind.NOT_MEASURED.doubt()]
     dropped = row.dropped_frames or 0
     if row.throughput_ips and dropped > _MOST_DROPPED * (row.images + dropped):
         yield Kind.DROPS_FRAMES.doubt(rate=row.throughput_ips.value, fps=row.fps)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from edge.analyse.baseline import BASELINE_RUNS, Sighting, adds_to, by_variant, is_sound
-from edge.analyse.compare import EXIT_CODES, Judge
+from edge.analyse.baseline import BASELINE_RUNS, Result, adds_to, by_variant, is_sound
 from edge.analyse.conditions import method_moves, power_mismatch
 from edge.analyse.noise import NightNoise
+from edge.analyse.verdicts import EXIT_CODES, Judge
 from edge.errors import ExitCode
 from edge.records.comparison import Comparison
 from edge.records.results import Summary
@@ -45,7 +45,7 @@ def _without_moved_rows(earlier: Summary, run: Summary) -> Summary:
     for key, row in by_variant(earlier.results).items():
         if now := tonight.get(key):
             is_moved = row.sha256 == now.sha256 and method_moves(
-                Sighting(earlier, row), Sighting(run, now)
+                Result(earlier, row), Result(run, now)
             )
         else:  # the default thread count now follows a CPU quota
             is_moved = row.sha256 in files

@@ -18,14 +18,15 @@ NIGHTS_OF_NOISE = 30
 
 _LEAST_NIGHTS = 3
 _LEAST_STEPS = _LEAST_NIGHTS - 1
-# Alarmed nights count only in such numbers that one more real step among them is an outlier.
+# Nights that raised an alarm are used only once there are five, so that a real regression among
+# them is cut off as an outlier.
 _LEAST_ALARMED_STEPS = 4
 _OUTLIER_MEDIANS = 5
 _STEPS_TO_SETTLE = 6
 _STEPS_TO_STAND_ALONE = 10
 _INDEPENDENT_ROUNDS = 2  # rounds share their night, so more of them do not average its luck away
 
-_Likeness = tuple[Metric, Key, object]
+_Setup = tuple[Metric, Key, object]
 
 
 def cost(row: Row, metric: Metric) -> Interval | None:
@@ -49,9 +50,10 @@ def unseen_noise(rows: Sequence[Row], metric: Metric) -> float:
 
 
 class NightNoise:
-    """Relative standard deviations, from the steps between a series' like nights.
+    """Relative standard deviations, from the steps from one night to the next.
 
-    Steps are used, and not the spread, so that neither a regression nor creep passes for noise.
+    Only nights with the same files and software are compared. Steps are used, and not the
+    spread, so that neither a regression nor creep passes for noise.
     """
 
     def __init__(self, eras: Sequence[Sequence[Summary]] = ()) -> None:
@@ -85,7 +87,7 @@ def _variance(squares: Sequence[float]) -> float:
 
 
 def _steps(era: Sequence[Summary]) -> Iterator[tuple[Metric, Key, list[float]]]:
-    for (metric, key, _), nights in _like_nights(era).items():
+    for (metric, key, _), nights in _by_setup(era).items():
         steps, alarmed, last_passed = [], [], None
         for passed, badness in nights:
             # An alarmed night's figure that got better is no regression, so it shows noise too.
@@ -99,9 +101,9 @@ def _steps(era: Sequence[Summary]) -> Iterator[tuple[Metric, Key, list[float]]]:
         yield metric, key, steps
 
 
-def _like_nights(era: Sequence[Summary]) -> dict[_Likeness, list[tuple[bool, float]]]:
-    """For the same file and software: whether each night passed, and its logarithm, worse up."""
-    groups: dict[_Likeness, list[tuple[bool, float]]] = defaultdict(list)
+def _by_setup(era: Sequence[Summary]) -> dict[_Setup, list[tuple[bool, float]]]:
+    """By file and software: (passed, log of the figure), signed so that larger is worse."""
+    groups: dict[_Setup, list[tuple[bool, float]]] = defaultdict(list)
     for run in era:
         exit_code = run.check.exit_code if run.check else ExitCode.OK
         if exit_code not in (ExitCode.OK, ExitCode.REGRESSION):

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edge.analyse.baseline import identity
-from edge.analyse.ranking import TIE, factor_between, is_tie, is_within_noise
-from edge.analyse.rounds import ENOUGH_CLEAN_ROUNDS, Rounds, all_rounds
+from edge.analyse.ranking import TIE, is_tie, is_within_noise
+from edge.analyse.series import ENOUGH_CLEAN_ROUNDS, Figure, compare, energy
 from edge.records.choice import Battery, Budget, Candidate, Choice
 from edge.records.doubts import Claim, Doubt, Kind
 from edge.records.raw import Plan
-from edge.records.results import P99_FRAMES, Document, Interval, Row
+from edge.records.results import P99_FRAMES, Document, Interval, Round, Row
 
 _SECONDS_PER_HOUR = 3600
 # With no p99, a row meets a latency limit if this many frames all took under this share of it.
@@ -24,7 +24,6 @@ class Entry:
     index: int
     row: Row
     energy_j: Interval | None
-    round_energies_j: list[float]
     doubts: list[Doubt]
     claims: Claim  # what the budget needs to be able to say of it
     misses: dict[str, float]  # each limit that it breaks, and by what share of that limit
@@ -54,12 +53,11 @@ def entries_of(document: Document, budget: Budget) -> list[Entry]:
     """The rows at the budget's pace, or else at peak: those that fit, then by energy."""
     paces = [row.fps for row in document.results]
     pace = budget.fps if budget.fps in paces else None
-    by_variant = all_rounds(document.raw)
     claims = Claim.SHIP | Claim.LATENCY | (Claim.ACCURACY if budget.min_accuracy else Claim(0))
 
     def entries(claims: Claim) -> list[Entry]:
         indices = (index for index, fps in enumerate(paces) if fps == pace)
-        found = (_entry(document, i, by_variant[i], budget, claims) for i in indices)
+        found = (_entry(document, i, budget, claims) for i in indices)
         return sorted(found, key=lambda entry: (not entry.fits, entry.joules))
 
     # An unscored model may win only where no scored one fits.
@@ -71,7 +69,7 @@ def pick(document: Document, budget: Budget) -> Choice:
     entries = entries_of(document, budget)
     best = _best([entry for entry in entries if entry.fits])
     entries.sort(key=lambda entry: entry is not best)
-    candidates = [_candidate(document, entry, best) for entry in entries]
+    candidates = [_candidate(document, budget, entry, best) for entry in entries]
     near = [
         (max(entry.misses.values()), at)
         for at, entry in enumerate(entries)
@@ -104,33 +102,28 @@ def _net_j(entry: Entry) -> float:
     return net_j.value if net_j else entry.joules
 
 
-def _entry(document: Document, index: int, rounds: Rounds, budget: Budget, claims: Claim) -> Entry:
-    row, idle_w = document.results[index], document.power.idle_w
-    energy_j, round_energies_j = row.energy_j_per_image, rounds.values("energy")
+def _entry(document: Document, index: int, budget: Budget, claims: Claim) -> Entry:
+    row = document.results[index]
+    energy_j, ips = row.energy_j_per_image, row.throughput_ips
     doubts = [*row.doubts, *_accuracy_doubts(row, budget)]
     doubts += _latency_doubts(row, budget, document.raw.plan)
-    if budget.fps and row.fps is None:
-        energy_j, round_energies_j = _extrapolate(row, rounds, budget.fps, idle_w)
-        if idle_w is None and row.energy_j_per_image:
-            doubts.append(Kind.NO_IDLE.doubt(fps=budget.fps))
-    return Entry(index, row, energy_j, round_energies_j, doubts, claims, dict(_misses(row, budget)))
+    if budget.fps and row.fps is None and energy_j and ips:
+        joules = _cost(document, row, budget)(Round(0, energy_j.value, ips.value, 0.0))
+        energy_j = Interval(joules) if joules else None  # an extrapolation has no interval
+        doubts += [] if joules else [Kind.NO_IDLE.doubt(fps=budget.fps)]
+    return Entry(index, row, energy_j, doubts, claims, dict(_misses(row, budget)))
 
 
-def _extrapolate(
-    row: Row, rounds: Rounds, fps: float, idle_w: float | None
-) -> tuple[Interval | None, list[float]]:
-    """An image's joules at peak, plus idling until the next. That has no interval to give."""
-    if idle_w is None or not (row.energy_j_per_image and row.throughput_ips):
-        return None, []
+def _cost(document: Document, row: Row, budget: Budget) -> Figure:
+    """J/img at the budget's rate. From peak, that adds the idling until the next image."""
+    fps, idle_w = budget.fps, document.power.idle_w
 
-    def at_rate(energy_j: float, ips: float) -> float:
-        return energy_j + idle_w * max(0.0, 1 / fps - 1 / ips)
+    def at_rate(peak: Round) -> float | None:
+        if idle_w is None or not fps or peak.energy_j_per_image is None:
+            return None
+        return peak.energy_j_per_image + idle_w * max(0.0, 1 / fps - 1 / peak.throughput_ips)
 
-    figures = [(taken.figure("energy"), taken.figure("throughput")) for taken in rounds.usable]
-    return (
-        Interval(at_rate(row.energy_j_per_image.value, row.throughput_ips.value)),
-        [at_rate(energy_j, ips) for energy_j, ips in figures if energy_j and ips],
-    )
+    return energy if row.fps == fps else at_rate
 
 
 def _misses(row: Row, budget: Budget) -> Iterator[tuple[str, float]]:
@@ -178,15 +171,14 @@ def _latency_doubts(row: Row, budget: Budget, plan: Plan) -> Iterator[Doubt]:
     )
 
 
-def _candidate(document: Document, entry: Entry, best: Entry | None) -> Candidate:
+def _candidate(document: Document, budget: Budget, entry: Entry, best: Entry | None) -> Candidate:
     row, reasons = entry.row, entry.reasons
     outcome: Literal["winner", "tied", "costlier", "excluded"] = "excluded"
     times = None
     if entry is best:
         outcome = "winner"
     elif best and entry.fits:
-        ratio = entry.joules / best.joules
-        times = factor_between(document, ratio, entry.round_energies_j, best.round_energies_j)
+        times = compare(row, best.row, _cost(document, row, budget), document.raw.plan)
         outcome = "tied" if is_tie(times) else "costlier"
         reasons = [_cost_reason(times, row, best.row), *_slower_int8(row, best.row)]
     return Candidate(

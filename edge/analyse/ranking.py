@@ -1,11 +1,11 @@
 """Which variant is cheapest, by what factor, and whether INT8 paid off."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from edge.analyse.rounds import Rounds, all_rounds
-from edge.analyse.statistics import ratio_between
-from edge.analyse.stopping import widening
+from edge.analyse.series import Figure, compare, energy, throughput
 from edge.records.doubts import Claim
 from edge.records.results import Document, Interval, Row
 
@@ -47,25 +47,28 @@ def is_fit(row: Row) -> bool:
 
 def rank(document: Document) -> list[Ranking]:
     """One ranking for each pace: a stream's joules include idle time, and peak's do not."""
-    by_pace: dict[float | None, list[tuple[float, Row, Rounds]]] = {}
-    for row, rounds in zip(document.results, all_rounds(document.raw), strict=True):
-        if is_fit(row) and row.energy_j_per_image:
-            by_pace.setdefault(row.fps, []).append((row.energy_j_per_image.value, row, rounds))
+    plan, fit = document.raw.plan, list(filter(is_fit, document.results))
     rankings = []
-    for fps, entries in by_pace.items():
-        (least_j, cheapest, best), *rest = sorted(entries, key=lambda entry: entry[0])
-        others = [
-            Factor(
-                row,
-                cheapest,
-                factor_between(
-                    document, j / least_j, rounds.values("energy"), best.values("energy")
-                ),
-            )
-            for j, row, rounds in rest
-        ]
-        rankings.append(Ranking(fps, cheapest, others))
+    for fps in dict.fromkeys(row.fps for row in fit):
+        best, *rest = sorted((row for row in fit if row.fps == fps), key=_joules)
+        others = [Factor(row, best, compare(row, best, energy, plan)) for row in rest]
+        rankings.append(Ranking(fps, best, others))
     return rankings
+
+
+def pareto_front(rows: Sequence[Row], fps: float | None) -> list[Row]:
+    """The rows at this pace that no other beats in both energy and accuracy, cheapest first."""
+    scored = [
+        (_joules(row), row.accuracy.top1, row)
+        for row in rows
+        if row.fps == fps and is_fit(row) and row.accuracy
+    ]
+    front, best_top1 = [], -1.0
+    for _, top1, row in sorted(scored, key=lambda point: (point[0], -point[1])):
+        if top1 > best_top1:
+            front.append(row)
+            best_top1 = top1
+    return front
 
 
 def int8_slowdowns(document: Document) -> list[Factor]:
@@ -76,27 +79,18 @@ def int8_slowdowns(document: Document) -> list[Factor]:
 
 def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) -> list[Factor]:
     """For each network that was measured at peak in both precisions."""
+    figure: Figure = energy if metric == "energy" else throughput
     at_peak = {
-        (row.family, row.runtime, row.threads, row.precision): (row, pooled.value, rounds)
-        for row, rounds in zip(document.results, all_rounds(document.raw), strict=True)
-        if row.may_claim(Claim.COST)
-        and row.fps is None
-        and (pooled := row.energy_j_per_image if metric == "energy" else row.throughput_ips)
+        (row.family, row.runtime, row.threads, row.precision): row
+        for row in document.results
+        if row.may_claim(Claim.COST) and row.fps is None and row.energy_j_per_image
     }
-    factors = []
-    for (family, runtime, threads, precision), (int8, int8_value, int8_rounds) in at_peak.items():
-        if precision == "int8" and (sibling := at_peak.get((family, runtime, threads, "fp32"))):
-            fp32, fp32_value, fp32_rounds = sibling
-            samples = fp32_rounds.values(metric), int8_rounds.values(metric)
-            factors.append(
-                Factor(fp32, int8, factor_between(document, fp32_value / int8_value, *samples))
-            )
-    return factors
+    return [
+        Factor(fp32, int8, compare(fp32, int8, figure, document.raw.plan))
+        for (family, runtime, threads, precision), int8 in at_peak.items()
+        if precision == "int8" and (fp32 := at_peak.get((family, runtime, threads, "fp32")))
+    ]
 
 
-def factor_between(document: Document, pooled: float, a: list[float], b: list[float]) -> Interval:
-    """The rounds' interval, centred on the ratio of the figures that the table shows."""
-    ratio = ratio_between(a, b, widening(document.raw.plan))
-    if ratio.low is None or ratio.high is None:
-        return Interval(pooled)
-    return Interval(pooled, pooled * ratio.low / ratio.value, pooled * ratio.high / ratio.value)
+def _joules(row: Row) -> float:
+    return row.energy_j_per_image.value if row.energy_j_per_image else math.inf

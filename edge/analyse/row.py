@@ -5,19 +5,20 @@ from statistics import fmean, median
 
 from msgspec.structs import astuple, replace
 
-from edge.analyse.idle import Idle
-from edge.analyse.rounds import Rounds, Taken
-from edge.analyse.soak import soak_of
-from edge.analyse.statistics import pooled_ratio, weighted_quantiles
-from edge.analyse.stopping import widening
-from edge.meter.span import setup_energy_j
+from edge.analyse.series import Measurement, Series, Tally
+from edge.analyse.spoilage import throttled_by_heat
+from edge.analyse.statistics import pooled_ratio, weighted_quantiles, widening
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.records.model import Model
 from edge.records.raw import Plan, Stages, Variant, Work
-from edge.records.results import P99_FRAMES, Interval, Latency, Preprocessing, Row
+from edge.records.results import P99_FRAMES, Interval, Latency, Preprocessing, Row, Soak
+
+_COLD_S = 10.0
+_SUSTAINED_SHARE = 0.25
 
 
-def row_of(variant: Variant, rounds: Rounds, plan: Plan, idle: Idle) -> Row:
+def row_of(variant: Variant, series: Series, tally: Tally) -> Row:
+    plan = tally.plan
     model = plan.models[variant.model]
     row = Row(
         model=model.name,
@@ -32,19 +33,19 @@ def row_of(variant: Variant, rounds: Rounds, plan: Plan, idle: Idle) -> Row:
         status="ok",  # until `with_doubts` has seen the whole run
         problems=[],
         preprocessing=_preprocessing(model),
-        notes=[*model.notes, *_notes(variant, rounds, plan)],
+        notes=[*model.notes, *_notes(variant, series, plan)],
         basis=plan.meter.basis,
         size_mb=model.size_bytes / 1e6,
         parameters=model.parameters,
         macs=model.macs,
-        rounds=len({taken.window.round for taken in rounds.usable}),
-        spoiled_windows=len(rounds.spoiled),
-        dropped_samples=sum(len(t.window.trace.faults) for t in rounds.clean + rounds.spoiled),
+        rounds=len({it.window.round for it in series.usable}),
+        spoiled_windows=len(series.spoiled),
+        dropped_samples=sum(len(t.window.trace.faults) for t in series.clean + series.spoiled),
     )
-    if not rounds.usable:
+    if not series.usable:
         return row
-    row = _with_conditions(_with_speed(row, rounds.usable, plan), rounds.usable, plan)
-    return _with_energy(row, rounds.usable, plan, idle)
+    row = _with_conditions(_with_speed(row, series.usable, plan), series.usable, plan)
+    return _with_energy(row, series.usable, tally)
 
 
 def _preprocessing(model: Model) -> Preprocessing | None:
@@ -52,6 +53,8 @@ def _preprocessing(model: Model) -> Preprocessing | None:
         return None
     scaling = model.normalization
     names = (name for name, usual in CONVENTIONS.items() if scaling in (usual, in_bgr(usual)))
+    facts = ("normalization", "channel order", "class order")
+    origins = dict.fromkeys(model.origins[fact] for fact in facts if fact in model.origins)
     return Preprocessing(
         normalize=next(names, None),
         mean=scaling.mean if scaling else None,
@@ -61,26 +64,27 @@ def _preprocessing(model: Model) -> Preprocessing | None:
         crop_fraction=model.crop_fraction,
         width=model.input.width,
         height=model.input.height,
-        origin=model.origins.get("normalization"),
+        origin="; ".join(origins) or None,
     )
 
 
-def _notes(variant: Variant, rounds: Rounds, plan: Plan) -> Iterable[str]:
+def _notes(variant: Variant, series: Series, plan: Plan) -> Iterable[str]:
     if variant.threads > plan.machine.cores:
         yield f"{variant.threads} threads share {plan.machine.cores} cores"
-    if rounds.is_valid:
-        yield from (f"left out a spoiled window ({cause.text})" for cause in rounds.causes)
+    if series.is_valid:
+        yield from (f"left out a spoiled window ({cause.text})" for cause in series.causes)
 
 
-def _with_speed(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
-    works = [taken.work for taken in usable]
+def _with_speed(row: Row, usable: Sequence[Measurement], plan: Plan) -> Row:
+    works = [it.work for it in usable]
     images = [work.images for work in works]
-    durations_s = [taken.window.duration_s for taken in usable]
+    durations_s = [it.window.duration_s for it in usable]
     cpu_ms = [1000 * work.cpu_s for work in works]
     stages_ms = zip(*(astuple(work.stages_ms) for work in works), strict=True)
     return replace(
         row,
         images=sum(images),
+        by_round=[it.figures for it in usable],
         dropped_frames=None if row.fps is None else sum(work.dropped for work in works),
         throughput_ips=_positive(images, durations_s, plan),
         cpu_ms_per_image=_positive(cpu_ms, images, plan),
@@ -88,13 +92,13 @@ def _with_speed(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
         latency_ms=_latency(works, plan),
         stages_ms=Stages(*map(median, stages_ms)),
         load_ms=1000 * median(work.load_end_s - work.load_start_s for work in works),
-        warmup_ms=1000 * median(_warmup_s(taken) for taken in usable),
+        warmup_ms=1000 * median(_warmup_s(it) for it in usable),
         peak_rss_mb=max(work.peak_rss_mb for work in works),
     )
 
 
-def _warmup_s(taken: Taken) -> float:
-    return taken.window.start_s - taken.work.settling_s - taken.work.load_end_s
+def _warmup_s(it: Measurement) -> float:
+    return it.window.start_s - it.work.settling_s - it.work.load_end_s
 
 
 def _latency(works: Sequence[Work], plan: Plan) -> Latency:
@@ -106,12 +110,12 @@ def _latency(works: Sequence[Work], plan: Plan) -> Latency:
     return Latency(mean_ms, p50_ms, p90_ms, p99_ms if has_p99 else None, slowest_ms)
 
 
-def _with_conditions(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
+def _with_conditions(row: Row, usable: Sequence[Measurement], plan: Plan) -> Row:
     health = [
         sample
-        for taken in usable
-        for sample in taken.window.trace.health
-        if sample.time_s >= taken.window.start_s
+        for it in usable
+        for sample in it.window.trace.health
+        if sample.time_s >= it.window.start_s
     ]
     temperatures_c = [sample.temperature_c for sample in health if sample.temperature_c is not None]
     clocks_mhz = [sample.clock_mhz for sample in health if sample.clock_mhz is not None]
@@ -119,26 +123,27 @@ def _with_conditions(row: Row, usable: Sequence[Taken], plan: Plan) -> Row:
         row,
         temperature_c=max(temperatures_c, default=None),
         clock_mhz=median(clocks_mhz) if clocks_mhz else None,
-        soak=soak_of(usable[0], plan) if plan.soak else None,
+        soak=_soak(usable[0], plan) if plan.soak else None,
     )
 
 
-def _with_energy(row: Row, usable: Sequence[Taken], plan: Plan, idle: Idle) -> Row:
-    metered = [(taken, taken.energy_j) for taken in usable if taken.energy_j is not None]
+def _with_energy(row: Row, usable: Sequence[Measurement], tally: Tally) -> Row:
+    plan, idle_w = tally.plan, tally.idle_w
+    metered = [(it, it.energy_j) for it in usable if it.energy_j is not None]
     if not metered:
         return row
     energies_j = [energy_j for _, energy_j in metered]
-    images = [taken.work.images for taken, _ in metered]
-    # Not clamped: when noise puts idle above load, the interval must show it.
+    images = [it.work.images for it, _ in metered]
+    # Each round's own idle, so that its noise reaches the interval. The result may be negative.
     net_energies_j = [
-        energy_j - idle_w * taken.window.duration_s
-        for taken, energy_j in metered
-        if (idle_w := idle.power_w_in(taken.window.round)) is not None
+        energy_j - tally.idle_w_by_round.get(it.window.round, idle_w) * it.window.duration_s
+        for it, energy_j in metered
+        if idle_w is not None
     ]
-    setups_j = [j for t, _ in metered if (j := setup_energy_j(t.window, plan)) is not None]
+    setups_j = [j for t, _ in metered if (j := t.setup_energy_j) is not None]
     return replace(
         row,
-        power_w=_positive(energies_j, [taken.window.duration_s for taken, _ in metered], plan),
+        power_w=_positive(energies_j, [it.window.duration_s for it, _ in metered], plan),
         energy_j_per_image=_positive(energies_j, images, plan),
         net_energy_j_per_image=(
             pooled_ratio(net_energies_j, images, widening(plan)) if net_energies_j else None
@@ -151,3 +156,28 @@ def _positive(numerators: Sequence[float], denominators: Sequence[float], plan: 
     """For a figure that cannot be below zero, however wide its interval."""
     interval = pooled_ratio(numerators, denominators, widening(plan))
     return replace(interval, low=interval.low and max(0.0, interval.low))
+
+
+def _soak(it: Measurement, plan: Plan) -> Soak | None:
+    window = it.window
+    marks = [(window.start_s, 0), *it.work.progress]
+    if len(marks) < 3:
+        return None
+    cold_end_s = window.start_s + min(_COLD_S, it.window.duration_s * _SUSTAINED_SHARE)
+    sustained_start_s = window.end_s - it.window.duration_s * _SUSTAINED_SHARE
+    cold_end = next(mark for mark in marks[1:] if mark[0] >= cold_end_s)
+    sustained_start = next(mark for mark in reversed(marks[:-1]) if mark[0] <= sustained_start_s)
+    throttled_s = (
+        max(0.0, health.time_s - window.start_s)
+        for health in window.trace.health
+        if throttled_by_heat(health, plan)
+    )
+    return Soak(
+        cold_ips=_rate_ips(marks[0], cold_end),
+        sustained_ips=_rate_ips(sustained_start, marks[-1]),
+        throttled_after_s=next(throttled_s, None),
+    )
+
+
+def _rate_ips(first: tuple[float, int], last: tuple[float, int]) -> float:
+    return (last[1] - first[1]) / (last[0] - first[0])

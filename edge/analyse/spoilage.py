@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 from statistics import fmean, variance
 
-from edge.meter.span import LEAST_SAMPLES, sensor_problem, spanning
+from edge.meter.span import LEAST_SAMPLES, Wattmeter, spanning
 from edge.records.board import EARLIER_SHIFT, Health, Throttle
 from edge.records.doubts import Doubt, Kind
 from edge.records.raw import Plan, Window
@@ -12,7 +12,6 @@ from edge.records.raw import Plan, Window
 _MOST_CPU_WAIT = 0.10  # of the window
 MOST_OTHER_CORES = 0.25
 
-UNDERVOLTAGE, HEAT = Kind.UNDERVOLTAGE.doubt().text, Kind.HEAT.doubt().text
 _MOST_LOST = 0.10  # of the window, to a stall
 _LEAST_STALL_S = 0.2  # a virtual machine's host takes less than this all the time
 _MOST_THROTTLED = 0.01  # of the window
@@ -22,10 +21,11 @@ _LEAST_RISE = 0.05  # one busy core adds half or more on every Pi
 _RISE_ERRORS = 4
 
 
-def spoilers(window: Window, plan: Plan, idle: Window | None) -> list[Doubt]:
+def spoilers(window: Window, plan: Plan, meter: Wattmeter, idle: Window | None) -> list[Doubt]:
     """None for a clean window. `idle` is the latest idle window."""
-    kinds = [*_supply_and_heat(window, plan), _load(window, plan), _held_back(window, plan)]
-    return [*(kind.doubt() for kind in kinds if kind), *filter(None, [_sensor(window, plan, idle)])]
+    kinds = [*_supply_and_heat(window, plan), _load(window, meter), _held_back(window, plan)]
+    of_sensor = meter.doubt(window) or _blindness(window, plan, idle)
+    return [*(kind.doubt() for kind in kinds if kind), *filter(None, [of_sensor])]
 
 
 def is_loaded(window: Window) -> bool:
@@ -33,7 +33,7 @@ def is_loaded(window: Window) -> bool:
     return window.work is not None and window.work.cpu_s >= _LOADED_CORES * window.duration_s
 
 
-def blindness(window: Window, plan: Plan, idle: Window | None) -> Doubt | None:
+def _blindness(window: Window, plan: Plan, idle: Window | None) -> Doubt | None:
     """Why the sensor cannot have seen this window's work."""
     if idle is None or window.work is None:
         return None
@@ -77,19 +77,12 @@ def _supply_and_heat(window: Window, plan: Plan) -> list[Kind | None]:
     return [Kind.UNDERVOLTAGE if low else None, Kind.HEAT if hot and not plan.soak else None]
 
 
-def _sensor(window: Window, plan: Plan, idle: Window | None) -> Doubt | None:
-    if plan.meter.basis == "estimated":
-        return None
-    problem = sensor_problem(window.trace, window.start_s, window.end_s, plan.meter)
-    return problem or blindness(window, plan, idle)
-
-
-def _load(window: Window, plan: Plan) -> Kind | None:
+def _load(window: Window, meter: Wattmeter) -> Kind | None:
     # A worker's threads can also queue behind one another, which is its own cost.
     waited_s = min((window.work and window.work.cpu_wait_s) or 0.0, window.other_cpu_s)
     if waited_s > _MOST_CPU_WAIT * window.duration_s:
         return Kind.CROWDED
-    return Kind.OTHERS_DRAW if plan.meter.basis != "estimated" and others_draw(window) else None
+    return Kind.OTHERS_DRAW if meter.sees_the_board and others_draw(window) else None
 
 
 def _held_back(window: Window, plan: Plan) -> Kind | None:

@@ -1,12 +1,20 @@
-"""95% intervals across rounds."""
+"""95% intervals across rounds, and when they are tight enough."""
 
 import math
 from collections.abc import Sequence
 from statistics import fmean, variance
 
+from msgspec.structs import astuple
 from scipy.special import stdtrit
 
+from edge.records.raw import Plan
 from edge.records.results import Interval
+
+MIN_ROUNDS = 4
+TARGET_MARGIN = 0.02
+# Stopping at the first tight interval favours rounds that agree by luck, which would leave a 95%
+# interval right about 91% of the time. benchmarks/intervals.py checks this correction.
+ADAPTIVE_WIDENING = 1.15
 
 
 def t_quantile(df: float, confidence: float = 0.95) -> float:
@@ -32,23 +40,25 @@ def pooled_ratio(
     return Interval(value, value - half_width, value + half_width)
 
 
-def ratio_between(
-    a_values: Sequence[float], b_values: Sequence[float], widening: float = 1.0
+def paired_ratio(
+    tops: Sequence[float], bottoms: Sequence[float], widening: float = 1.0
 ) -> Interval:
-    """How many times larger A is than B: Welch's interval on the logarithms."""
-    samples = [[math.log(value) for value in values] for values in (a_values, b_values)]
-    difference = fmean(samples[0]) - fmean(samples[1])
-    if min(map(len, samples)) < 2:
-        return Interval(math.exp(difference))
-    shares = [variance(sample) / len(sample) for sample in samples]
-    half_width = 0.0
-    if total := sum(shares):
-        df = 1 / sum(
-            (share / total) ** 2 / (len(sample) - 1)
-            for share, sample in zip(shares, samples, strict=True)
-        )
-        half_width = widening * t_quantile(df) * math.sqrt(total)
-    return Interval(*(math.exp(difference + offset) for offset in (0, -half_width, half_width)))
+    """The geometric mean of the rounds' ratios. What moved both sides of a round cancels."""
+    logs = [math.log(top / bottom) for top, bottom in zip(tops, bottoms, strict=True)]
+    mean = pooled_ratio(logs, [1.0] * len(logs), widening)
+    return Interval(*(math.exp(min(end, 50)) for end in astuple(mean) if end is not None))
+
+
+def widening(plan: Plan) -> float:
+    return ADAPTIVE_WIDENING if plan.rounds is None else 1.0
+
+
+def is_tight(values: Sequence[float]) -> bool:
+    """Whether an adaptive run has measured this figure enough."""
+    if len(values) < MIN_ROUNDS:
+        return False
+    interval = pooled_ratio(values, [1.0] * len(values), ADAPTIVE_WIDENING)
+    return interval.high is not None and interval.high <= interval.value * (1 + TARGET_MARGIN)
 
 
 def weighted_quantiles(

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from edge.analyse.baseline import identity
 from edge.analyse.pick import Entry
-from edge.analyse.ranking import factor_between, is_within_noise
-from edge.analyse.rounds import Metric, all_rounds
+from edge.analyse.ranking import is_within_noise
+from edge.analyse.series import Figure, compare, energy
+from edge.records.choice import Saving, Trial
 from edge.records.doubts import Kind
 from edge.records.results import Document, Interval
-from edge.records.tuning import Saving, Trial
 
 
 def trial_of(document: Document, entry: Entry) -> Trial:
@@ -45,28 +46,24 @@ def savings_of(document: Document, entries: Sequence[Entry], winner: Entry) -> l
     return [
         Saving(
             default=trial_of(document, entry),
-            energy=_saved(_times(document, winner.index, entry.index, "energy")),
-            cpu_time=_saved(_times(document, winner.index, entry.index, "cpu")),
+            energy=_saved(_times(document, winner.index, entry.index, energy)),
+            cpu_time=_saved(
+                _times(document, winner.index, entry.index, attrgetter("cpu_ms_per_image"))
+            ),
         )
         for entry in sorted(defaults, key=lambda entry: entry.index)
     ]
 
 
 def surely_beats(document: Document, challenger: int, incumbent: int) -> bool:
-    times = _times(document, challenger, incumbent, "energy")
+    times = _times(document, challenger, incumbent, energy)
     return times is not None and times.value < 1 and not is_within_noise(times)
 
 
-def _times(document: Document, a: int, b: int, metric: Metric) -> Interval | None:
-    rows = [document.results[index] for index in (a, b)]
-    ours, theirs = (
-        r.energy_j_per_image if metric == "energy" else r.cpu_ms_per_image for r in rows
-    )
-    by_variant = all_rounds(document.raw)
-    rounds = [by_variant[index].values(metric) for index in (a, b)]
-    if not (ours and theirs and all(row.status == "ok" for row in rows) and all(map(all, rounds))):
-        return None
-    return factor_between(document, ours.value / theirs.value, *rounds)
+def _times(document: Document, a: int, b: int, figure: Figure) -> Interval | None:
+    row, other = document.results[a], document.results[b]
+    are_ok = row.status == other.status == "ok"
+    return compare(row, other, figure, document.raw.plan) if are_ok else None
 
 
 def _saved(times: Interval | None) -> Interval | None:

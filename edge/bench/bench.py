@@ -1,7 +1,7 @@
 """The board, locked and ready: takes one window at a time."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,17 +10,17 @@ from typing import Any
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from edge.analyse.series import wattmeter_of
 from edge.bench import plan as planning
 from edge.bench import prepare
 from edge.bench.accuracy.plan import plan_accuracy
 from edge.bench.accuracy.scoring import score_models
-from edge.bench.cooling import Cooling
+from edge.bench.live import Publisher, Watcher
 from edge.bench.lock import bench_lock
-from edge.bench.others import OtherLoad
-from edge.bench.publisher import Publisher, Watcher
-from edge.bench.window_job import Beat, WindowJob
+from edge.bench.window import Beat, WindowJob
 from edge.bench.workers import call, load_patience_s
 from edge.board import cpufreq
+from edge.board.cpufreq import CpuSetting
 from edge.board.identity import board_model, describe_machine, new_identity
 from edge.config.boards import board_profile
 from edge.config.settings import load_settings
@@ -29,13 +29,15 @@ from edge.config.targets import Request, file_stamp
 from edge.errors import DeviceError, EdgeError
 from edge.meter.sampler import Sampler
 from edge.meter.sources import open_power
-from edge.meter.span import estimate_power_w
-from edge.records.raw import METHOD, Evaluation, Origin, Plan, Window
+from edge.meter.span import OtherLoad
+from edge.records.model import Model
+from edge.records.raw import METHOD, Evaluation, Origin, Plan, Variant, Window
+from edge.workloads.model import Peak, Stream
+from edge.workloads.workload import Workload
 
 _IDLE_SETTLE_S = 0.2
 _IDLE_TRIES = 3
-_IDLE_EVERY_S = 120.0  # where each idle window means waiting for the clock to fall
-_ESTIMATE_IDLE_S = 0.25  # gives only the CPU baseline: the estimate's idle watts are the profile's
+_CPU_BASELINE_S = 0.25  # all that an idle window gives, where no sensor reads it
 
 
 @dataclass
@@ -45,29 +47,23 @@ class Bench:
     publisher: Publisher
     options: Options
     sampler: Sampler
-    cooling: Cooling
     frames: NDArray[Any]
     stamps: dict[str, tuple[int, int] | None]  # of each model file, as it was read
-    _rested_s: float | None = None
+    set_cpu: Callable[[CpuSetting], None] = lambda _: None
 
-    def measure(self, plan: Plan, variant_index: int, round_index: int) -> Window:
-        """One window in a fresh worker. A failure is a window too."""
-        variant = plan.variants[variant_index]
+    def measure(self, plan: Plan, index: int, round_index: int) -> Window:
+        """One window of a variant in a fresh worker. A failure is a window too."""
+        variant = plan.variants[index]
         model = plan.models[variant.model]
         subject = planning.describe_variant(model, variant)
         self.publisher.begin(phase="measuring", subject=subject, round=round_index + 1)
         self.sampler.pace(variant.fps)
-        job = WindowJob(
-            model=model,
-            variant=variant,
-            window_s=planning.window_s(self.options, plan.meter, variant.fps),
-            margin_s=self._margin_s,
-            frames=None if variant.fps and plan.frames == "camera" else self.frames,
-        )
+        job = WindowJob(self._workload(model, variant), self.window_s(variant), self._margin_s)
         listener = _Listener(self.publisher, plan)
         now_s = time.monotonic()
-        window = Window(variant=variant_index, round=round_index, start_s=now_s, end_s=now_s)
+        window = Window(variant=index, round=round_index, start_s=now_s, end_s=now_s)
         try:
+            self.set_cpu(CpuSetting(variant.governor, variant.max_mhz))
             self._check_unchanged(model.file)
             start_s, end_s, work = call(job, load_patience_s(model.size_bytes), listener.hear)
             self._check_unchanged(model.file)
@@ -83,31 +79,34 @@ class Bench:
         )
 
     def rest(self, round_index: int, seconds: float | None = None) -> Window:
-        """An idle window, with no model process alive and the clock settled."""
+        """An idle window, with no model loaded and the clock settled."""
         self.publisher.begin(phase="idle", round=round_index + 1)
         self.sampler.pace(None)
-        if self.plan.meter.basis == "estimated" and seconds is None:
-            return self._idle_window(round_index, seconds)
+        self.set_cpu(CpuSetting())
+        meter = wattmeter_of(self.plan)
+        if not (meter.sees_the_board or seconds):
+            return self._idle_window(round_index, _CPU_BASELINE_S)
         for _ in range(_IDLE_TRIES):
             has_fallen = cpufreq.settle()
             time.sleep(_IDLE_SETTLE_S + self._margin_s)
-            window = self._idle_window(round_index, seconds)
+            window = self._idle_window(round_index, seconds or meter.window_s)
             if not (has_fallen and cpufreq.holds_its_clock()):  # else a burst raised it meanwhile
                 break
-        self._rested_s = window.end_s
         return window
 
-    @property
-    def wants_rest(self) -> bool:
-        """False while the last idle window is recent, and another would wait for the clock."""
-        is_recent = self._rested_s and time.monotonic() - self._rested_s < _IDLE_EVERY_S
-        return not (is_recent and cpufreq.holds_its_clock())
+    def window_s(self, variant: Variant) -> float:
+        return planning.window_s(self.options, self.plan.meter, self.plan.profile, variant.fps)
 
-    def _idle_window(self, round_index: int, seconds: float | None) -> Window:
+    def _workload(self, model: Model, variant: Variant) -> Workload:
+        if variant.fps:
+            return Stream(model, variant, self.frames, films=self.plan.frames == "camera")
+        return Peak(model, variant, self.frames)
+
+    def _idle_window(self, round_index: int, seconds: float) -> Window:
         others = OtherLoad()
         others.mark()
         start_s = time.monotonic()
-        time.sleep(seconds or self.idle_s)
+        time.sleep(seconds)
         end_s = time.monotonic()
         others.mark()
         return Window(
@@ -118,14 +117,6 @@ class Bench:
             other_cpu_s=others.cpu_s(end_s - start_s),
             trace=self.sampler.trace(start_s, end_s),
         )
-
-    def cool(self) -> None:
-        self.cooling.wait(lambda state: self.publisher.begin(phase="cooling", subject=state))
-
-    @property
-    def idle_s(self) -> float:
-        meter = self.plan.meter
-        return _ESTIMATE_IDLE_S if meter.basis == "estimated" else planning.sensor_window_s(meter)
 
     @property
     def _margin_s(self) -> float:
@@ -142,7 +133,7 @@ class _Listener:
     def __init__(self, publisher: Publisher, plan: Plan) -> None:
         self.others = OtherLoad()
         self._publisher = publisher
-        self._plan = plan
+        self._cores = plan.machine.cores
         self._first: Beat | None = None
 
     def hear(self, beat: Beat | None) -> None:
@@ -154,11 +145,8 @@ class _Listener:
             self._first = beat
             return
         elapsed_s = beat.time_s - self._first.time_s
-        power_w = self._publisher.power_w
-        if self._plan.meter.basis == "estimated":  # as in the row: the worker's own CPU time
-            cores = (beat.process_cpu_s - self._first.process_cpu_s) / elapsed_s
-            share = cores / self._plan.machine.cores
-            power_w = estimate_power_w(self._plan.profile.estimate, share, None)
+        busy_cores = (beat.process_cpu_s - self._first.process_cpu_s) / elapsed_s
+        power_w = self._publisher.power_w(busy_cores / self._cores)
         self._publisher.advance(
             throughput_ips=beat.images / elapsed_s,
             energy_j_per_image=power_w and power_w * elapsed_s / beat.images,
@@ -211,11 +199,10 @@ def open_bench(
                 data=str(options.data) if options.data else None,
                 models=models,
                 variants=planning.variants_of(models, options),
-                window_s=planning.window_s(options, sampler.meter),
+                window_s=planning.window_s(options, sampler.meter, profile),
                 rounds=options.rounds or (1 if options.soak else None),
                 soak=options.soak,
                 method=METHOD,
                 notes=[*notes, *(accuracy.notes if accuracy else [])],
             )
-            cooling = Cooling(sampler)
-            yield Bench(plan, evaluations, publisher, options, sampler, cooling, frames, stamps)
+            yield Bench(plan, evaluations, publisher, options, sampler, frames, stamps)

@@ -6,22 +6,24 @@ from contextlib import ExitStack, suppress
 from msgspec.structs import replace
 
 from edge.analyse.calibration import Calibration, Step, calibrate
-from edge.analyse.spoilage import others_draw, spoilers
+from edge.analyse.series import wattmeter_of
+from edge.analyse.spoilage import others_draw
 from edge.bench.bench import Bench, open_bench
-from edge.bench.plan import describe_variant, usable_cores, variant_of
-from edge.bench.publisher import Watcher
+from edge.bench.live import Watcher
+from edge.bench.plan import describe_variant, variant_of
+from edge.bench.schedule import Schedule
+from edge.board.cpu import usable_cores
 from edge.config.boards import profile_file, profile_yaml
 from edge.config.settings import Settings
 from edge.config.targets import Request
 from edge.errors import ConditionsError, DeviceError
 from edge.meter.sampler import Sampler
 from edge.meter.sources import open_power
-from edge.meter.span import integrate, sensor_problem
+from edge.meter.span import Sensed, mean_reading_w
 from edge.records.doubts import Doubt, Kind
 from edge.records.raw import Plan, Variant, Window
 from edge.store.files import replace_file
 
-_TRIES = 3
 _MOST_MODELS = 4
 _DUTY = 0.4  # of a paced load
 
@@ -62,66 +64,63 @@ def save(calibration: Calibration) -> Calibration:
 
 class _Ladder:
     def __init__(self, bench: Bench, pmic: Sampler | None, operator: Operator):
-        self.plan = replace(bench.plan, variants=[])
+        self.plan = replace(bench.plan, variants=_peak_variants(bench.plan), rounds=1)
         self.steps: list[Step] = []
         self._bench = bench
         self._pmic = pmic
         self._operator = operator
-        self._count = 0
+        self._count = 1 + len(self.plan.variants) + 2
+        self._rails_w: float | None = None
 
     def climb(self) -> None:
-        peaks = _peak_variants(self.plan)
-        paced = [peaks[0], peaks[-1]]
-        self._count = 1 + len(peaks) + len(paced)
-        self._take(None)
-        rates_ips = {variant: _rate_ips(self._take(variant)) for variant in peaks}
-        for variant in paced:
-            fps = float(f"{_DUTY * rates_ips[variant]:.2g}")
-            self._take(variant_of(self.plan.models, variant.model, variant.threads, fps))
+        peaks = self.plan.variants
+        schedule = Schedule(self._bench, self.plan, self._read_rails)
+        self._begin(None)
+        doubts = schedule.rest(self.plan.window_s)
+        self._record("idle", schedule.analysis.raw.windows[-1], doubts)
+        rates_ips = [self._load(schedule, index) for index in range(len(peaks))]
+        paced = [
+            variant_of(self.plan.models, peaks[i].model, peaks[i].threads, _paced_fps(rates_ips[i]))
+            for i in (0, -1)
+        ]
+        self.plan = replace(self.plan, variants=[*peaks, *paced])
+        schedule = Schedule(self._bench, self.plan, self._read_rails)
+        for index in (len(peaks), len(peaks) + 1):
+            self._load(schedule, index)
 
-    def _take(self, variant: Variant | None) -> Window:
-        name = _describe(variant, self.plan)
-        if variant:
-            self.plan = replace(self.plan, variants=[*self.plan.variants, variant])
+    def _load(self, schedule: Schedule, index: int) -> float:
+        """Returns its images a second."""
+        name = self._begin(self.plan.variants[index])
+        schedule.take_round([index])
+        series = schedule.analysis.series[index]
+        if series.failure:
+            raise DeviceError(series.failure)
+        self._record(name, series.usable[-1].window, [] if series.clean else series.causes)
+        return series.usable[-1].figures.throughput_ips
+
+    def _begin(self, variant: Variant | None) -> str:
+        name = describe_variant(self.plan.models[variant.model], variant) if variant else "idle"
         if self._pmic:
             self._pmic.pace(variant.fps if variant else None)
-        for _ in range(_TRIES):
-            self._bench.cool()
-            self._operator.begin(len(self.steps) + 1, self._count, name)
-            window = self._measure(variant)
-            rails_w, problem = self._rails_w(window)
-            problem = next(iter(self._spoilers(window)), problem)
-            if problem is None:
-                self.steps.append(Step(name, window, self._meter_w(window), rails_w))
-                return window
-        assert problem
-        raise ConditionsError(f"nothing was saved, because at '{name}' {problem.text}")
+        self._operator.begin(len(self.steps) + 1, self._count, name)
+        return name
 
-    def _measure(self, variant: Variant | None) -> Window:
-        if variant is None:
-            return self._bench.rest(0, self.plan.window_s)
-        window = self._bench.measure(self.plan, len(self.plan.variants) - 1, 0)
-        if window.failure:
-            raise DeviceError(window.failure)
-        return window
+    def _record(self, name: str, window: Window, doubts: list[Doubt]) -> None:
+        if doubts:
+            raise ConditionsError(f"nothing was saved, because at '{name}' {doubts[0].text}")
+        is_typed = not wattmeter_of(self.plan).sees_the_board
+        possible_w = self.plan.profile.possible_w
+        meter_w = self._operator.read_meter(possible_w) if is_typed else mean_reading_w(window)
+        self.steps.append(Step(name, window, meter_w, self._rails_w))
 
-    def _spoilers(self, window: Window) -> list[Doubt]:
-        causes = spoilers(window, self.plan, self.steps[0].window if self.steps else None)
-        return causes or ([Kind.OTHERS_DRAW.doubt()] if others_draw(window) else [])
-
-    def _meter_w(self, window: Window) -> float:
-        if self.plan.meter.basis == "estimated":
-            return self._operator.read_meter(self.plan.profile.possible_w)
-        return _mean_w(window)
-
-    def _rails_w(self, window: Window) -> tuple[float | None, Doubt | None]:
-        """The PMIC's mean, or what was wrong with it."""
-        if self._pmic is None:
-            return None, None
-        trace = self._pmic.trace(window.start_s, window.end_s)
-        if problem := sensor_problem(trace, window.start_s, window.end_s, self._pmic.meter):
-            return None, problem
-        return _mean_w(replace(window, trace=trace)), None
+    def _read_rails(self, window: Window) -> list[Doubt]:
+        """Also what spoils a window for the PMIC, or for a meter that the run cannot read."""
+        if self._pmic and not window.failure:
+            rails = replace(window, trace=self._pmic.trace(window.start_s, window.end_s))
+            if doubt := Sensed(self._pmic.meter, self.plan.profile).doubt(rails):
+                return [doubt]
+            self._rails_w = mean_reading_w(rails)
+        return [Kind.OTHERS_DRAW.doubt()] if others_draw(window) else []
 
 
 def _peak_variants(plan: Plan) -> list[Variant]:
@@ -132,14 +131,5 @@ def _peak_variants(plan: Plan) -> list[Variant]:
     return [variant_of(plan.models, model, threads, None) for model, threads in loads]
 
 
-def _describe(variant: Variant | None, plan: Plan) -> str:
-    return "idle" if variant is None else describe_variant(plan.models[variant.model], variant)
-
-
-def _rate_ips(window: Window) -> float:
-    return (window.work.images if window.work else 0) / window.duration_s
-
-
-def _mean_w(window: Window) -> float:
-    energy_j = integrate(window.trace.power, window.start_s, window.end_s)
-    return energy_j / window.duration_s
+def _paced_fps(peak_ips: float) -> float:
+    return float(f"{_DUTY * peak_ips:.2g}")

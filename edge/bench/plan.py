@@ -4,16 +4,13 @@ from edge.board.cpu import usable_cores
 from edge.config.suite import Options
 from edge.errors import InputError
 from edge.meter.sampler import LONGEST_WINDOW_S
-from edge.records.board import Meter
+from edge.meter.sources import wattmeter
+from edge.records.board import BoardProfile, Meter
 from edge.records.model import Model
 from edge.records.raw import Variant
+from edge.runtimes import RUNTIMES
 from edge.wording import counted
 
-# Many short windows beat a few long ones: most of the spread is between processes.
-_ESTIMATE_WINDOW_S = 0.5
-_SENSOR_WINDOW_S = 1.5
-# A sensor that reads instants sees a burst or misses it, so it needs many more samples.
-_INSTANTS_WINDOW_S = 2.5
 _INSTANTS_PER_STREAM_WINDOW = 150
 _STREAM_WINDOW_S = 2.0
 _FRAMES_PER_STREAM_WINDOW = 3
@@ -40,7 +37,7 @@ def variants_of(models: list[Model], options: Options) -> list[Variant]:
 
 def variant_of(models: list[Model], index: int, threads: int, fps: float | None) -> Variant:
     # Spinning speeds up a flat-out loop, and only burns power between paced frames.
-    spinning = fps is None and models[index].runtime == "onnxruntime"
+    spinning = fps is None and RUNTIMES[models[index].runtime].spins
     return Variant(model=index, threads=threads, fps=fps, spinning=spinning)
 
 
@@ -49,14 +46,9 @@ def describe_variant(model: Model, variant: Variant) -> str:
     return f"{model.name} {model.precision} {model.runtime} ×{variant.threads}{pace}"
 
 
-def sensor_window_s(meter: Meter) -> float:
-    """The shortest window that this power source serves well."""
-    if meter.basis == "estimated":
-        return _ESTIMATE_WINDOW_S
-    return _INSTANTS_WINDOW_S if meter.instants else _SENSOR_WINDOW_S
-
-
-def window_s(options: Options, meter: Meter, fps: float | None = None) -> float:
+def window_s(
+    options: Options, meter: Meter, profile: BoardProfile, fps: float | None = None
+) -> float:
     if options.seconds and options.seconds > LONGEST_WINDOW_S:
         raise InputError(
             f"--seconds is over the limit of {LONGEST_WINDOW_S:g}: add --rounds instead"
@@ -66,6 +58,6 @@ def window_s(options: Options, meter: Meter, fps: float | None = None) -> float:
     if options.soak:
         return _SOAK_WINDOW_S
     if fps is None:
-        return sensor_window_s(meter)
+        return wattmeter(meter, profile).window_s
     sampling_s = _INSTANTS_PER_STREAM_WINDOW * meter.period_s if meter.instants else 0.0
     return max(sampling_s, _STREAM_WINDOW_S, _FRAMES_PER_STREAM_WINDOW / fps)

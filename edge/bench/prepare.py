@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from edge.bench.publisher import Publisher
+from edge.bench.live import Publisher
 from edge.bench.workers import Send, WorkerError, call, load_patience_s
 from edge.board.cpu import usable_cores
 from edge.config.model_files import ModelFile

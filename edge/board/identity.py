@@ -12,10 +12,10 @@ from edge.board.sysfs import cpufreq_dir, read_text
 from edge.config.places import sysfs_root
 from edge.errors import DeviceError
 from edge.records.board import Machine
+from edge.runtimes import RUNTIMES
 
 _PACKAGES = (
-    "ai-edge-litert",
-    "onnxruntime",
+    *(runtime.package for runtime in RUNTIMES.values()),
     "numpy",
     "opencv-python-headless",
     "picamera2",

@@ -1,8 +1,16 @@
 """`edge calibrate`: fit the estimate and the PMIC to a meter, and save the board's profile."""
 
+import re
+import sys
+
 import click
 
+from edge.bench.calibration import Operator, calibrate_board, save
 from edge.cli.output import console, json_option, print_json
+from edge.errors import InputError
+from edge.report.text import printable
+
+_WATTS = re.compile(r"(\d+(?:[.,]\d+)?) *w?", re.IGNORECASE)
 
 
 @click.command()
@@ -37,8 +45,6 @@ def command(
     if not dry_run:
         check_can_save()
 
-    from edge.bench.calibration import calibrate_board, save
-    from edge.cli.calibrate_terminal import Terminal
     from edge.report.calibration import print_calibration
 
     if power == "estimate":
@@ -58,3 +64,30 @@ def _power_choice(meter: str | None) -> str:
     sensor = load_settings().sensor
     choice = meter or (sensor.source if sensor else None)
     return choice if choice in ("ina219", "hwmon") else "estimate"
+
+
+class Terminal(Operator):
+    def waiting(self, holder: str) -> None:
+        click.echo(printable(f"Waiting for {holder} to end."), err=True)
+
+    def begin(self, number: int, count: int, name: str) -> None:
+        click.echo(printable(f"Load {number} of {count}: {name}"), err=True)
+
+    def read_meter(self, possible_w: tuple[float, float]) -> float:
+        low_w, high_w = possible_w
+        advice = f"type one number of watts, from {low_w:g} to {high_w:g}"
+        while True:
+            click.echo("  Watts on the meter: ", err=True, nl=not sys.stdin.isatty())
+            line = sys.stdin.readline()
+            match = _WATTS.fullmatch(line.strip())
+            if match and low_w <= (power_w := float(match[1].replace(",", "."))) <= high_w:
+                return power_w
+            if not line:
+                raise InputError(
+                    "no watts were typed, so nothing was saved: "
+                    "calibrate at a terminal, or name a sensor with --meter"
+                )
+            # In a pipe, asking again would pair each later reading with the wrong load.
+            if not sys.stdin.isatty():
+                raise InputError(f"'{line.strip()[:40]}' is no reading: {advice}")
+            click.echo(f"  Please {advice}.", err=True)

@@ -27,8 +27,8 @@ def command(before: str, after: str, **flags: Any) -> None:
         ids = [store.find(before), store.find(after)]
         raws = {run_id: store.load(run_id) for run_id in ids}
 
-    from edge.analyse.compare import EXIT_CODES, Judge, compare_two
     from edge.analyse.document import analyse, summarise
+    from edge.analyse.verdicts import EXIT_CODES, Judge, compare_two
     from edge.report.comparison import print_comparison
 
     a, b = (summarise(analyse(raws[run_id])) for run_id in ids)

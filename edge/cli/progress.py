@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from edge.bench.publisher import Watcher
+from edge.bench.live import Watcher
 from edge.cli.output import console
 from edge.records.live import Activity
 from edge.report.text import figure, printable

@@ -51,7 +51,7 @@ def command(targets: tuple[str, ...], origin: "Origin", scheduled: bool, **flags
     options = request.options
 
     with guarded_night(request.name, origin) if options.check else nullcontext() as night:
-        from edge.bench.session import profile
+        from edge.bench.run import profile
         from edge.cli.progress import show_progress
 
         with show_progress(options.quiet) as watcher:

@@ -10,9 +10,8 @@ from edge.cli.budget import amount, limit_options
 from edge.cli.options import model_options, options_from, shared_options
 from edge.cli.output import console, json_option, print_json
 from edge.errors import ExitCode
-from edge.records.choice import Budget
+from edge.records.choice import Budget, Tuning
 from edge.records.doubts import Kind
-from edge.records.tuning import Tuning
 
 
 @click.command()
@@ -39,7 +38,7 @@ def command(targets: tuple[str, ...], keep_cpu_settings: bool, **flags: Any) -> 
     request = resolve(targets, options_from(flags))
     budget = Budget(**{key: flags.get(key) for key in Budget.__struct_fields__})
 
-    from edge.bench.tune.search import tune
+    from edge.bench.tuning import tune
     from edge.cli.progress import show_progress
     from edge.report.tuning import with_snippets
 

@@ -4,7 +4,8 @@ import logging
 import threading
 from dataclasses import dataclass
 
-from edge.bench.wattmeter import board_power_w
+import psutil
+
 from edge.board.deadline import call_within
 from edge.board.identity import board_model
 from edge.config.boards import board_profile
@@ -13,7 +14,7 @@ from edge.daemon.schedule import back_off_s
 from edge.errors import DeviceError, InputError
 from edge.meter.health import read_health
 from edge.meter.source import PowerSource
-from edge.meter.sources import open_power
+from edge.meter.sources import open_power, wattmeter
 from edge.records.board import Health, Meter
 
 log = logging.getLogger(__name__)
@@ -84,8 +85,8 @@ class IdleWatch:
         except TimeoutError:
             raise DeviceError(_NO_ANSWER) from None
         # The load since the last reading would include the run that has just ended.
-        load_s = FIRST_LOAD_SAMPLE_S if resuming else None
-        return board_power_w(meter, self._profile, sensed_w, health, load_s)
+        busy_share = psutil.cpu_percent(FIRST_LOAD_SAMPLE_S if resuming else None) / 100
+        return wattmeter(meter, self._profile).power_w(sensed_w, busy_share, health.clock_mhz)
 
     def _sense(self) -> tuple[Meter, float | None]:
         """The watts are None if the board has no sensor."""

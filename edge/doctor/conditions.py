@@ -4,12 +4,14 @@ import ctypes
 import time
 
 from edge.analyse import spoilage
-from edge.bench.others import OtherLoad
 from edge.board.sysfs import cpufreq_dir, hwmon_dirs, read_number
 from edge.config.boards import GENERIC
 from edge.doctor.finding import Finding
+from edge.meter.span import OtherLoad
 from edge.records.board import EARLIER_SHIFT, BoardProfile, Health, Machine, Throttle
+from edge.records.doubts import Kind
 
+_LOW_SUPPLY, _HEAT = Kind.UNDERVOLTAGE.doubt().text, Kind.HEAT.doubt().text
 _WARM_C = 70.0
 _LOAD_SAMPLE_S = 0.5
 _CPUFREQ = "/sys/devices/system/cpu/cpufreq/policy0"
@@ -30,18 +32,18 @@ def supply(health: Health) -> Finding:
     if bits is None:
         return Finding("supply", "info", "no firmware reports on undervoltage here")
     if bits & Throttle.UNDERVOLTAGE:
-        return Finding("supply", "fail", spoilage.UNDERVOLTAGE)
+        return Finding("supply", "fail", _LOW_SUPPLY)
     if bits >> EARLIER_SHIFT & Throttle.UNDERVOLTAGE:
-        return Finding("supply", "warn", f"earlier since boot, {spoilage.UNDERVOLTAGE}")
+        return Finding("supply", "warn", f"earlier since boot, {_LOW_SUPPLY}")
     return Finding("supply", "ok", "no undervoltage since boot")
 
 
 def cooling(health: Health) -> Finding:
     bits = health.throttle_bits or 0
     if spoilage.means_heat(bits):
-        return Finding("cooling", "fail", spoilage.HEAT)
+        return Finding("cooling", "fail", _HEAT)
     if spoilage.means_heat(bits >> EARLIER_SHIFT):
-        return Finding("cooling", "warn", f"earlier since boot, {spoilage.HEAT}")
+        return Finding("cooling", "warn", f"earlier since boot, {_HEAT}")
     if health.temperature_c is None:
         return Finding("cooling", "info", "there is no temperature sensor")
     state = f"{health.temperature_c:.0f} C, {'with a' if hwmon_dirs('pwmfan') else 'no'} fan"

@@ -10,8 +10,7 @@ from edge.config.settings import Sensor, Settings
 from edge.doctor.finding import Finding
 from edge.errors import DeviceError, EdgeError
 from edge.meter import hwmon, ina219
-from edge.meter.sources import open_power
-from edge.meter.span import input_power_w
+from edge.meter.sources import open_power, wattmeter
 from edge.records.board import BoardProfile
 
 _READ_TIMEOUT_S = 3.0
@@ -69,7 +68,7 @@ def _read(choice: str | None, settings: Settings, profile: BoardProfile) -> tupl
             raw_w = call_within(_READ_TIMEOUT_S, source.read)
         except TimeoutError:
             raise DeviceError(f"the {meter.source} sensor hangs: check its wiring") from None
-    power_w = input_power_w(raw_w, meter, profile)
+    power_w = wattmeter(meter, profile).power_w(raw_w, 0.0, None)
     return meter.basis, f"{meter.basis} watts from the {meter.source}: {power_w:.2f} W now"
 
 

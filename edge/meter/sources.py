@@ -10,12 +10,13 @@ from edge.board.deadline import call_within
 from edge.board.firmware import NoFirmwareError
 from edge.config.settings import Sensor, Settings
 from edge.errors import DeviceError
-from edge.meter.estimate import NoSensor
+from edge.meter.estimate import Estimated, NoSensor
 from edge.meter.hwmon import Hwmon
 from edge.meter.ina219 import open_ina219
 from edge.meter.pmic import Pmic
 from edge.meter.source import ClippedError, PowerSource
-from edge.records.board import BoardProfile
+from edge.meter.span import Sensed, Wattmeter
+from edge.records.board import BoardProfile, Meter
 
 SOURCES: dict[str, Callable[[Sensor, BoardProfile], PowerSource]] = {
     "ina219": open_ina219,
@@ -42,6 +43,14 @@ def open_power(choice: str | None, settings: Settings, profile: BoardProfile) ->
         if not isinstance(error, NoFirmwareError):
             source.meter = replace(source.meter, note=f"The PMIC is unavailable, as {error}.")
         return source
+
+
+def wattmeter(
+    meter: Meter, profile: BoardProfile, cores: int = 1, governor: str | None = None
+) -> Wattmeter:
+    if meter.basis == "estimated":
+        return Estimated(profile, cores, governor)
+    return Sensed(meter, profile)
 
 
 class _Checked:

@@ -1,22 +1,115 @@
-"""Joules: the integral of a sensor's samples, or the board profile's estimate from CPU time."""
+"""The joules of a span, and the other load on the board during it."""
 
+import os
+import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 from operator import attrgetter
-from statistics import fmean
-from typing import TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
-from edge.records.board import BoardProfile, Estimate, Health, Meter, PmicFit, PowerSample, Trace
+import psutil
+
+from edge.records.board import BoardProfile, Estimate, Health, Meter, PmicFit, PowerSample, Span
 from edge.records.doubts import Doubt, Kind
-from edge.records.raw import Plan, Window
 
 Timed = TypeVar("Timed", PowerSample, Health)
 
 LEAST_SAMPLES = 3
 _BRIEF_GAP_S = 0.5
 _BRIEF_GAP_PERIODS = 8
+_CPU_TIME_STEP_S = 0.01
 _time_of = attrgetter("time_s")
+
+
+class Load(NamedTuple):
+    """The work done in a span. Only the estimate needs to be told."""
+
+    cpu_s: float = 0.0
+    busy_s: float = 0.0  # for how long any thread worked
+    threads: int = 1
+    has_camera: bool = False
+    max_mhz: float | None = None
+
+
+class Wattmeter(Protocol):
+    """Turns spans into joules at the board's input."""
+
+    sees_the_board: bool  # so other processes and a governor's idle clock are in its watts
+    window_s: float  # the shortest window that it serves well
+    fit: Estimate | PmicFit | None  # the part of the board profile that its watts rest on
+    idle_w: float | None  # where that is not measured
+
+    def energy_j(self, span: Span, load: Load) -> float | None:
+        """None where `doubt` gives a reason."""
+
+    def doubt(self, span: Span) -> Doubt | None: ...
+
+    def curve_w(self, span: Span, load: Load) -> list[tuple[float, float]]:
+        """(time_s, watts) for a plot."""
+
+    def power_w(self, sensed_w: float | None, busy_share: float, mhz: float | None) -> float | None:
+        """At one moment, with that share of all cores busy. None while a sensor is silent."""
+
+
+class Sensed:
+    sees_the_board = True
+    idle_w: float | None = None
+
+    def __init__(self, meter: Meter, profile: BoardProfile) -> None:
+        self._meter = meter
+        self._line = (meter.basis == "derived" and profile.pmic) or PmicFit(1.0, 0.0)
+        self.fit: Estimate | PmicFit | None = profile.pmic if meter.basis == "derived" else None
+        # A sensor that reads instants sees a burst or misses it, so it needs many more samples.
+        self.window_s = 2.5 if meter.instants else 1.5
+
+    def energy_j(self, span: Span, load: Load) -> float | None:
+        if span.duration_s <= 0 or self.doubt(span):
+            return None
+        return self._input_w(mean_reading_w(span)) * span.duration_s
+
+    def doubt(self, span: Span) -> Doubt | None:
+        start_s, end_s = span.start_s, span.end_s
+        faults = [fault for fault in span.trace.faults if start_s <= fault.time_s <= end_s]
+        if clipped := [fault for fault in faults if fault.clipped]:
+            return Kind.SENSOR_FAULT.doubt(cause=clipped[0].message)
+        times = [sample.time_s for sample in spanning(span.trace.power, start_s, end_s)]
+        count = sum(start_s <= time_s <= end_s for time_s in times)
+        gap_s = max(b - a for a, b in pairwise([start_s, *times, end_s]))
+        if gap_s > longest_brief_gap_s(self._meter) or len(faults) > count:
+            if faults:
+                return Kind.SENSOR_FAULT.doubt(cause=faults[0].message)
+            return Kind.SENSOR_SILENT.doubt()
+        return Kind.TOO_FEW_SAMPLES.doubt() if count < LEAST_SAMPLES else None
+
+    def curve_w(self, span: Span, load: Load) -> list[tuple[float, float]]:
+        return [(sample.time_s, self._input_w(sample.power_w)) for sample in span.trace.power]
+
+    def power_w(self, sensed_w: float | None, busy_share: float, mhz: float | None) -> float | None:
+        return None if sensed_w is None else self._input_w(sensed_w)
+
+    def _input_w(self, sensed_w: float) -> float:
+        return self._line.slope * sensed_w + self._line.offset_w
+
+
+class OtherLoad:
+    """CPU time used by all but this run. Mark it at each end, with the workers' own CPU time."""
+
+    def __init__(self) -> None:
+        self._marks: list[tuple[float, float]] = []
+
+    def mark(self, worker_cpu_s: float = 0.0) -> None:
+        board, now_s = psutil.cpu_times(), time.monotonic()
+        # A Pi's kernel samples busy time every 4 ms, and counts only the rest exactly.
+        busy_s = (os.cpu_count() or 1) * now_s - board.idle - board.iowait - board.steal
+        self._marks[1:] = [(now_s, busy_s - sum(os.times()[:4]) - worker_cpu_s)]
+
+    def cpu_s(self, duration_s: float) -> float:
+        """Scaled to the span, since our marks come a little after the worker's."""
+        (first_s, first_cpu_s), (last_s, last_cpu_s) = self._marks
+        # The kernel reports in steps, and one step would be all of a very short span.
+        beyond_rounding_s = last_cpu_s - first_cpu_s - _CPU_TIME_STEP_S
+        return max(0.0, beyond_rounding_s) * duration_s / max(last_s - first_s, duration_s)
 
 
 def spanning(samples: Sequence[Timed], start_s: float, end_s: float) -> list[Timed]:
@@ -29,126 +122,19 @@ def integrate(samples: Sequence[PowerSample], start_s: float, end_s: float) -> f
     """Joules under straight lines through the samples, held level past the first and the last."""
     near = [(sample.time_s, sample.power_w) for sample in spanning(samples, start_s, end_s)]
     inside = [point for point in near if start_s <= point[0] <= end_s]
-    points = [(start_s, _interpolate(near, start_s)), *inside, (end_s, _interpolate(near, end_s))]
+    points = [(start_s, interpolate(near, start_s)), *inside, (end_s, interpolate(near, end_s))]
     return sum((t1 - t0) * (w0 + w1) / 2 for (t0, w0), (t1, w1) in pairwise(points))
 
 
-def input_power_w(raw_w: float, meter: Meter, profile: BoardProfile) -> float:
-    if meter.source == "pmic" and profile.pmic:
-        return profile.pmic.slope * raw_w + profile.pmic.offset_w
-    return raw_w
-
-
-def coefficients_of(plan: Plan) -> Estimate | PmicFit | None:
-    """The part of the board profile that the run's watts rest on."""
-    if plan.meter.basis == "estimated":
-        return plan.profile.estimate
-    return plan.profile.pmic if plan.meter.basis == "derived" else None
-
-
-def estimate_power_w(estimate: Estimate, utilisation: float, clock_mhz: float | None) -> float:
-    """Board input with that share of all cores (0 to 1) busy."""
-    share: float = min(max(utilisation, 0.0), 1.0) ** estimate.exponent
-    return estimate.idle_w + estimate.load_w * share * _clock_factor(estimate, clock_mhz)
-
-
-def window_energy_j(window: Window, plan: Plan) -> float | None:
-    """None where the sensor cannot be trusted."""
-    if plan.meter.basis != "estimated":
-        return _sensed_energy_j(window.trace, window.start_s, window.end_s, plan)
-    return estimated_energy_j(window, plan, plan.profile.estimate)
-
-
-def estimated_energy_j(window: Window, plan: Plan, estimate: Estimate) -> float:
-    clock_w = plan.profile.top_clock_idle_w * _clock_share(estimate, window_clock_mhz(window))
-    if window.work is None or window.variant is None:
-        return (estimate.idle_w + clock_w) * window.duration_s
-    films = plan.frames == "camera" and plan.variants[window.variant].fps is not None
-    steady_w = estimate.idle_w + (estimate.camera_w if films else 0.0)
-    work_j = _work_energy_j(window, plan, estimate, window.work.cpu_s, window.work.busy_s)
-    between_frames_s = max(0.0, window.duration_s - window.work.busy_s)
-    return steady_w * window.duration_s + clock_w * between_frames_s + work_j
-
-
-def estimated_idle_w(plan: Plan) -> float:
-    is_pinned = plan.machine.governor == "performance"
-    return plan.profile.estimate.idle_w + (plan.profile.top_clock_idle_w if is_pinned else 0.0)
-
-
-def setup_energy_j(window: Window, plan: Plan) -> float | None:
-    """What loading the model and warming up cost, before the window began."""
-    if window.work is None:
-        return None
-    end_s = window.start_s - window.work.settling_s
-    if plan.meter.basis != "estimated":
-        return _sensed_energy_j(window.trace, window.work.load_start_s, end_s, plan)
-    duration_s = end_s - window.work.load_start_s
-    estimate = plan.profile.estimate
-    work_j = _work_energy_j(window, plan, estimate, window.work.setup_cpu_s, duration_s)
-    return estimate.idle_w * duration_s + work_j
+def mean_reading_w(span: Span) -> float:
+    return integrate(span.trace.power, span.start_s, span.end_s) / span.duration_s
 
 
 def longest_brief_gap_s(meter: Meter) -> float:
     return max(_BRIEF_GAP_S, _BRIEF_GAP_PERIODS * meter.period_s)
 
 
-def sensor_problem(trace: Trace, start_s: float, end_s: float, meter: Meter) -> Doubt | None:
-    """Why the samples between two times give no joules."""
-    faults = [fault for fault in trace.faults if start_s <= fault.time_s <= end_s]
-    if clipped := [fault for fault in faults if fault.clipped]:
-        return Kind.SENSOR_FAULT.doubt(cause=clipped[0].message)
-    times = [sample.time_s for sample in spanning(trace.power, start_s, end_s)]
-    count = sum(start_s <= time_s <= end_s for time_s in times)
-    gap_s = max(b - a for a, b in pairwise([start_s, *times, end_s]))
-    if gap_s > longest_brief_gap_s(meter) or len(faults) > count:
-        if faults:
-            return Kind.SENSOR_FAULT.doubt(cause=faults[0].message)
-        return Kind.SENSOR_SILENT.doubt()
-    return Kind.TOO_FEW_SAMPLES.doubt() if count < LEAST_SAMPLES else None
-
-
-def window_clock_mhz(window: Window) -> float | None:
-    """The mean clock within the window or, if it was too short to sample, on either side of it."""
-    near = [h for h in spanning(window.trace.health, window.start_s, window.end_s) if h.clock_mhz]
-    inside = [health for health in near if window.start_s <= health.time_s <= window.end_s]
-    return fmean(health.clock_mhz or 0.0 for health in inside or near) if near else None
-
-
-def _sensed_energy_j(trace: Trace, start_s: float, end_s: float, plan: Plan) -> float | None:
-    if end_s <= start_s or sensor_problem(trace, start_s, end_s, plan.meter):
-        return None
-    mean_w = integrate(trace.power, start_s, end_s) / (end_s - start_s)
-    return input_power_w(mean_w, plan.meter, plan.profile) * (end_s - start_s)
-
-
-def _work_energy_j(
-    window: Window, plan: Plan, estimate: Estimate, cpu_s: float, busy_s: float
-) -> float:
-    """Joules above idle. The curve applies while frames are worked on, so duty enters linearly."""
-    variant = plan.variants[window.variant or 0]
-    cores = plan.machine.cores
-    parallelism = min(max(cpu_s / busy_s if busy_s else 1.0, 1.0), variant.threads, cores)
-    clock_mhz = window_clock_mhz(window) or variant.max_mhz
-    active_w = estimate_power_w(estimate, parallelism / cores, clock_mhz) - estimate.idle_w
-    return active_w * cpu_s / parallelism
-
-
-def _clock_factor(estimate: Estimate, clock_mhz: float | None) -> float:
-    if not clock_mhz or not estimate.volts_by_mhz:
-        return 1.0
-    top_mhz, top_volts = estimate.volts_by_mhz[-1]
-    return (_interpolate(estimate.volts_by_mhz, clock_mhz) / top_volts) ** 2 * clock_mhz / top_mhz
-
-
-def _clock_share(estimate: Estimate, clock_mhz: float | None) -> float:
-    """0 at the lowest clock, and 1 at the top one."""
-    if not clock_mhz or len(estimate.volts_by_mhz) < 2:
-        return 0.0
-    lowest = _clock_factor(estimate, estimate.volts_by_mhz[0][0])
-    return min(max(0.0, _clock_factor(estimate, clock_mhz) - lowest) / (1 - lowest or 1), 1.0)
-
-
-def _interpolate(points: Sequence[tuple[float, float]], x: float) -> float:
+def interpolate(points: Sequence[tuple[float, float]], x: float) -> float:
     if x <= points[0][0]:
         return points[0][1]
     for (x0, y0), (x1, y1) in pairwise(points):

@@ -108,3 +108,16 @@ class Trace(Struct, frozen=True):
     power: list[PowerSample] = []
     faults: list[PowerFault] = []
     health: list[Health] = []
+
+
+class Span(Struct, frozen=True, kw_only=True):
+    """The time between two marks on the monotonic clock, and the conditions during it."""
+
+    start_s: float
+    end_s: float
+    other_cpu_s: float = 0.0  # used by processes that are not ours
+    trace: Trace = Trace()
+
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s

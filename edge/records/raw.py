@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from edge.records.board import BoardProfile, Machine, Meter, Trace
+from edge.records.board import BoardProfile, Machine, Meter, Span
 from edge.records.model import Model
 
 FORMAT = 1
@@ -58,19 +58,13 @@ class Work(Struct, frozen=True, kw_only=True):
     allowed_cores: int | None = None
 
 
-class Window(Struct, frozen=True, kw_only=True):
+class Window(Span, frozen=True, kw_only=True):
+    """Its trace starts with the loading."""
+
     variant: int | None  # index into Plan.variants; None: the board was idle
     round: int
-    start_s: float
-    end_s: float
     work: Work | None = None
     failure: str | None = None  # the worker or its camera gave no result
-    other_cpu_s: float = 0.0  # used by processes that are not ours
-    trace: Trace = Trace()  # from the start of loading
-
-    @property
-    def duration_s(self) -> float:
-        return self.end_s - self.start_s
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):

@@ -39,7 +39,7 @@ class Preprocessing(Struct, frozen=True, kw_only=True):
     crop_fraction: float
     width: int
     height: int
-    origin: str | None  # of the scaling
+    origin: str | None  # of the scaling, then of an order that was found
 
 
 class ClassScores(Struct, frozen=True, kw_only=True):
@@ -105,6 +105,15 @@ class VariantId(Struct, frozen=True, kw_only=True):
     fps: float | None
 
 
+class Round(Struct, frozen=True):
+    """A row's figures in one round."""
+
+    round: int
+    energy_j_per_image: float | None
+    throughput_ips: float
+    cpu_ms_per_image: float
+
+
 class Row(Struct, frozen=True, kw_only=True):
     """One variant's figures. Rows are in the order of Plan.variants."""
 
@@ -149,6 +158,7 @@ class Row(Struct, frozen=True, kw_only=True):
     soak: Soak | None = None
     studies: StudyFigures | None = None
     doubts: list[Doubt] = []
+    by_round: list[Round] = []
     preprocessing: Preprocessing | None = None
 
     def may_claim(self, claim: Claim) -> bool:

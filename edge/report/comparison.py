@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from edge.analyse.compare import EXIT_CODES, UNMATCHED
+from edge.analyse.verdicts import EXIT_CODES, UNMATCHED
 from edge.records.comparison import Change, Comparison
 from edge.records.results import Check, Summary
 from edge.report.columns import RESULTS, status

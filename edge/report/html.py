@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import jinja2
 
 from edge import __version__
-from edge.analyse.arms import arms_of
 from edge.analyse.ranking import fp32_over_int8
+from edge.analyse.studies import arms_of
 from edge.records.fleet import Fleet
 from edge.records.results import Document, Summary
 from edge.report.page.entries import Entry, by_pace, entries_of

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from msgspec.structs import replace
 
 from edge.board.cpufreq import CAP_FILE, GOVERNOR_FILE
+from edge.records.choice import Saving, Trial, Tuning
 from edge.records.results import Interval
-from edge.records.tuning import Saving, Trial, Tuning
 from edge.report.choice import flag_notes
 from edge.report.columns import TAIL_LATENCY, TOP1, phrases
 from edge.report.parts import Statement

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from support.runs import Spec, build_run
 
-from edge.analyse.compare import Judge, compare_two
 from edge.analyse.document import analyse, summarise
+from edge.analyse.verdicts import Judge, compare_two
 
 simulate = runpy.run_path(Path(__file__).parents[2] / "benchmarks/nightly_alarms.py")["simulate"]
 

@@ -9,7 +9,7 @@ from support.reports import Html, page, rendered
 from support.runs import CLASSES, Spec, build_run, import_runs
 
 from edge.analyse.document import analyse
-from edge.analyse.pareto import pareto_front
+from edge.analyse.ranking import pareto_front
 from edge.records.board import Health
 from edge.records.model import EpochScores, Training
 from edge.records.results import Interval

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from edge.analyse.statistics import mean_interval, ratio_between, weighted_quantiles
-from edge.bench.timings import Timings
+from edge.workloads.workload import Timings
 
 SIMULATION = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "intervals.py")
 

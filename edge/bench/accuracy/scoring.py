@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from edge.bench.accuracy.class_match import ClassMatch
 from edge.bench.accuracy.plan import AccuracyPlan
-from edge.bench.publisher import Publisher
+from edge.bench.live import Publisher
 from edge.bench.workers import Send, call, load_patience_s
 from edge.board.cpu import usable_cores
 from edge.errors import DeviceError

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge.analyse.ranking import is_fit
-from edge.analyse.rounds import Rounds, all_rounds
+from edge.analyse.series import Series, Tally
 from edge.records.results import Document, Row
 from edge.report.columns import ENERGY
 from edge.report.text import grouped, variant_name
@@ -16,7 +16,7 @@ class Entry:
     number: int
     name: str
     row: Row
-    rounds: Rounds
+    rounds: Series
 
     @property
     def is_fit(self) -> bool:
@@ -31,7 +31,9 @@ class Entry:
 def entries_of(document: Document) -> list[Entry]:
     """By pace, then cheapest first, with those that are unfit to ship last."""
     rows = document.results
-    ordered = sorted(zip(rows, all_rounds(document.raw), strict=True), key=lambda it: _place(it[0]))
+    ordered = sorted(
+        zip(rows, Tally(document.raw).series, strict=True), key=lambda it: _place(it[0])
+    )
     return [
         Entry(number, variant_name(row, rows), row, rounds)
         for number, (row, rounds) in enumerate(ordered, start=1)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
-from edge.analyse.arms import arms_of
 from edge.analyse.ranking import rank
+from edge.analyse.studies import arms_of
 from edge.records.results import Document
 from edge.report.columns import RESULTS, check_status
 from edge.report.conclusion import conclusions, notes, problems

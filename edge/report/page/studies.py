@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge.analyse.arms import Arm
+from edge.analyse.studies import Arm
 from edge.records.results import Document, Interval, StudyFigures
 from edge.report.columns import ENERGY, MEMORY, THROUGHPUT, TOP1
 from edge.report.page.entries import Entry, one_per_file

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D, Bbox
 
-from edge.analyse.pareto import pareto_front
+from edge.analyse.ranking import pareto_front
 from edge.records.results import Interval
 from edge.report.columns import ENERGY, TOP1
 from edge.report.page.entries import Entry

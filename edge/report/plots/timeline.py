@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from edge.meter.span import input_power_w, window_energy_j
+from edge.analyse.series import load_of, wattmeter_of
 from edge.records.raw import Plan, RawRun, Window
 from edge.report.columns import POWER, THROUGHPUT
 from edge.report.page.entries import Entry
@@ -97,17 +97,7 @@ def soak(entries: Sequence[Entry]) -> list[Plot]:
 
 
 def _power(window: Window, plan: Plan) -> Points:
-    if not is_estimate(plan.meter.basis):
-        samples = window.trace.power
-        return _points(
-            [(it.time_s, input_power_w(it.power_w, plan.meter, plan.profile)) for it in samples]
-        )
-    if (window.variant is not None and window.work is None) or (
-        energy_j := window_energy_j(window, plan)
-    ) is None:
-        return _points([])
-    power_w = energy_j / window.duration_s
-    return _points([(window.start_s, power_w), (window.end_s, power_w)])
+    return _points(wattmeter_of(plan).curve_w(window, load_of(window, plan)))
 
 
 def _health(window: Window, field: str) -> Points:

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from edge.analyse.arms import Arm
 from edge.analyse.baseline import by_variant
+from edge.analyse.studies import Arm
 from edge.errors import ExitCode
 from edge.records.results import Document, Interval, Summary
 from edge.report.columns import COSTS

@@ -1,6 +1,9 @@
-"""A window's per-frame timings, in memory that stays bounded however long the window is."""
+"""What a worker can run between two marks, and the timings of its units of work."""
 
+from abc import ABC, abstractmethod
 from array import array
+from collections.abc import Callable
+from contextlib import ExitStack
 
 import numpy as np
 
@@ -12,7 +15,31 @@ _MAX_KEPT_FRAMES = 8192
 _MAX_QUANTILES = 250
 
 
+class Workload(ABC):
+    """Sent to a worker, which calls `prepare`, `begin`, and then `run` again and again."""
+
+    period_s = 0.0  # between units; 0: flat out
+    dropped = 0  # units whose turn passed while it was busy
+
+    @abstractmethod
+    def prepare(self, stack: ExitStack, still_waiting: Callable[[], None]) -> tuple[float, float]:
+        """Load. Returns when the loading ended, and how many seconds a first unit took."""
+
+    def begin(self) -> None:  # noqa: B027 (only a paced workload needs it)
+        """The first unit is due now."""
+
+    @abstractmethod
+    def run(self, until_s: float, stamps_s: "array[float]") -> float:
+        """Do at least one unit, and more until that time. Returns the mark at which it stopped."""
+
+    @abstractmethod
+    def answer(self) -> tuple[str, float]:
+        """The last unit's label and confidence, for the live view."""
+
+
 class Timings:
+    """In memory that stays bounded, however long the window is."""
+
     def __init__(self, start_s: float) -> None:
         self.stamps_s = array("d")  # the loop appends here; `fold` empties it
         self.images = 0

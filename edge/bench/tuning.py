@@ -1,25 +1,80 @@
 """The whole of `edge tune`: files and threads, then the CPU's settings, then fresh rounds."""
 
+import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import psutil
 from msgspec.structs import replace
 
-from edge.analyse.pick import Entry
+from edge.analyse.pick import Entry, entries_of
 from edge.analyse.tuning import confirmed, savings_of, surely_beats, trial_of
-from edge.bench.bench import open_bench
-from edge.bench.publisher import Watcher
-from edge.bench.tune.race import Race, Track
+from edge.bench.bench import Bench, open_bench
+from edge.bench.live import Watcher
+from edge.bench.schedule import Schedule
 from edge.board import cpufreq
 from edge.board.cpu import usable_cores
 from edge.config.targets import Request
-from edge.records.choice import Budget
+from edge.records.choice import Budget, Trial, Tuning
 from edge.records.doubts import Kind
-from edge.records.raw import Plan, Variant
-from edge.records.tuning import Trial, Tuning
+from edge.records.raw import Plan, Variant, Window
+from edge.records.results import Document
+from edge.runtimes import RUNTIMES
 
 CONFIRMING_ROUNDS = 5
-_MOST_SPOILED = 6
+
+
+class Track:
+    """What a search's races share: the bench, the budget and the count of windows."""
+
+    def __init__(self, bench: Bench, budget: Budget):
+        self.bench = bench
+        self.budget = budget
+        self.windows_planned = 1
+        self._windows = 0
+        self._started_s = time.monotonic()
+
+    def count(self, window: Window) -> None:
+        if window.variant is not None:
+            self._windows += 1
+            fraction = min(self._windows / self.windows_planned, 0.99)
+            remaining_s = (time.monotonic() - self._started_s) * (1 / fraction - 1)
+            self.bench.publisher.advance(fraction=fraction, remaining_s=remaining_s)
+
+
+class Race(Schedule):
+    """Drops the worse half of its variants after each round."""
+
+    def __init__(self, track: Track, variants: Sequence[Variant], rounds_needed: int = 1) -> None:
+        self.variants = list(variants)
+        self._budget = track.budget
+        plan = replace(track.bench.plan, variants=self.variants, rounds=rounds_needed)
+        super().__init__(track.bench, plan, track.count)
+        self.analysis.raw.status = "complete"
+
+    @property
+    def document(self) -> Document:
+        return self.analysis.document()
+
+    def entries(self) -> list[Entry]:
+        """Every variant, the best first."""
+        return entries_of(self.document, self._budget)
+
+    def narrow(self, contenders: Sequence[int], pacer: int | None = None) -> int | None:
+        """The index of the cheapest that fits the budget. `pacer` runs in every round."""
+        alive = list(contenders)
+        while alive:
+            self.take_round(alive if pacer is None else [pacer, *alive])
+            fitting = [entry.index for entry in self.entries() if entry.fits]
+            # If the leaders have all broken the budget, one that was dropped is next.
+            leaders = [index for index in fitting if index in alive]
+            if not leaders:
+                alive = [index for index in fitting if index in contenders][:2]
+            elif len(alive) <= 2:
+                return leaders[0]
+            else:
+                alive = leaders[: (len(alive) + 1) // 2]
+        return None
 
 
 def tune(request: Request, budget: Budget, may_set_cpu: bool, watcher: Watcher) -> Tuning:
@@ -28,9 +83,10 @@ def tune(request: Request, budget: Budget, may_set_cpu: bool, watcher: Watcher) 
     notes = [f"The governor and the cap were not searched: {why_fixed}."] if why_fixed else []
     rounds = request.options.rounds or CONFIRMING_ROUNDS
     with open_bench(request, watcher) as bench, ExitStack() as stack:
-        set_cpu = (lambda _: None) if why_fixed else stack.enter_context(cpufreq.borrowed())
+        if not why_fixed:
+            bench.set_cpu = stack.enter_context(cpufreq.borrowed())
         settings = [] if why_fixed else cpufreq.alternatives()
-        track = Track(bench, budget, set_cpu)
+        track = Track(bench, budget)
         race = Race(track, _candidates(bench.plan, request.options.threads, budget.fps))
         contenders = [entry.index for entry in race.entries() if _may_win(entry)]
         track.windows_planned = 2 * len(contenders) + 3 * len(settings) + 3 * rounds
@@ -57,7 +113,7 @@ def _candidates(plan: Plan, threads: list[int] | None, fps: float) -> list[Varia
         for index, model in enumerate(plan.models)
         for count in counts
         for spinning in (False, True)
-        if not spinning or (model.runtime == "onnxruntime" and count > 1)
+        if not spinning or (RUNTIMES[model.runtime].spins and count > 1)
     ]
 
 
@@ -86,8 +142,7 @@ def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> Tuning
     """The search's own figures flatter its winner, so none of them is used again."""
     race = Race(track, list(dict.fromkeys([best, *_defaults(track.bench.plan, best)])), rounds)
     for _ in range(rounds):
-        working = sorted(entry.index for entry in race.entries() if _is_worth_a_round(entry))
-        if 0 in working:
+        if 0 in (working := race.active()):
             race.take_round(working)
     document, entries = race.document, race.entries()
     entry = confirmed(document, entries)
@@ -104,15 +159,10 @@ def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> Tuning
     )
 
 
-def _is_worth_a_round(entry: Entry) -> bool:
-    row = entry.row
-    return row.status == "ok" or (row.status == "invalid" and row.spoiled_windows < _MOST_SPOILED)
-
-
 def _defaults(plan: Plan, best: Variant) -> list[Variant]:
     """The network as it is first exported, and the winning file, as their runtimes run them."""
     originals = [
-        (model.runtime != "onnxruntime", index)
+        (not RUNTIMES[model.runtime].uses_all_cores, index)
         for index, model in enumerate(plan.models)
         if (model.family, model.precision) == (plan.models[best.model].family, "fp32")
         and not model.failure
@@ -122,11 +172,10 @@ def _defaults(plan: Plan, best: Variant) -> list[Variant]:
 
 
 def _default(plan: Plan, model: int, fps: float | None) -> Variant:
-    """LiteRT takes one thread. ONNX Runtime takes one for each physical core, and they spin."""
-    if plan.models[model].runtime == "litert":
-        return Variant(model=model, threads=1, fps=fps)
-    threads = min(psutil.cpu_count(logical=False) or 1, usable_cores())
-    return Variant(model=model, threads=threads, fps=fps, spinning=threads > 1)
+    runtime = RUNTIMES[plan.models[model].runtime]
+    cores = min(psutil.cpu_count(logical=False) or 1, usable_cores())
+    threads = cores if runtime.uses_all_cores else 1
+    return Variant(model=model, threads=threads, fps=fps, spinning=runtime.spins and threads > 1)
 
 
 def _trials(race: Race) -> list[Trial]:

@@ -10,7 +10,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from edge.analyse import conditions
-from edge.analyse.baseline import Key, Sighting, by_variant, identity, references
+from edge.analyse.baseline import Key, Result, by_variant, identity, references
 from edge.analyse.noise import COSTS, NightNoise, cost, round_noise, unseen_noise
 from edge.analyse.statistics import t_quantile
 from edge.errors import ExitCode
@@ -50,7 +50,7 @@ class Judge:
 
     def compare(self, baseline: Sequence[Summary], run: Summary) -> Comparison:
         known = references(baseline)
-        seen = {key: Sighting(run, row) for key, row in by_variant(run.results).items()}
+        seen = {key: Result(run, row) for key, row in by_variant(run.results).items()}
         variants = [self._variant(key, known.get(key, []), now) for key, now in seen.items()]
         variants += [_entry(known[key][0].row, "missing") for key in known if key not in seen]
         pairs = [(known[key][0], now) for key, now in seen.items() if key in known]
@@ -62,7 +62,7 @@ class Judge:
             differences=conditions.differences(baseline[0], run, pairs) if baseline else [],
         )
 
-    def _variant(self, key: Key, before: list[Sighting], now: Sighting) -> VariantComparison:
+    def _variant(self, key: Key, before: list[Result], now: Result) -> VariantComparison:
         row = now.row
         if row.status == "failed":
             return _entry(row, "failed", problems=row.problems)
@@ -75,13 +75,13 @@ class Judge:
         changes = [change for change, _ in judged if change]
         problems = list(dict.fromkeys(doubts + [text for _, texts in judged for text in texts]))
         verdicts = [change.verdict for change in changes]
-        if row.at_chance and any(sighting.row.accuracy for sighting in before):
+        if row.at_chance and any(result.row.accuracy for result in before):
             verdicts.append("regression")
         verdict = gravest([*verdicts, "no verdict" if problems else "unchanged"])
         return _entry(row, verdict, changes, problems)
 
     def _cost(
-        self, key: Key, metric: Metric, before: list[Sighting], now: Sighting, in_doubt: bool
+        self, key: Key, metric: Metric, before: list[Result], now: Result, in_doubt: bool
     ) -> tuple[Change | None, list[str]]:
         values = [figure.value for _, row in before if (figure := cost(row, metric))]
         figure = cost(now.row, metric)
@@ -111,7 +111,7 @@ class Judge:
         )
         return change, list(causes) if is_explained and not in_doubt else []
 
-    def _noise(self, key: Key, metric: Metric, before: list[Row], now: Sighting) -> float:
+    def _noise(self, key: Key, metric: Metric, before: list[Row], now: Result) -> float:
         """The largest logarithm of a ratio that is not significant."""
         night = self.nights.of(key, metric)
         if not self.nights.is_settled(key, metric):
@@ -126,8 +126,8 @@ class Judge:
         limit = max(self.limit, t_quantile(degrees)) if degrees > 1 else self.limit
         return limit * math.sqrt(new + old / len(before))
 
-    def _accuracy(self, before: list[Sighting], now: Sighting) -> tuple[Change | None, list[str]]:
-        first = next((sighting for sighting in before if sighting.row.accuracy), None)
+    def _accuracy(self, before: list[Result], now: Result) -> tuple[Change | None, list[str]]:
+        first = next((result for result in before if result.row.accuracy), None)
         if first is None or (old := first.row.accuracy) is None:
             return None, []
         if (new := now.row.accuracy) is None:
@@ -140,7 +140,7 @@ class Judge:
         figures = {"before": old.top1, "after": new.top1, "change": new.top1 - old.top1}
         return Change(metric="accuracy", **figures, noise=noise, verdict=verdict), []
 
-    def _accuracy_error(self, before: Sighting, now: Sighting) -> float:
+    def _accuracy_error(self, before: Result, now: Result) -> float:
         """McNemar's standard error on the same images, else that of two proportions."""
         (old_truth, old_hits), (new_truth, new_hits) = self._answers(before), self._answers(now)
         if old_truth == new_truth:
@@ -149,9 +149,9 @@ class Judge:
         top1 = fmean(old_hits + new_hits)
         return math.sqrt(top1 * (1 - top1) * (1 / len(old_hits) + 1 / len(new_hits)))
 
-    def _answers(self, sighting: Sighting) -> tuple[list[str], list[bool]]:
-        raw = self.load(sighting.run.id)
-        model = raw.plan.variants[sighting.run.results.index(sighting.row)].model
+    def _answers(self, result: Result) -> tuple[list[str], list[bool]]:
+        raw = self.load(result.run.id)
+        model = raw.plan.variants[result.run.results.index(result.row)].model
         answers = next(each for each in raw.evaluations if each.model == model)
         hits = [true == said for true, said in zip(answers.truth, answers.predicted, strict=True)]
         return [answers.classes[true] for true in answers.truth], hits
@@ -174,7 +174,7 @@ def _verdict(worsening: float, least: float, is_significant: bool) -> Verdict:
     return "regression" if worsening > 0 else "improvement"
 
 
-def _doubts(before: Sighting, now: Sighting) -> list[str]:
+def _doubts(before: Result, now: Result) -> list[str]:
     """Why speed and energy cannot be judged."""
     doubts = [] if now.row.status == "ok" else list(now.row.problems)
     if before.row.status != "ok":
@@ -183,7 +183,7 @@ def _doubts(before: Sighting, now: Sighting) -> list[str]:
         doubts.append(mismatch)
     if conditions.method_moves(before, now):
         doubts.append("the runs were measured by different methods, and the change moves this row")
-    films = {sighting.run.conditions.frames == "camera" for sighting in (before, now)}
+    films = {result.run.conditions.frames == "camera" for result in (before, now)}
     if now.row.fps is not None and len(films) > 1:
         doubts.append("only one of the streams came from the camera: name one with --source")
     return doubts

@@ -1,1 +1,0 @@
-"""`edge tune`: races between settings, and fresh rounds for the winner."""

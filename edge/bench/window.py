@@ -1,0 +1,116 @@
+"""What a worker does for one window: load, warm up, run between two marks, and report."""
+
+import signal
+from array import array
+from contextlib import ExitStack
+from dataclasses import dataclass
+from time import monotonic, process_time
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from edge.board import cpu, cpufreq
+from edge.records.raw import Work
+from edge.workloads.workload import Timings, Workload
+
+if TYPE_CHECKING:
+    from edge.bench.workers import Send
+
+_WARMUP_S = 0.15
+_BEAT_S = 0.5
+_PATIENCE_S = 20.0
+_WAITING_PATIENCE_S = 60.0  # for a camera to start, or a slow stream's next frame
+
+
+class Beat(NamedTuple):
+    """Sent at the start mark, at the end mark and in between."""
+
+    time_s: float
+    images: int
+    process_cpu_s: float
+    label: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class WindowJob:
+    workload: Workload
+    window_s: float
+    margin_s: float  # of load outside each mark, so that the samples there are of the same load
+
+    def __call__(self, send: "Send") -> tuple[float, float, Work]:
+        workload = self.workload
+        load_start_s, load_start_cpu_s = monotonic(), process_time()
+        with ExitStack() as stack:
+            load_end_s, first_s = workload.prepare(stack, lambda: send(None, _WAITING_PATIENCE_S))
+            patience_s = _PATIENCE_S + 10 * first_s
+            send(None, patience_s + self.margin_s + cpufreq.longest_hold_s())
+            settling_s = _settle() if workload.period_s else 0.0
+            workload.begin()
+            start_s = end_s = workload.run(monotonic() + max(_WARMUP_S, self.margin_s), array("d"))
+            timings, hindrances = Timings(start_s), _Hindrances()
+
+            def beat(time_s: float) -> float:
+                cpu_s = process_time()
+                send(Beat(time_s, timings.images, cpu_s, *workload.answer()), patience_s)
+                return cpu_s
+
+            start_cpu_s = end_cpu_s = beat(start_s)
+            workload.dropped = 0
+            progress = []
+            stop_s = start_s + self.window_s
+            while not timings.images or end_s < stop_s - workload.period_s / 2:
+                end_s = workload.run(min(end_s + _BEAT_S, stop_s), timings.stamps_s)
+                timings.fold()
+                end_cpu_s = beat(end_s)
+                progress.append((end_s, timings.images))
+            dropped, peak_rss_mb, hindered = workload.dropped, cpu.peak_rss_mb(), hindrances.read()
+            if self.margin_s:
+                workload.run(end_s + self.margin_s, array("d"))
+
+        quantiles_ms = timings.latency_quantiles_ms()
+        # The first call stands in where the stalled frame is the only one.
+        usual_s = quantiles_ms[len(quantiles_ms) // 2] / 1000 if timings.images > 2 else first_s
+        work = Work(
+            load_start_s=load_start_s,
+            load_end_s=load_end_s,
+            setup_cpu_s=start_cpu_s - load_start_cpu_s,
+            images=timings.images,
+            dropped=dropped,
+            cpu_s=end_cpu_s - start_cpu_s,
+            busy_s=timings.busy_s,
+            latency_mean_ms=timings.latency_mean_ms(),
+            latency_quantiles_ms=quantiles_ms,
+            stages_ms=timings.stages_ms(),
+            peak_rss_mb=peak_rss_mb,
+            progress=progress,
+            slowest_ms=round(timings.slowest_ms, 5),
+            settling_s=settling_s,
+            stalled_s=max(0.0, timings.longest_gap_s - 2 * (workload.period_s + usual_s)),
+            **hindered,
+        )
+        return start_s, end_s, work
+
+
+class _Hindrances:
+    """What has kept this process from the CPU since it was made, as fields of Work."""
+
+    def __init__(self) -> None:
+        self._waits_s = cpu.cpu_waits_s()
+        self._suspended_s, self._throttled_s = cpu.suspended_s(), cpu.throttled_s()
+        self._resumptions: list[int] = []
+        signal.signal(signal.SIGCONT, lambda number, _: self._resumptions.append(number))
+
+    def read(self) -> dict[str, Any]:
+        return {
+            "cpu_wait_s": cpu.longest_wait_since_s(self._waits_s),
+            "was_stopped": bool(self._resumptions),
+            "suspended_s": max(0.0, round(cpu.suspended_s() - self._suspended_s, 3)),
+            "throttled_s": cpu.throttled_s() - self._throttled_s,
+            "allowed_cores": cpu.usable_cores(),
+        }
+
+
+def _settle() -> float:
+    """Loading has raised the clock, which a light stream would never do. Returns the wait."""
+    began_s = monotonic()
+    cpufreq.settle()
+    return monotonic() - began_s
