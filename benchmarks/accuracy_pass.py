@@ -18,14 +18,14 @@ from edge.bench.usage import peak_rss_mb
 from PIL import Image
 
 from edge.analyse.statistics import paired_ratio
-from edge.bench.accuracy.evaluate import evaluate
-from edge.bench.accuracy.plan import plan_accuracy
 from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.frames.listing import list_images
-from edge.models.classifier import probe
-from edge.models.inspect import inspect_model
 from edge.runtimes import RUNTIMES
+from edge.tasks.classify.evaluate import evaluate
+from edge.tasks.classify.plan import plan_accuracy
+from edge.tasks.inspect import inspect_model
+from edge.tasks.pipeline import probe
 
 ROUNDS = 5
 GROWTH = 10

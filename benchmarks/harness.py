@@ -12,8 +12,8 @@ import msgspec
 from edge.analyse.statistics import mean_interval
 from edge.config.suite import Options
 from edge.config.targets import resolve
-from edge.models.classifier import probe
-from edge.models.inspect import inspect_model
+from edge.tasks.inspect import inspect_model
+from edge.tasks.pipeline import probe
 
 HERE = Path(__file__).parent
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))

@@ -11,10 +11,10 @@ import numpy as np
 from harness import CORES, models_of
 from PIL import Image
 
-from edge.bench.accuracy.plan import plan_accuracy
 from edge.config.suite import Options
 from edge.frames.images import read_image
-from edge.models.classifier import Classifier
+from edge.tasks.classify.classifier import Classifier
+from edge.tasks.classify.plan import plan_accuracy
 
 
 def main(data, target="starter"):

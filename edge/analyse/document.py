@@ -4,7 +4,6 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from edge.analyse.accuracy import int8_verdict, is_at_chance, score
 from edge.analyse.conditions import conditions_of
 from edge.analyse.doubts import with_doubts
 from edge.analyse.row import row_of
@@ -13,6 +12,7 @@ from edge.analyse.studies import study_figures
 from edge.models.family import reference_of
 from edge.records.raw import RawRun
 from edge.records.results import Check, Document, Int8Verdict, Power, Row, Summary
+from edge.tasks.classify.accuracy import int8_verdict, is_at_chance, score
 
 
 class Analysis(Tally):

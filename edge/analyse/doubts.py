@@ -5,11 +5,11 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from edge.analyse.accuracy import INT8_BAR
 from edge.analyse.series import Series
 from edge.records.doubts import Doubt, Kind, problems_in, status_of
 from edge.records.raw import Evaluation, RawRun
 from edge.records.results import Row
+from edge.tasks.task import INT8_BAR
 
 _MOST_DROPPED = 0.05
 

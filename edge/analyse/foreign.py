@@ -17,6 +17,7 @@ from edge.records.board import Machine
 from edge.records.raw import FORMAT, Evaluation, Plan, RawRun, Window, Work
 from edge.records.results import Check, Document, Summary
 from edge.runtimes import RUNTIMES
+from edge.tasks import TASKS
 
 _EXPORT = "Export the run with `edge report RUN --format json`."
 _MOST_VARIANTS = 2000
@@ -108,6 +109,8 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
         yield "it has no cores or no rounds"
     if any(model.runtime not in RUNTIMES for model in plan.models):
         yield f"a model's runtime is none of {', '.join(RUNTIMES)}"
+    if any(model.task not in TASKS for model in plan.models):
+        yield f"a model's task is none of {', '.join(TASKS)}"
     for variant in plan.variants:
         if not 0 <= variant.model < len(plan.models):
             yield "a variant names a model that is not listed"

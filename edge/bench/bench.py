@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from edge.analyse.series import wattmeter_of
 from edge.bench import plan as planning
 from edge.bench import prepare
-from edge.bench.accuracy.plan import plan_accuracy
-from edge.bench.accuracy.scoring import score_models
+from edge.bench.accuracy import plan_accuracy, score_models
 from edge.bench.live import Publisher, Watcher
 from edge.bench.lock import bench_lock
 from edge.bench.window import Beat, WindowJob

@@ -102,8 +102,8 @@ def _unread(file: ModelFile) -> Model:
 
 
 def _model_job(file: ModelFile, options: Options, send: Send) -> Model:
-    from edge.models.classifier import probe
-    from edge.models.inspect import inspect_model
+    from edge.tasks.inspect import inspect_model
+    from edge.tasks.pipeline import probe
 
     model = inspect_model(file, options)
     # Sent ahead, so that the row keeps its name and precision if the runtime then crashes.

@@ -17,7 +17,7 @@ from edge.errors import ExitCode, InputError
 if TYPE_CHECKING:
     from edge.cli.classify_output import Printer
     from edge.config.suite import Options
-    from edge.models.classifier import Classifier
+    from edge.tasks.classify.classifier import Classifier
 
 
 @click.command()
@@ -88,7 +88,8 @@ def _image_paths(images: tuple[str, ...], source: str | None) -> list[Path]:
 def _load(target: str, options: "Options") -> "Classifier":
     from edge.board.cpu import usable_cores
     from edge.cli.model_target import one_model
-    from edge.models.classifier import Classifier, probe
+    from edge.tasks.classify.classifier import Classifier
+    from edge.tasks.pipeline import probe
 
     model = probe(one_model(target, options))
     for note in model.notes:

@@ -12,8 +12,8 @@ import msgspec
 from edge.cli.output import remark
 from edge.errors import InputError
 from edge.frames.stream import Frame
-from edge.models.classifier import Classifier, Prediction
 from edge.report.text import one_line
+from edge.tasks.classify.classifier import Classifier, Prediction
 from edge.wording import storable
 
 _WIDEST_NAME = 48

@@ -38,7 +38,7 @@ def command(targets: tuple[str, ...], **flags: Any) -> None:
 def _probed(model: "Model") -> "Model":
     from msgspec.structs import replace
 
-    from edge.models.classifier import probe
+    from edge.tasks.pipeline import probe
 
     try:
         return probe(model)

@@ -9,9 +9,9 @@ from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.errors import InputError
 from edge.models.family import share_within_families
-from edge.models.inspect import inspect_model
 from edge.models.scope import in_scope
 from edge.records.model import Model
+from edge.tasks.inspect import inspect_model
 from edge.wording import some_of
 
 

@@ -68,7 +68,7 @@ class ArtifactFile(Struct, frozen=True):
 
 
 class Model(Struct, frozen=True, kw_only=True):
-    """One model file, with all that is needed to turn a frame into a label."""
+    """One model file, with all that is needed to turn a frame into an answer."""
 
     name: str  # the bundle's name or the file's stem
     family: str  # shared by the precisions of one network
@@ -77,6 +77,7 @@ class Model(Struct, frozen=True, kw_only=True):
     size_bytes: int
     artifact: list[ArtifactFile] = []  # the model file first; empty in runs from release 0.1.0
     runtime: str  # a key of edge.runtimes.RUNTIMES
+    task: str = "classify"  # a key of edge.tasks.TASKS
     precision: str
     input: InputSpec
     output_index: int = 0

@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from edge.models.layers import Layers
+from edge.bench.layers import Layers
 from edge.report.text import RUNTIME_NAMES, figure, printable
 from edge.wording import counted
 

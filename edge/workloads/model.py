@@ -10,9 +10,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from edge.models.classifier import Classifier
 from edge.records.model import Model
 from edge.records.raw import Variant
+from edge.tasks import TASKS
 from edge.workloads.workload import Workload
 
 # A sensor timestamp older than this is on some other clock.
@@ -27,15 +27,17 @@ class Peak(Workload):
         self._answer = (0, 0.0)
 
     def prepare(self, stack: ExitStack, still_waiting: Callable[[], None]) -> tuple[float, float]:
-        self._classifier = Classifier(self._model, self._variant.threads, self._variant.spinning)
+        self._pipeline = TASKS[self._model.task].pipeline(
+            self._model, self._variant.threads, self._variant.spinning
+        )
         self._frames = cycle(list(self._pool))
         loaded_s = monotonic()
-        self._classifier.infer()  # the first call allocates, and shows how slow a frame can be
+        self._pipeline.infer()  # the first call allocates, and shows how slow a frame can be
         return loaded_s, monotonic() - loaded_s
 
     def run(self, until_s: float, stamps_s: "array[float]") -> float:
-        classifier = self._classifier
-        preprocess, infer, decode = classifier.preprocess, classifier.infer, classifier.decode
+        pipeline = self._pipeline
+        preprocess, infer, decode = pipeline.preprocess, pipeline.infer, pipeline.decode
         clock, record = monotonic, stamps_s.extend
         for frame in self._frames:
             in_hand_s = clock()
@@ -53,7 +55,7 @@ class Peak(Workload):
 
     def answer(self) -> tuple[str, float]:
         index, confidence = self._answer
-        return self._classifier.label(index), confidence
+        return self._pipeline.label(index), confidence
 
 
 class Stream(Peak):
@@ -72,7 +74,7 @@ class Stream(Peak):
         if self._films:
             from edge.frames.camera import CameraStream
 
-            size, stretch = self._classifier.decode_size(), self._model.resize == "stretch"
+            size, stretch = self._pipeline.decode_size(), self._model.resize == "stretch"
             still_waiting()
             self._camera = stack.enter_context(CameraStream(size, self._variant.fps, stretch))
         return times_s
@@ -100,11 +102,11 @@ class Stream(Peak):
         in_hand_s = monotonic()
         if taken_s is None or not 0 <= in_hand_s - taken_s <= _MAX_FRAME_AGE_S:
             taken_s = self._slot_s
-        self._classifier.preprocess(frame)
+        self._pipeline.preprocess(frame)
         preprocessed_s = monotonic()
-        self._classifier.infer()
+        self._pipeline.infer()
         inferred_s = monotonic()
-        self._answer = self._classifier.decode()
+        self._answer = self._pipeline.decode()
         return taken_s, in_hand_s, preprocessed_s, inferred_s, monotonic()
 
     def _sleep_until_slot(self) -> None:

@@ -9,9 +9,9 @@ from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.errors import EdgeError
 from edge.frames.stream import Frame
-from edge.models.classifier import Classifier
-from edge.models.inspect import inspect_model
 from edge.records.model import Model
+from edge.tasks.classify.classifier import Classifier
+from edge.tasks.inspect import inspect_model
 from edge.workshop.network import Network
 from edge.workshop.progress import hushed, say
 
@@ -43,7 +43,7 @@ def check_export(network: Network, path: Path, frames: list[Frame]) -> None:
         classifier.infer()
         with torch.no_grad():
             wanted = network(torch.tensor(frame[None]).float())[0].numpy()
-        gap = np.abs(classifier.raw_scores() - wanted).max()
+        gap = np.abs(classifier.scores.values() - wanted).max()
         if not gap <= TOLERANCE * np.ptp(wanted) + FLOAT_NOISE * np.abs(wanted).max():
             raise EdgeError(
                 f"{path.name} differs from PyTorch by {gap:.2g} in its logits, so the converter "

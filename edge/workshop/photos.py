@@ -13,7 +13,7 @@ from edge.frames.labelled import LabelledSet, load_labelled_set
 from edge.frames.listing import image_names
 from edge.frames.splits import FOR_TRAINING, Split
 from edge.frames.stream import Frame
-from edge.models.resize import Resizer, source_size
+from edge.models.preprocess import Resizer, source_size
 from edge.records.model import Model
 from edge.wording import some_of
 from edge.workshop.progress import counted, say

@@ -6,17 +6,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge.bench.accuracy.evaluate import evaluate
-from edge.bench.accuracy.plan import plan_accuracy
+from edge.bench.accuracy import plan_accuracy
 from edge.config.bundle import is_bundle, load_bundle
 from edge.config.suite import Options
 from edge.config.targets import starter_dir
 from edge.errors import InputError
 from edge.frames.splits import FOR_SCORING
-from edge.models.classifier import probe
 from edge.models.conventions import describe_normalization
 from edge.records.model import Model
 from edge.runtimes import MODEL_SUFFIXES
+from edge.tasks.pipeline import probe
 from edge.workshop.description import cautions, write_description
 from edge.workshop.int8.quantize import Evidence, quantize
 from edge.workshop.outcomes import Int8Outcome
@@ -74,7 +73,7 @@ def _destinations(models: list[Model], job: Job) -> list[Path]:
 
 def _with_normalization(model: Model, photos: Photos, options: Options) -> Model:
     if not model.normalization and photos.truth and (plan := plan_accuracy([model], options)):
-        model, _ = evaluate(plan, 0, model, 1, lambda _: None)
+        model, _ = plan.evaluate(0, model, 1, lambda _: None)
         if model.normalization:
             say(f"The photos show its input to be {describe_normalization(model.normalization)}")
     if not model.normalization:

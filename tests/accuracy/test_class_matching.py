@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from edge.bench.accuracy.class_match import match_classes
 from edge.errors import InputError
 from edge.frames.labelled import LabelledSet
 from edge.records.model import BLANK_MODEL
+from edge.tasks.classify.matching import match_classes
 
 MODEL = replace(BLANK_MODEL, name="m", file="/m.onnx")
 

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score
 
-from edge.analyse.accuracy import int8_verdict, is_at_chance, score, wilson_interval
-from edge.bench.accuracy.class_ranks import class_ranks
 from edge.records.raw import Evaluation
+from edge.tasks import TASKS
+from edge.tasks.classify.accuracy import int8_verdict, is_at_chance, score, wilson_interval
+from edge.tasks.classify.evaluate import class_ranks
 
 
 @given(st.integers(0, 999), st.integers(1, 400), st.sampled_from([2, 5, 300]), st.integers(1, 4))
@@ -113,3 +114,17 @@ def test_guessing_is_told_from_working_and_from_too_few_images(confusion, expect
         predicted=[column if column < len(confusion) else -1 for _, column in cells],
     )
     assert is_at_chance(evaluation) is expected
+
+
+@pytest.mark.parametrize(
+    ("truth", "error"),
+    [([0] * 10, 3**0.5 / 10), ([1] * 10, (0.75 * 0.25 * 2 / 10) ** 0.5)],
+    ids=["paired", "other images"],
+)
+def test_the_change_in_quality_comes_with_its_standard_error(truth, error):
+    def answers(truth, wrong):
+        predicted = [-1 if index in wrong else true for index, true in enumerate(truth)]
+        return Evaluation(model=0, classes=["a", "b"], truth=truth, predicted=predicted)
+
+    before, after = answers([0] * 10, {0, 1}), answers(truth, {1, 2, 3})
+    assert TASKS["classify"].quality_change(before, after) == pytest.approx((-0.1, error))

@@ -7,15 +7,15 @@ import pytest
 from scipy.stats import binom
 from support.colours import COLOURS, colour_labels, colour_model, colour_photos, swatch
 
-from edge.analyse.accuracy import int8_verdict, score
-from edge.bench.accuracy import scoring
-from edge.bench.accuracy.plan import plan_accuracy
-from edge.bench.accuracy.search import chance_of_at_least
+from edge.bench import accuracy as scoring
+from edge.bench.accuracy import plan_accuracy
 from edge.cli.model_target import models_of
 from edge.config.suite import Options
-from edge.models.classifier import probe
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.models.family import reference_of
+from edge.tasks.classify.accuracy import int8_verdict, score
+from edge.tasks.classify.search import chance_of_at_least
+from edge.tasks.pipeline import probe
 
 
 class Unheard:

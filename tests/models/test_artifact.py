@@ -11,8 +11,8 @@ from edge.config.suite import Options
 from edge.config.targets import resolve, starter_dir
 from edge.errors import InputError
 from edge.models.artifact import copy_model
-from edge.models.classifier import probe
-from edge.models.inspect import inspect_model
+from edge.tasks.inspect import inspect_model
+from edge.tasks.pipeline import probe
 
 
 def inspected(path):

@@ -11,8 +11,9 @@ from edge.cli.model_target import models_of, one_model
 from edge.config.suite import Options, parse_options
 from edge.errors import InputError
 from edge.frames.images import read_ahead
-from edge.models.classifier import Classifier, probe
 from edge.records.model import Normalization
+from edge.tasks.classify.classifier import Classifier
+from edge.tasks.pipeline import probe
 
 COLOURS = ["red", "green", "blue"]
 IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}

@@ -9,9 +9,9 @@ from scipy.special import expit, softmax
 
 from edge.models.conventions import CONVENTIONS
 from edge.models.preprocess import input_table, make_preprocessor
-from edge.models.scores import Scores
 from edge.records.model import InputSpec, Model
 from edge.runtimes.session import Session
+from edge.tasks.classify.classifier import Scores
 
 HEIGHT, WIDTH = 48, 64
 QUANTISATION = {"int8": (0.02, -14), "uint8": (0.02, 114), "int16": (0.005, 0)}

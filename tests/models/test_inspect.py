@@ -20,7 +20,7 @@ from support.networks import (
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.errors import InputError
-from edge.models.inspect import inspect_model
+from edge.tasks.inspect import inspect_model
 
 UNIT = ("--normalize", "unit")
 SURE = np.exp(10) / (np.exp(10) + 2)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support.networks import CHANNEL_MEANS, channel_tflite, node, onnx_file
 
-from edge.models.layers import Layers, findings
+from edge.bench.layers import Layers, findings
 
 
 def counts(layers):

@@ -11,7 +11,7 @@ from support.networks import best, channel_onnx, channel_tflite, plain_image
 
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
-from edge.models.inspect import inspect_model
+from edge.tasks.inspect import inspect_model
 
 UNIT = ("--normalize", "unit")
 MISSING = "raise ImportError('not installed')"
@@ -44,7 +44,7 @@ def test_a_timed_model_runs_without_the_schema(tmp_path):
     """It would count towards the worker's memory."""
     model = inspect_model(ModelFile(channel_tflite(tmp_path / "m.tflite"), "m", "m"), Options())
     script = (
-        "import pickle, sys, edge.bench.window, edge.models.classifier as c;"
+        "import pickle, sys, edge.bench.window, edge.tasks.pipeline as c;"
         "c.warmed_up(pickle.load(sys.stdin.buffer), 1); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(model))

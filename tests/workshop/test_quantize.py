@@ -9,7 +9,7 @@ import torch
 from onnx import helper, numpy_helper
 from torch import nn
 
-from edge.models.classifier import Classifier
+from edge.tasks.classify.classifier import Classifier
 from edge.workshop.export import export, raw_pixel_model
 from edge.workshop.int8.quantize import judged
 from edge.workshop.int8.scoring import Score
@@ -86,7 +86,7 @@ def test_weights_that_all_round_down_do_not_shift_the_outputs(model, discs, tmp_
     int8.preprocess(frame)
     int8.infer()
     wanted = network(torch.tensor(frame[None]).float())[0].detach().numpy()
-    assert int8.raw_scores() == pytest.approx(wanted, rel=0.02)
+    assert int8.scores.values() == pytest.approx(wanted, rel=0.02)
 
 
 def test_unlabelled_photos_are_judged_by_agreement(model, trained, discs, tmp_path):

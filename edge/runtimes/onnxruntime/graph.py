@@ -13,9 +13,9 @@ from onnx import inliner, numpy_helper
 
 from edge.errors import InputError, OutOfScopeError
 from edge.models.conventions import CONVENTIONS
+from edge.models.files import DEFAULT_SIZE, image_input
 from edge.models.labels import parse_labels
 from edge.models.metadata import ultralytics_metadata
-from edge.models.signature import DEFAULT_SIZE, image_input
 from edge.records.model import Size
 from edge.runtimes.graph import Graph, Kind, Metadata, Node, Tensor
 from edge.runtimes.onnxruntime import RUNTIME

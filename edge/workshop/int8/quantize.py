@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from edge.analyse.accuracy import difference_bounds
-from edge.bench.accuracy.class_match import NoMatchError, match_classes
 from edge.errors import EdgeError, InputError
 from edge.frames.stream import Frame
 from edge.models.preprocess import input_table, make_preprocessor
 from edge.records.model import Model
 from edge.store.files import write_file
+from edge.tasks.classify.accuracy import keeps_accuracy
+from edge.tasks.classify.matching import NoMatchError, match_classes
 from edge.workshop.int8.calibration import calibrate
 from edge.workshop.int8.graph import Array, Graph
 from edge.workshop.int8.litert_graph import LiteRTGraph
@@ -123,8 +123,7 @@ def _searched(
 def judged(score: Score, keep: float, search_succeeded: bool) -> Verdict:
     if score.kept >= keep:
         return "kept"
-    _, best_case = difference_bounds(score.right, score.reference_right)
-    is_within_chance = best_case >= (keep - 1) * score.reference_right.mean()
+    is_within_chance = keeps_accuracy(score.right, score.reference_right, keep) != "fail"
     return "undecided" if search_succeeded and is_within_chance else "rejected"
 
 

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.frames.stream import Frame
-from edge.models.classifier import Classifier, probe
-from edge.models.inspect import inspect_model
 from edge.records.model import Model
+from edge.tasks.classify.classifier import Classifier
+from edge.tasks.inspect import inspect_model
+from edge.tasks.pipeline import probe
 from edge.workshop.int8.graph import Array
 
 
@@ -67,9 +68,4 @@ class Exam:
 
 def _probabilities(model: Model, frames: list[Frame]) -> Array:
     classifier = Classifier(model, threads=1)
-    rows = []
-    for frame in frames:
-        classifier.preprocess(frame)
-        classifier.infer()
-        rows.append(classifier.probabilities().copy())
-    return np.array(rows)
+    return np.array([classifier.probabilities_of(frame) for frame in frames])

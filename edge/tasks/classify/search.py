@@ -4,17 +4,19 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
-from edge.bench.accuracy.answers import Reader, probabilities_of
-from edge.bench.accuracy.class_match import ClassMatch
 from edge.frames.stream import Frame
-from edge.models.classifier import Classifier
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.records.model import Model, Normalization
+from edge.tasks.classify.classifier import Classifier
+from edge.tasks.classify.matching import ClassMatch
 
+OTHER = -1
 SAMPLE_IMAGES = 64
 
 _LEAST_PROBABILITY = 1e-4
@@ -24,11 +26,47 @@ _CONVINCING_SHARE = 2 / 3
 _CLEAR_FIT = 1 / 3  # of the way from guessing to no mistakes
 
 
+class Answer(NamedTuple):
+    output: int  # the best one; OTHER if the scores are not numbers
+    predicted: int  # the class that owns it, or OTHER
+    confidence: float
+    scores: NDArray[np.float32]  # for each class, the sum of its outputs' probabilities
+    truth_rank: int  # outputs ahead of the true class's best
+
+
+class AnswerReader:
+    """Reads outputs as answers about the data's classes. Without a match, all are OTHER."""
+
+    def __init__(self, class_count: int, match: ClassMatch | None):
+        self._outputs = [np.array(outputs) for outputs in match.outputs] if match else []
+        self._owners = np.full(class_count, OTHER)
+        for index, outputs in enumerate(self._outputs):
+            self._owners[outputs] = index
+
+    def answer(self, probabilities: NDArray[np.float64], truth: int | None) -> Answer:
+        if not np.isfinite(probabilities).all():
+            nothing = np.zeros(len(self._outputs), np.float32)
+            return Answer(OTHER, OTHER, 0.0, nothing, max(5, len(probabilities)))
+        output = int(probabilities.argmax())
+        predicted = int(self._owners[output])
+        scores = np.bincount(self._owners + 1, probabilities)[1:].astype(np.float32)
+        confidence = probabilities[output] if predicted == OTHER else min(scores[predicted], 1)
+        rank = 0 if truth in (None, predicted) else self._rank(probabilities, truth)
+        return Answer(output, predicted, round(float(confidence), 6), scores, rank)
+
+    def _rank(self, probabilities: NDArray[np.float64], truth: int) -> int:
+        """Of equal scores, which 8-bit outputs often give, the first output wins."""
+        outputs = self._outputs[truth]
+        best = outputs[probabilities[outputs].argmax()]
+        score = probabilities[best]
+        return int((probabilities[:best] >= score).sum() + (probabilities[best:] > score).sum())
+
+
 @dataclass
 class Trial:
     normalization: Normalization
     match: ClassMatch
-    oddness: int  # how far it departs from what was assumed; 0 is not at all
+    departure: int  # how far it is from what was assumed; 0 is not at all
     truth: list[int] = field(default_factory=list)
     predicted: list[int] = field(default_factory=list)
     true_scores: list[float] = field(default_factory=list)
@@ -44,7 +82,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Finding:
+class SearchResult:
     best: Trial
     is_plausible: bool  # enough to go on where no scaling is known
     is_clear: bool  # enough to overturn what was assumed
@@ -63,23 +101,23 @@ def stratified_sample(truth: Sequence[int]) -> list[int]:
 def trials_for(model: Model, matches: list[ClassMatch], any_scaling: bool) -> list[Trial]:
     """Every combination of what nobody stated. The first match is the assumed one."""
     return [
-        Trial(normalization, match, oddness + (match is not matches[0]))
-        for normalization, oddness in _normalizations(model, any_scaling).items()
+        Trial(normalization, match, departure + (match is not matches[0]))
+        for normalization, departure in _normalizations(model, any_scaling).items()
         for match in matches
     ]
 
 
 def search(
     classifier: Classifier, trials: list[Trial], sample: Iterable[tuple[Frame, int]]
-) -> Finding:
+) -> SearchResult:
     """`sample` gives each image with its class in the data."""
     class_count = classifier.model.class_count
-    readers = [Reader(class_count, trial.match) for trial in trials]
+    readers = [AnswerReader(class_count, trial.match) for trial in trials]
     for frame, data_class in sample:
         probabilities = {}
         for normalization in dict.fromkeys(trial.normalization for trial in trials):
             classifier.use_normalization(normalization)
-            probabilities[normalization] = probabilities_of(classifier, frame)
+            probabilities[normalization] = classifier.probabilities_of(frame)
         for trial, reader in zip(trials, readers, strict=True):
             truth = trial.match.of_data[data_class]
             answer = reader.answer(probabilities[trial.normalization], truth)
@@ -87,17 +125,17 @@ def search(
             trial.predicted.append(answer.predicted)
             trial.true_scores.append(float(answer.scores[truth]))
     if not trials[0].truth:
-        return Finding(trials[0], is_plausible=False, is_clear=False)
+        return SearchResult(trials[0], is_plausible=False, is_clear=False)
 
     def is_beyond_luck(trial: Trial) -> bool:
         luck = chance_of_at_least(trial.correct, len(trial.truth), _guess(trial, class_count))
         return luck * len(trials) < _FALSE_FIND_RATE
 
-    # Some order of the classes fits any handful of images.
-    best = _least_odd([t for t in trials if t.match is trials[0].match or is_beyond_luck(t)])
+    # Some order of the classes fits any handful of images, so another order must beat luck.
+    best = _plainest([t for t in trials if t.match is trials[0].match or is_beyond_luck(t)])
     share, guess = best.correct / len(best.truth), _guess(best, class_count)
     is_constant = len(set(best.truth)) > 1 and share <= _shuffled_share(best)
-    return Finding(
+    return SearchResult(
         best,
         is_plausible=not is_constant and (share >= _CONVINCING_SHARE or is_beyond_luck(best)),
         is_clear=is_beyond_luck(best) and share >= guess + _CLEAR_FIT * (1 - guess),
@@ -116,7 +154,7 @@ def chance_of_at_least(successes: int, total: int, probability: float) -> float:
 
 
 def _normalizations(model: Model, any_scaling: bool) -> dict[Normalization, int]:
-    """Each with its oddness, in which a change here counts for more than one of class order."""
+    """Each with its departure: 2 for each change, where a change of class order counts 1."""
     assumed = model.normalization
     is_bgr = assumed.bgr if assumed else model.stated_bgr
     may_swap = "channel order" not in model.stated and model.input.channels == 3 and not is_bgr
@@ -126,19 +164,19 @@ def _normalizations(model: Model, any_scaling: bool) -> dict[Normalization, int]
         if assumed not in CONVENTIONS.values():  # typed figures may be in either order
             found[replace(assumed, bgr=True)] = 2
     if any_scaling and "scaling" not in model.stated:
-        oddness = 2 if assumed else 0
+        departure = 2 if assumed else 0
         for scaling in CONVENTIONS.values():
             if not (is_bgr or scaling.bgr):
-                found.setdefault(scaling, oddness)
+                found.setdefault(scaling, departure)
             if is_bgr or may_swap:
-                found.setdefault(in_bgr(scaling), oddness + (0 if is_bgr else 2))
+                found.setdefault(in_bgr(scaling), departure + (0 if is_bgr else 2))
     return found
 
 
-def _least_odd(trials: list[Trial]) -> Trial:
-    """Most models shrug off a swap of channels, so a small edge for an odd choice is noise."""
+def _plainest(trials: list[Trial]) -> Trial:
+    """The trial that departs least, of those that are not clearly worse than the best."""
     ranked = sorted(trials, key=lambda trial: -trial.merit)
-    leaders = {trial.oddness: trial for trial in reversed(ranked)}
+    leaders = {trial.departure: trial for trial in reversed(ranked)}
     return next(t for _, t in sorted(leaders.items()) if not _clearly_better(ranked[0], t))
 
 

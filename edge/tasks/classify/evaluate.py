@@ -1,44 +1,49 @@
 """The accuracy pass: one model over the images, through the code that is timed."""
 
+import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
-from edge.analyse.accuracy import can_show_guessing, is_at_chance
-from edge.bench.accuracy.answers import OTHER, Answer, Reader, probabilities_of
-from edge.bench.accuracy.class_match import ClassMatch, possible_matches
-from edge.bench.accuracy.class_ranks import class_ranks, score_spool
-from edge.bench.accuracy.plan import AccuracyPlan
-from edge.bench.accuracy.search import (
-    Finding,
+from edge.config.places import places
+from edge.errors import DeviceError
+from edge.frames.ahead import map_ahead
+from edge.frames.images import UnreadableImageError, read_ahead, read_image
+from edge.frames.labelled import LabelledSet
+from edge.models.conventions import describe_normalization, in_bgr, normalization_flags
+from edge.models.preprocess import source_size
+from edge.records.model import Model
+from edge.records.raw import Evaluation
+from edge.tasks.classify.accuracy import can_show_guessing, hits, is_at_chance
+from edge.tasks.classify.classifier import Classifier
+from edge.tasks.classify.matching import ClassMatch, possible_matches
+from edge.tasks.classify.plan import ClassifyPlan
+from edge.tasks.classify.search import (
+    OTHER,
+    Answer,
+    AnswerReader,
+    SearchResult,
     Trial,
     chance_of_at_least,
     search,
     stratified_sample,
     trials_for,
 )
-from edge.errors import DeviceError
-from edge.frames.ahead import map_ahead
-from edge.frames.images import UnreadableImageError, read_ahead, read_image
-from edge.frames.labelled import LabelledSet
-from edge.models.classifier import Classifier
-from edge.models.conventions import describe_normalization, in_bgr, normalization_flags
-from edge.models.resize import source_size
-from edge.records.model import Model
-from edge.records.raw import Evaluation
+from edge.tasks.task import Progress
 from edge.wording import some_of, storable
 
 _PROGRESS_S = 0.25
 _MOST_COPIES = 4
 _COPIED_BYTES = 20e6  # four copies of this much still fit a 512 MB board
 _NAME_SCALING = "Give --normalize, or --mean and --std."
-# How often luck may overturn what was assumed, where that was at chance and where it worked.
+# The accepted chance of a needless change, if the assumed settings were at chance and if not.
 _FALSE_REPAIR_RATE, _FALSE_IMPROVEMENT_RATE = 0.05, 0.01
 _FALSE_ORDER_RATE = 0.2  # the assumed order of the classes was itself only a guess
 # Unreadable images are seldom a fair sample, so past these shares the rest would mislead.
@@ -46,25 +51,25 @@ _MOST_LOST_OF_ALL, _MOST_LOST_OF_A_CLASS = 0.2, 0.5
 _STRAY_FILES = 2  # so many may be lost from a set of any size
 
 T = TypeVar("T")
-Progress = Callable[[int], None]
+_IN_MEMORY_BYTES = 2**20
+_CHUNK_SCORES = 2**16
 
 
 def evaluate(
-    plan: AccuracyPlan,
+    plan: ClassifyPlan,
     index: int,
     model: Model,
     threads: int,
     on_progress: Progress,
     may_search: bool = True,
 ) -> tuple[Model, Evaluation]:
-    """Returns the model too, with what the photos showed of it. A new match goes in the plan."""
     if index in plan.problems:
         return model, Evaluation(model=index, problem=plan.problems[index])
     scorer = _Scorer(plan, index, threads, on_progress)
     match = plan.matches[index]
     if not (match and may_search):
         return model, scorer.answer_all(model, match)
-    # A float file is the yardstick for its INT8 sibling, so it cannot rely on that one's word.
+    # A float file is its INT8 sibling's reference, so a scaling taken from that one is checked.
     is_borrowed = model.normalization_inferred and model.precision != "int8"
     if model.normalization is None or is_borrowed:
         return scorer.with_unknown_scaling(model, match)
@@ -73,7 +78,7 @@ def evaluate(
 
 @dataclass
 class _Scorer:
-    plan: AccuracyPlan
+    plan: ClassifyPlan
     index: int
     threads: int
     on_progress: Progress
@@ -84,9 +89,9 @@ class _Scorer:
         return self.plan.data
 
     def with_unknown_scaling(self, model: Model, match: ClassMatch) -> tuple[Model, Evaluation]:
-        finding = self._search(model, self._trials(model, match, any_scaling=True))
-        best = finding.best
-        if finding.is_plausible:
+        result = self._search(model, self._trials(model, match, any_scaling=True))
+        best = result.best
+        if result.is_plausible:
             self.plan.matches[self.index] = best.match
             model = _with_scaling(_with_class_order(model, match, best), best)
             return model, self.answer_all(model, best.match)
@@ -106,9 +111,9 @@ class _Scorer:
         trials = self._trials(model, match, any_scaling=assumed.at_chance)
         if assumed.problem or len(trials) == 1:
             return model, assumed
-        finding = self._search(model, trials)
-        best = finding.best
-        if not (best.oddness and finding.is_clear):
+        result = self._search(model, trials)
+        best = result.best
+        if not (best.departure and result.is_clear):
             return model, assumed
         changed = _with_pixels(_with_class_order(model, match, best), best)
         evaluation = self.answer_all(changed, best.match)
@@ -159,8 +164,8 @@ class _Scorer:
     def _answers(
         self, model: Model, match: ClassMatch | None
     ) -> Iterator[Answer | UnreadableImageError]:
-        """Copies of a small model, one a core, outrun one copy on all cores: none has to wait."""
-        plan, reader = self.plan, Reader(model.class_count, match)
+        """A copy of a small model on each core is faster than one copy on all the cores."""
+        plan, reader = self.plan, AnswerReader(model.class_count, match)
         copies = min(self.threads, _MOST_COPIES) if model.size_bytes <= _COPIED_BYTES else 1
         free: SimpleQueue[Classifier] = SimpleQueue()
         for _ in range(copies):
@@ -174,7 +179,7 @@ class _Scorer:
             truth = match.of_data[self.data.truth[position]] if match else None
             classifier = free.get()
             try:
-                return reader.answer(probabilities_of(classifier, frame), truth)
+                return reader.answer(classifier.probabilities_of(frame), truth)
             finally:
                 free.put(classifier)
 
@@ -184,7 +189,7 @@ class _Scorer:
         others = [each for each in possible_matches(model, self.data) if not each.is_like(match)]
         return trials_for(model, [match, *others], any_scaling)
 
-    def _search(self, model: Model, trials: list[Trial]) -> Finding:
+    def _search(self, model: Model, trials: list[Trial]) -> SearchResult:
         data = self.data
         positions = stratified_sample([trials[0].match.of_data[each] for each in data.truth])
         paths = (data.root / data.files[each] for each in positions)
@@ -244,12 +249,12 @@ def _best_fit(trial: Trial) -> str:
 
 def _luck_of_gain(changed: Evaluation, assumed: Evaluation) -> float:
     """McNemar's exact test."""
-    right, was_right = (np.equal(each.predicted, each.truth) for each in (changed, assumed))
+    right, was_right = hits(changed), hits(assumed)
     return chance_of_at_least(int((right & ~was_right).sum()), int((right ^ was_right).sum()), 0.5)
 
 
-def _misleading_loss(plan: AccuracyPlan, lost: list[int]) -> str | None:
-    """The little that could be read, if a figure from it would mislead."""
+def _misleading_loss(plan: ClassifyPlan, lost: list[int]) -> str | None:
+    """Says how few images could be read, if a figure from so few would mislead."""
     if len(lost) == plan.image_count:
         return "no image"
     if not plan.data:
@@ -273,3 +278,37 @@ def _with_progress(items: Iterable[T], on_progress: Progress) -> Iterator[T]:
             on_progress(done)
             due_s = time.monotonic() + _PROGRESS_S
         yield item
+
+
+def score_spool() -> IO[bytes]:
+    """Images × classes can outgrow a board's memory, and so can /tmp, which is often a tmpfs."""
+    folder = str(places().data_dir) if places().data_dir.is_dir() else None
+    return tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=folder)
+
+
+def class_ranks(
+    spool: IO[bytes], class_count: int, truth: list[int], own: list[float]
+) -> list[int]:
+    """For each image, how many score at least its `own` score in its true class.
+
+    The spool holds a float32 row of scores for each image.
+    """
+    classes = np.array(truth, np.int64)
+    keys = _keys(classes, np.array(own, np.float32))
+    order = np.argsort(keys)
+    thresholds = keys[order]
+    reached = np.zeros(len(keys) + 1, np.int64)  # scores, by how many thresholds they reach
+    spool.seek(0)
+    while chunk := spool.read(4 * class_count * max(1, _CHUNK_SCORES // class_count)):
+        scores = np.frombuffer(chunk, np.float32).reshape(-1, class_count)
+        positions = np.searchsorted(thresholds, _keys(np.arange(class_count), scores), "right")
+        np.add.at(reached, positions.ravel(), 1)
+    at_least = np.empty(len(keys), np.int64)
+    at_least[order] = reached[::-1].cumsum()[::-1][1:]
+    in_later_classes = len(keys) * (class_count - 1 - classes)
+    return list((at_least - in_later_classes).tolist())
+
+
+def _keys(classes: NDArray[np.int64], scores: NDArray[np.float32]) -> NDArray[np.int64]:
+    """Sort by class, then by score: floats that are not negative order like their bits."""
+    return np.asarray(classes.astype(np.int64) << 32 | np.abs(scores).view(np.int32))

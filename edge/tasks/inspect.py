@@ -11,12 +11,12 @@ from edge.config.model_files import ModelFile
 from edge.config.side_files import preprocessing_files
 from edge.config.suite import Options
 from edge.config.targets import FoundFile
-from edge.errors import InputError
-from edge.models import counts, signature
+from edge.errors import InputError, OutOfScopeError
+from edge.models import counts
 from edge.models.artifact import checksum, with_file
 from edge.models.conventions import CONVENTIONS, convention_of_range, in_bgr, range_holds
 from edge.models.exported_settings import read_settings
-from edge.models.files import read_graph
+from edge.models.files import DEFAULT_SIZE, SCOPE, describe_tensors, image_input, read_graph
 from edge.models.fingerprint import fingerprint
 from edge.models.label_choice import (
     LabelsError,
@@ -26,12 +26,15 @@ from edge.models.label_choice import (
     reconcile,
     require_fit,
 )
-from edge.records.model import Fact, Model, Normalization, Size
+from edge.records.model import BLANK_MODEL, Fact, Model, Normalization, Size
 from edge.runtimes.graph import EIGHT_BIT, Graph, Metadata, Tensor
+from edge.tasks import TASKS
+from edge.tasks.task import Task
 
 _RANGE = "the input's quantisation range"
 _TYPE = "the input's type"
 _EMBEDDED = "the model's metadata"
+_OTHER_TASKS = {"detect": "an object detector", "segment": "a segmentation model"}
 _LEFT_OUT = "is for the other targets: this one follows"
 
 Sources = dict[str, Metadata]  # by origin, the most trusted first
@@ -51,12 +54,12 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
     beside = {_beside(path): said for path, said in settings.items()}
     size = _first(_ranked(flags, own | beside, options), "size")
     graph = read_graph(file.path, size)
-    signature.refuse_other_tasks(file.path, graph)
+    task = _task_of(file.path, graph)
     own[_EMBEDDED] = graph.metadata
     sources = _ranked(flags, own | beside, options)
     if (better := _first(sources, "size")) != size and size:
         graph = read_graph(file.path, better)
-    model = _from_graph(file, graph, better or signature.DEFAULT_SIZE)
+    model = _from_graph(file, graph, task, better or DEFAULT_SIZE)
     model = replace(
         model,
         class_sources=bundle.classes,
@@ -132,34 +135,38 @@ def _first(sources: Sources, field: str) -> Any:
     return getattr(sources[origin], field) if origin else None
 
 
-def _from_graph(file: ModelFile, graph: Graph, size: Size) -> Model:
+def _task_of(path: Path, graph: Graph) -> Task:
+    name = graph.metadata.task or BLANK_MODEL.task
+    if name not in TASKS:
+        raise OutOfScopeError(f"{path} is {_OTHER_TASKS.get(name, f'a {name} model')}. {SCOPE}")
+    if len(inputs := graph.inputs) != 1:
+        raise OutOfScopeError(
+            f"{path} takes {len(inputs)} inputs ({describe_tensors(inputs)}). {SCOPE}"
+        )
+    return TASKS[name]
+
+
+def _from_graph(file: ModelFile, graph: Graph, task: Task, size: Size) -> Model:
     path = file.path
-    image = signature.image_input(path, graph.inputs[0], size)
-    output_index = signature.score_output(path, graph)
-    scores = graph.outputs[output_index]
-    score_count = signature.score_count(scores)
-    is_probability = signature.ending(scores) in ("softmax", "sigmoid")
-    paths = [path, *(path.parent / name for name in graph.weight_files)]
-    return Model(
+    model = replace(
+        BLANK_MODEL,
         name=file.name,
         family=file.family,
         file=str(path.absolute()),
+        runtime=graph.runtime,
+        task=task.name,
+        input=image_input(path, graph.inputs[0], size),
+    )
+    paths = [path, *(path.parent / name for name in graph.weight_files)]
+    return replace(
+        task.with_outputs(model, graph),
         sha256=checksum(paths),
         size_bytes=sum(part.stat().st_size for part in paths),
-        runtime=graph.runtime,
         precision=counts.precision(graph),
-        input=image,
-        output_index=output_index,
-        output_keys=scores.keys,
-        output_kind="probabilities" if is_probability else "logits",
-        output_scale=scores.scale,
-        output_zero_point=scores.zero_point,
         stateful=graph.stateful,
-        class_count=max(2, score_count) if score_count else 0,
         parameters=counts.parameters(graph),
         macs=counts.macs(graph),
         fingerprint=fingerprint(graph),
-        notes=signature.doubts(image, scores),
     )
 
 
@@ -191,7 +198,7 @@ def _with_size(model: Model, graph: Graph, sources: Sources, asked: Size | None)
         return _found(model, "size", "the graph")
     if origin := _origin(sources, "size"):
         return _found(model, "size", origin)
-    note = f"Its input size is dynamic, so {signature.DEFAULT_SIZE[0]} is used. Set it with --size."
+    note = f"Its input size is dynamic, so {DEFAULT_SIZE[0]} is used. Set it with --size."
     return _found(_noted(model, note), "size", "the default")
 
 

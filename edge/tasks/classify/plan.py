@@ -6,18 +6,20 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from edge.bench.accuracy.class_match import ClassMatch, match_classes
 from edge.config.suite import NAMED_SOURCES, Options
 from edge.errors import InputError
 from edge.frames.labelled import LabelledSet, images_of, load_labelled_set
 from edge.models.family import reference_of
 from edge.records.model import Model
+from edge.records.raw import Evaluation
+from edge.tasks.classify.matching import ClassMatch, match_classes
+from edge.tasks.task import Progress
 from edge.wording import some_of
 
 AGREEMENT_IMAGES = 300
 
 
-class AccuracyPlan(Struct, kw_only=True):
+class ClassifyPlan(Struct, kw_only=True):
     root: Path
     files: list[str]  # relative to the root
     data: LabelledSet | None = None
@@ -47,8 +49,15 @@ class AccuracyPlan(Struct, kw_only=True):
     def wanted(self, index: int) -> bool:
         return index in self.matches or index in self.problems
 
+    def evaluate(
+        self, index: int, model: Model, threads: int, on_progress: Progress, may_search: bool = True
+    ) -> tuple[Model, Evaluation]:
+        from edge.tasks.classify.evaluate import evaluate  # only a worker loads OpenCV
 
-def plan_accuracy(models: Sequence[Model], options: Options) -> AccuracyPlan | None:
+        return evaluate(self, index, model, threads, on_progress, may_search)
+
+
+def plan_accuracy(models: Sequence[Model], options: Options) -> ClassifyPlan | None:
     if options.data:
         return _labelled_plan(models, options.data, options)
     if options.source and options.source not in NAMED_SOURCES:
@@ -56,7 +65,7 @@ def plan_accuracy(models: Sequence[Model], options: Options) -> AccuracyPlan | N
     return None
 
 
-def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> AccuracyPlan:
+def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> ClassifyPlan:
     data = load_labelled_set(path, options.classes)
     matches: dict[int, ClassMatch | None] = {}
     problems = {}
@@ -68,7 +77,7 @@ def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> Acc
                 problems[index] = str(error)
     if problems and not matches:
         raise InputError(next(iter(problems.values())))
-    return AccuracyPlan(
+    return ClassifyPlan(
         root=data.root,
         files=data.files,
         data=data,
@@ -78,7 +87,7 @@ def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> Acc
     )
 
 
-def _agreement_plan(models: Sequence[Model], source: Path) -> AccuracyPlan | None:
+def _agreement_plan(models: Sequence[Model], source: Path) -> ClassifyPlan | None:
     """Unlabelled photos still show whether an INT8 file answers like its FP32 sibling."""
     paired = set()
     for index, model in enumerate(models):
@@ -89,7 +98,7 @@ def _agreement_plan(models: Sequence[Model], source: Path) -> AccuracyPlan | Non
     if not paths:
         return None
     files = list(map(str, paths))
-    return AccuracyPlan(
+    return ClassifyPlan(
         root=Path(), files=files, models=list(models), matches=dict.fromkeys(paired)
     )
 

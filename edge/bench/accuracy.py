@@ -1,19 +1,25 @@
-"""Scores each model in a worker of its own."""
+"""The accuracy pass: scores each model on the images, in a worker of its own."""
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
-from edge.bench.accuracy.class_match import ClassMatch
-from edge.bench.accuracy.plan import AccuracyPlan
 from edge.bench.live import Publisher
 from edge.bench.workers import Send, call, load_patience_s
 from edge.board.cpu import usable_cores
+from edge.config.suite import Options
 from edge.errors import DeviceError
 from edge.models.family import completed_by_siblings, like_reference, reference_of
 from edge.records.model import Model
 from edge.records.raw import Evaluation
+from edge.tasks import TASKS
+from edge.tasks.task import AccuracyPlan
+
+
+def plan_accuracy(models: list[Model], options: Options) -> AccuracyPlan | None:
+    return TASKS[models[0].task].plan_accuracy(models, options)
 
 
 def score_models(
@@ -62,11 +68,9 @@ def _follow_reference(models: list[Model], index: int, accuracy: AccuracyPlan) -
 
 def _accuracy_job(
     accuracy: AccuracyPlan, index: int, model: Model, threads: int, may_search: bool, send: Send
-) -> tuple[Model, Evaluation, ClassMatch | None]:
-    from edge.bench.accuracy.evaluate import evaluate
-
+) -> tuple[Model, Evaluation, Any]:
     patience_s = load_patience_s(model.size_bytes)
-    model, evaluation = evaluate(
-        accuracy, index, model, threads, lambda images: send(images, patience_s), may_search
+    model, evaluation = accuracy.evaluate(
+        index, model, threads, lambda images: send(images, patience_s), may_search
     )
     return model, evaluation, accuracy.matches.get(index)

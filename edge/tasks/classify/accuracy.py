@@ -1,4 +1,4 @@
-"""Accuracy figures from a model's answers, and the verdict on an INT8 file."""
+"""Accuracy figures from a classifier's answers, and paired comparisons of two classifiers."""
 
 import math
 from statistics import NormalDist
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from edge.records.raw import Evaluation
 from edge.records.results import Accuracy, ClassScores, Int8Verdict
+from edge.tasks.task import INT8_BAR, QualityChange
 
-INT8_BAR = 0.99  # of the FP32 file's accuracy
 MAX_CONFUSION_CLASSES = 1000
 
 _BROKEN_AGREEMENT = 0.5
@@ -20,6 +20,8 @@ _Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
 _Z_BEYOND_LUCK = NormalDist().inv_cdf(0.99)
 
 Integers = NDArray[np.int64]
+Hits = NDArray[np.bool_]  # for each image, whether the answer was right
+Verdict = Literal["pass", "fail", "undecided"]
 
 
 def score(evaluation: Evaluation) -> Accuracy | None:
@@ -54,14 +56,15 @@ def is_at_chance(evaluation: Evaluation) -> bool:
     truth, predicted = np.array(evaluation.truth), np.array(evaluation.predicted)
     if evaluation.problem or not can_show_guessing(evaluation.truth):
         return False
-    is_right = truth == predicted
-    # A model of 1,000 classes can lose to a constant guess between two, yet never confuse them.
+    is_right = hits(evaluation)
+    # A model with more classes than the data often answers outside them. It is not guessing if
+    # its answers within them are right.
     answered = predicted >= 0
     if answered.any():
         low, _ = wilson_interval(int(is_right.sum()), int(answered.sum()), _Z_BEYOND_LUCK)
         if low > _commonest_share(truth[answered]):
             return False
-    # So can one that finds a rare class at the price of some false alarms.
+    # Nor is a model that finds a rare class at the price of some false alarms.
     recalls = [is_right[truth == each].mean() for each in np.unique(truth)]
     if np.mean(recalls) >= _halfway_to_perfect(1 / len(recalls)):
         return False
@@ -83,6 +86,22 @@ def _halfway_to_perfect(accuracy: float) -> float:
     return (1 + accuracy) / 2
 
 
+def hits(evaluation: Evaluation) -> Hits:
+    return np.asarray(np.equal(evaluation.predicted, evaluation.truth))
+
+
+def top1_change(before: Evaluation, after: Evaluation) -> QualityChange:
+    """With McNemar's standard error on the same images, else that of two proportions."""
+    old, new = hits(before), hits(after)
+    old_truth, new_truth = ([each.classes[true] for true in each.truth] for each in (before, after))
+    if old_truth == new_truth:
+        error = math.sqrt((old != new).sum()) / len(new)
+    else:
+        pooled = np.concatenate([old, new]).mean()
+        error = math.sqrt(pooled * (1 - pooled) * (1 / len(old) + 1 / len(new)))
+    return QualityChange(float(new.mean() - old.mean()), error)
+
+
 def int8_verdict(
     quantised: Evaluation, reference: Evaluation, reference_file: str
 ) -> Int8Verdict | None:
@@ -92,17 +111,12 @@ def int8_verdict(
     if not images or len(quantised.predicted) != images or not same_images:
         return None
     agreed = int((_answers(quantised) == _answers(reference)).sum())
-    verdict: Literal["pass", "fail", "undecided"] = "undecided"
+    verdict: Verdict = "undecided"
     kept = None
-    right = [
-        np.array(each.predicted) == each.truth for each in (quantised, reference) if each.truth
-    ]
-    if right and right[1].any():
-        kept = float(right[0].sum() / right[1].sum())
-        low, high = difference_bounds(right[0], right[1])
-        allowed = (INT8_BAR - 1) * right[1].mean()
-        verdict = "pass" if low >= allowed else "fail" if high < allowed else "undecided"
-    # With labels too: beside a reference that is itself at chance, any accuracy looks kept.
+    if reference.truth and hits(reference).any():
+        kept = float(hits(quantised).sum() / hits(reference).sum())
+        verdict = keeps_accuracy(hits(quantised), hits(reference), INT8_BAR)
+    # Agreement counts even with labels, since any variant keeps the accuracy of a guessing model.
     if wilson_interval(agreed, images, _Z_ONE_SIDED)[1] < _BROKEN_AGREEMENT:
         verdict = "fail"
     return Int8Verdict(
@@ -120,13 +134,20 @@ def wilson_interval(successes: int, total: int, z: float = _Z_TWO_SIDED) -> tupl
     return (centre - half if successes else 0.0), (centre + half if successes < total else 1.0)
 
 
-def difference_bounds(right: NDArray[np.bool_], other: NDArray[np.bool_]) -> tuple[float, float]:
-    """One-sided 95% bounds on a difference of paired proportions (Bonett and Price, 2012)."""
+def keeps_accuracy(right: Hits, reference: Hits, share: float) -> Verdict:
+    """Whether a variant keeps this share of its reference's accuracy, on the same images.
+
+    It takes one-sided 95% bounds on the difference of paired proportions (Bonett and Price, 2012).
+    """
     count = len(right) + 2
-    gained, lost = ((right & ~other).sum() + 1) / count, ((other & ~right).sum() + 1) / count
+    gained = ((right & ~reference).sum() + 1) / count
+    lost = ((reference & ~right).sum() + 1) / count
     difference = gained - lost
-    half = _Z_ONE_SIDED * math.sqrt((gained + lost - difference**2) / count)
-    return difference - half, difference + half
+    margin = _Z_ONE_SIDED * math.sqrt((gained + lost - difference**2) / count)
+    allowed = (share - 1) * reference.mean()
+    if difference - margin >= allowed:
+        return "pass"
+    return "fail" if difference + margin < allowed else "undecided"
 
 
 def _answers(evaluation: Evaluation) -> Integers:
@@ -140,16 +161,16 @@ def _per_class(evaluation: Evaluation, truth: Integers, predicted: Integers) -> 
     is_right = truth == predicted
     support = np.bincount(truth, minlength=count)
     answered = np.bincount(predicted[predicted >= 0], minlength=count)
-    hits = np.bincount(truth[is_right], minlength=count)
+    correct = np.bincount(truth[is_right], minlength=count)
     confidence = np.bincount(truth, np.array(evaluation.confidence) * is_right, count)
     precisions = np.bincount(truth, _precisions(truth, np.array(evaluation.class_rank)), count)
     return [
         ClassScores(
             label=label,
             support=int(support[index]),
-            precision=_share(hits[index], answered[index]),
-            recall=_share(hits[index], support[index]),
-            f1=_share(2 * hits[index], support[index] + answered[index]),
+            precision=_share(correct[index], answered[index]),
+            recall=_share(correct[index], support[index]),
+            f1=_share(2 * correct[index], support[index] + answered[index]),
             average_precision=_share(precisions[index], support[index]),
             mean_confidence=_share(confidence[index], support[index]),
         )
@@ -161,8 +182,8 @@ def _precisions(truth: Integers, ranks: Integers) -> NDArray[np.float64]:
     """For each image, its class's precision with the threshold at that image's score."""
     class_starts = truth * (int(ranks.max()) + 1)
     ordered = np.sort(class_starts + ranks)
-    hits = ordered.searchsorted(class_starts + ranks, "right") - ordered.searchsorted(class_starts)
-    return hits / ranks
+    found = ordered.searchsorted(class_starts + ranks, "right") - ordered.searchsorted(class_starts)
+    return found / ranks
 
 
 def _confusion(truth: Integers, predicted: Integers, count: int) -> list[list[int]] | None:

@@ -1,1 +1,0 @@
-"""The accuracy pass: match the data's classes to a model's outputs, then score every image."""

@@ -1,0 +1,61 @@
+"""Classification: one score for each class, judged by top-1 accuracy.
+
+Each method imports its own code, so that a process loads only the part that it uses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from edge.tasks.task import AccuracyPlan, Quality, QualityChange, Task
+
+if TYPE_CHECKING:
+    from edge.config.suite import Options
+    from edge.records.model import Model
+    from edge.records.raw import Evaluation
+    from edge.records.results import Int8Verdict, Row
+    from edge.runtimes.graph import Graph
+    from edge.tasks.pipeline import Pipeline
+
+
+class Classify(Task):
+    name = "classify"
+
+    def with_outputs(self, model: Model, graph: Graph) -> Model:
+        from edge.tasks.classify.outputs import with_outputs
+
+        return with_outputs(model, graph)
+
+    def pipeline(self, model: Model, threads: int, spinning: bool = False) -> Pipeline:
+        from edge.tasks.classify.classifier import Classifier
+
+        return Classifier(model, threads, spinning)
+
+    def plan_accuracy(self, models: Sequence[Model], options: Options) -> AccuracyPlan | None:
+        from edge.tasks.classify.plan import plan_accuracy
+
+        return plan_accuracy(models, options)
+
+    def figures(self, evaluation: Evaluation) -> dict[str, Any]:
+        from edge.tasks.classify.accuracy import is_at_chance, score
+
+        at_chance = evaluation.at_chance or is_at_chance(evaluation)
+        return {"accuracy": score(evaluation), "at_chance": at_chance}
+
+    def quality(self, row: Row) -> Quality | None:
+        if not (scores := row.accuracy):
+            return None
+        return Quality("top-1", scores.top1, scores.top1_low, scores.top1_high, scores.total)
+
+    def quality_change(self, before: Evaluation, after: Evaluation) -> QualityChange:
+        from edge.tasks.classify.accuracy import top1_change
+
+        return top1_change(before, after)
+
+    def verdict(
+        self, variant: Evaluation, reference: Evaluation, reference_file: str
+    ) -> Int8Verdict | None:
+        from edge.tasks.classify.accuracy import int8_verdict
+
+        return int8_verdict(variant, reference, reference_file)

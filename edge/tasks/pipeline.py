@@ -1,0 +1,73 @@
+"""Frame to answer: the one path that timing, accuracy and the user's commands all take."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from edge.models.conventions import CONVENTIONS
+from edge.models.preprocess import make_preprocessor, source_size
+from edge.records.model import Model, Normalization
+from edge.runtimes import RUNTIMES
+from edge.runtimes.session import Array
+from edge.tasks import TASKS
+
+
+class Pipeline(ABC):
+    """Call `preprocess(frame)`, `infer()`, then `decode()`, which each task supplies.
+
+    The stages are attributes bound to the code that does the work, with no wrapper to be timed.
+    """
+
+    preprocess: Callable[[Array], None]
+    decode: Callable[[], tuple[int, float]]  # the likeliest class, and its confidence
+
+    def __init__(self, model: Model, threads: int, spinning: bool = False) -> None:
+        # OpenCV's own pool would fight the runtime's for the cores.
+        cv2.setNumThreads(1)
+        self.model = model
+        self._session = RUNTIMES[model.runtime].load(model, threads, spinning)
+        self.infer = self._session.invoke
+        self.use_normalization(model.normalization or _stand_in(model))
+
+    @abstractmethod
+    def probed_model(self) -> Model:
+        """The model, with what the last output shows and its graph did not."""
+
+    def use_normalization(self, normalization: Normalization) -> None:
+        """Rebinds `preprocess`."""
+        self.preprocess = make_preprocessor(self.model, normalization, self._session.input)
+
+    def label(self, index: int) -> str:
+        return self.model.labels[index] if self.model.labels else f"class {index}"
+
+    def decode_size(self) -> tuple[int, int]:
+        """The least width and height to decode a file to, or to ask of the camera."""
+        return source_size(self.model)
+
+    def input_tensor(self) -> Array:
+        """A copy of what `preprocess` last wrote."""
+        return self._session.input().copy()
+
+
+def warmed_up(model: Model, threads: int) -> Pipeline:
+    """A pipeline that has run once."""
+    pipeline = TASKS[model.task].pipeline(model, threads)
+    width, height = pipeline.decode_size()
+    pipeline.preprocess(np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8))
+    try:
+        pipeline.infer()
+    except RuntimeError as error:
+        raise RUNTIMES[model.runtime].refusal(model, error) from None
+    return pipeline
+
+
+def probe(model: Model) -> Model:
+    """Loads the model and runs it once, to settle what its graph leaves open."""
+    return warmed_up(model, threads=1).probed_model()
+
+
+def _stand_in(model: Model) -> Normalization:
+    """For timing a model whose normalisation is unknown. Small values cannot overflow FP16."""
+    return CONVENTIONS["raw" if "int" in model.input.dtype else "unit"]

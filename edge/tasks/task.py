@@ -1,0 +1,89 @@
+"""What the rest of edge knows of a task. The daemon imports this, so it loads nothing heavy."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from edge.config.suite import Options
+    from edge.records.model import Model
+    from edge.records.raw import Evaluation
+    from edge.records.results import Int8Verdict, Row
+    from edge.runtimes.graph import Graph
+    from edge.tasks.pipeline import Pipeline
+
+INT8_BAR = 0.99  # the share of its FP32 reference's quality that a variant must keep
+
+Progress = Callable[[int], None]  # takes the number of images done
+
+
+class Quality(NamedTuple):
+    """The figure that a task's models are judged by, from 0 to 1, with its 95% interval."""
+
+    name: str
+    value: float
+    low: float
+    high: float
+    images: int
+
+
+class QualityChange(NamedTuple):
+    change: float  # after minus before
+    standard_error: float
+
+
+class AccuracyPlan(Protocol):
+    """The images to score the models on, checked before anything is measured."""
+
+    @property
+    def matches(self) -> dict[int, Any]:
+        """By model: which of its outputs stand for the data's classes."""
+
+    @property
+    def image_count(self) -> int: ...
+
+    @property
+    def notes(self) -> list[str]: ...
+
+    def wanted(self, index: int) -> bool: ...
+
+    def evaluate(
+        self, index: int, model: Model, threads: int, on_progress: Progress, may_search: bool = True
+    ) -> tuple[Model, Evaluation]:
+        """Also returns the model, with what the images showed of it. May update `matches`."""
+
+
+class Task(ABC):
+    name: str
+
+    @abstractmethod
+    def with_outputs(self, model: Model, graph: Graph) -> Model:
+        """Records where in the graph the answers are, or raises OutOfScopeError."""
+
+    @abstractmethod
+    def pipeline(self, model: Model, threads: int, spinning: bool = False) -> Pipeline:
+        """Loads the model."""
+
+    @abstractmethod
+    def plan_accuracy(self, models: Sequence[Model], options: Options) -> AccuracyPlan | None:
+        """None if the options give no images to score."""
+
+    @abstractmethod
+    def figures(self, evaluation: Evaluation) -> dict[str, Any]:
+        """The fields of a Row that come from a model's answers."""
+
+    @abstractmethod
+    def quality(self, row: Row) -> Quality | None:
+        """None if the row lacks this task's figures."""
+
+    @abstractmethod
+    def quality_change(self, before: Evaluation, after: Evaluation) -> QualityChange:
+        """Paired, image by image, if both were scored on the same ones."""
+
+    @abstractmethod
+    def verdict(
+        self, variant: Evaluation, reference: Evaluation, reference_file: str
+    ) -> Int8Verdict | None:
+        """Whether a variant keeps its reference's quality. None unless they saw the same images."""
