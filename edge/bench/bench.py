@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from edge.bench.accuracy import plan_accuracy, score_models
 from edge.bench.live import Publisher, Watcher
 from edge.bench.lock import bench_lock
 from edge.bench.window import Beat, WindowJob
-from edge.bench.workers import call, load_patience_s
+from edge.bench.workers import call, load_patience_s, stop_servers
 from edge.board import cpufreq
 from edge.board.cpufreq import CpuSetting
 from edge.board.identity import board_model, describe_machine, new_identity
@@ -64,7 +64,9 @@ class Bench:
         try:
             self.set_cpu(CpuSetting(variant.governor, variant.max_mhz))
             self._check_unchanged(model.file)
-            start_s, end_s, work = call(job, load_patience_s(model.size_bytes), listener.hear)
+            start_s, end_s, work = call(
+                job, load_patience_s(model.size_bytes), listener.hear, model.runtime
+            )
             self._check_unchanged(model.file)
         except EdgeError as error:
             return replace(window, failure=str(error))
@@ -172,7 +174,9 @@ def open_bench(
     with (
         bench_lock(settings.lock_wait_s, watcher.waiting, announce=origin != "daemon"),
         Sampler(open_power(options.power, settings, profile)) as sampler,
+        ExitStack() as stack,
     ):
+        stack.callback(stop_servers)
         publisher = Publisher(request.name, sampler, profile, watcher)
         with publisher.running():
             new_id, started = new_identity()
