@@ -9,9 +9,9 @@ import msgspec
 
 from edge.analyse.baseline import Result
 from edge.analyse.series import wattmeter_of
-from edge.records.comparison import Metric
 from edge.records.raw import RawRun
-from edge.records.results import Conditions, Summary
+from edge.records.results import Conditions, Metric, Summary
+from edge.tasks import quality_of
 
 # Generous on purpose: what they cover is reported as no verdict, never as a pass.
 _COST_PER_OTHER_CORE = 1.0
@@ -64,11 +64,9 @@ def method_moves(before: Result, after: Result) -> bool:
     )
     # Streams now wait for a governor, and no longer decode the frames that stand in for a camera.
     is_untouched = new.conditions.frames == "camera" and new.machine.governor == "performance"
-    scores = {
-        it.row.accuracy and (it.row.accuracy.correct, it.row.accuracy.total)
-        for it in (before, after)
-    }
-    is_rescored = len(scores) > 1 and before.row.sha256 == after.row.sha256
+    is_rescored = before.row.sha256 == after.row.sha256 and (
+        quality_of(before.row) != quality_of(after.row)
+    )
     return is_refitted or is_rescored or (after.row.fps is not None and not is_untouched)
 
 
@@ -128,9 +126,7 @@ def _facts(run: Summary) -> dict[str, object]:
         "frames": conditions.frames,
         "frame size": "{}x{}".format(*conditions.frame_size),
         "labelled set": conditions.data,
-        "labelled images": max(
-            (row.accuracy.total for row in run.results if row.accuracy), default=0
-        ),
+        "labelled images": max((q.images for q in map(quality_of, run.results) if q), default=0),
     }
 
 

@@ -1,6 +1,7 @@
 """A raw run in, its document out."""
 
 from statistics import fmean
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,8 +12,8 @@ from edge.analyse.series import Tally
 from edge.analyse.studies import study_figures
 from edge.models.family import reference_of
 from edge.records.raw import RawRun
-from edge.records.results import Check, Document, Int8Verdict, Power, Row, Summary
-from edge.tasks.classify.accuracy import int8_verdict, is_at_chance, score
+from edge.records.results import Check, Document, Power, Row, Summary
+from edge.tasks import TASKS
 
 
 class Analysis(Tally):
@@ -21,19 +22,12 @@ class Analysis(Tally):
     def __init__(self, raw: RawRun) -> None:
         super().__init__(raw)
         self.raw = raw
-        self._accuracies = {each.model: score(each) for each in raw.evaluations}
-        self._at_chance = {e.model for e in raw.evaluations if e.at_chance or is_at_chance(e)}
-        self._verdicts = _int8_verdicts(raw)
+        self._scores = _scores(raw)
 
     def document(self, check: Check | None = None) -> Document:
         plan, series = self.plan, self.series
         rows = [
-            replace(
-                row_of(variant, own, self),
-                accuracy=self._accuracies.get(variant.model),
-                at_chance=variant.model in self._at_chance,
-                int8=self._verdicts.get(variant.model),
-            )
+            replace(row_of(variant, own, self), **self._scores.get(variant.model, {}))
             for variant, own in zip(plan.variants, series, strict=True)
         ]
         rows = with_doubts(rows, series, self.raw)
@@ -87,13 +81,16 @@ def _without_classes(row: Row) -> Row:
     return replace(row, accuracy=replace(row.accuracy, per_class=[], confusion=None, unreadable=[]))
 
 
-def _int8_verdicts(raw: RawRun) -> dict[int, Int8Verdict | None]:
+def _scores(raw: RawRun) -> dict[int, dict[str, Any]]:
+    """By model: the fields of its rows that come from its answers."""
     models = raw.plan.models
     evaluations = {evaluation.model: evaluation for evaluation in raw.evaluations}
-    return {
-        index: int8_verdict(evaluation, evaluations[reference], models[reference].file)
-        for index, evaluation in evaluations.items()
-        if models[index].precision == "int8"
-        and (reference := reference_of(models, index)) is not None
-        and reference in evaluations
-    }
+    scores = {}
+    for index, evaluation in evaluations.items():
+        task = TASKS[models[index].task]
+        scores[index] = task.figures(evaluation)
+        reference = reference_of(models, index) if models[index].precision == "int8" else None
+        if reference is not None and reference in evaluations:
+            file = models[reference].file
+            scores[index]["int8"] = task.verdict(evaluation, evaluations[reference], file)
+    return scores

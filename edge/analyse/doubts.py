@@ -9,6 +9,7 @@ from edge.analyse.series import Series
 from edge.records.doubts import Doubt, Kind, problems_in, status_of
 from edge.records.raw import Evaluation, RawRun
 from edge.records.results import Row
+from edge.tasks import quality_of
 from edge.tasks.task import INT8_BAR
 
 _MOST_DROPPED = 0.05
@@ -62,6 +63,6 @@ def _of_answers(row: Row, evaluation: Evaluation | None) -> Iterator[Doubt]:
 
 
 def _chance_evidence(row: Row) -> str:
-    if row.accuracy is None:
+    if (quality := quality_of(row)) is None:
         return "it does not say how to scale pixels, and no usual way beats guessing"
-    return f"its top-1 of {row.accuracy.top1:.1%} is no better than guessing"
+    return f"its {quality.name} of {quality.value:.1%} is no better than guessing"

@@ -10,8 +10,7 @@ from edge.analyse.conditions import method_moves, power_mismatch
 from edge.analyse.noise import NightNoise
 from edge.analyse.verdicts import EXIT_CODES, Judge
 from edge.errors import ExitCode
-from edge.records.comparison import Comparison
-from edge.records.results import Summary
+from edge.records.results import Comparison, Summary
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from statistics import fmean, median
 from edge.analyse.baseline import Key, by_variant
 from edge.analyse.statistics import t_quantile
 from edge.errors import ExitCode
-from edge.records.comparison import Metric
-from edge.records.results import Interval, Row, Summary
+from edge.records.results import Interval, Metric, Row, Summary
 
 COSTS: tuple[Metric, ...] = ("energy_j_per_image", "throughput_ips", "peak_rss_mb")
 ASSUMED_NOISE = 0.01

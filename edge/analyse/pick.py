@@ -13,6 +13,7 @@ from edge.records.choice import Battery, Budget, Candidate, Choice
 from edge.records.doubts import Claim, Doubt, Kind
 from edge.records.raw import Plan
 from edge.records.results import P99_FRAMES, Document, Interval, Round, Row
+from edge.tasks import quality_of
 
 _SECONDS_PER_HOUR = 3600
 # With no p99, a row meets a latency limit if this many frames all took under this share of it.
@@ -90,11 +91,12 @@ def pick(document: Document, budget: Budget) -> Choice:
 def _best(fitting: Sequence[Entry]) -> Entry | None:
     """Of those that tie with the cheapest: the most accurate, then the least energy above idle."""
     tied = (entry for entry in fitting if entry.joules <= (1 + TIE) * fitting[0].joules)
-    return min(tied, key=lambda entry: (-_top1(entry.row), _net_j(entry)), default=None)
+    return min(tied, key=lambda entry: (-_quality(entry.row), _net_j(entry)), default=None)
 
 
-def _top1(row: Row) -> float:
-    return row.accuracy.top1 if row.accuracy else 0.0
+def _quality(row: Row) -> float:
+    quality = quality_of(row)
+    return quality.value if quality else 0.0
 
 
 def _net_j(entry: Entry) -> float:
@@ -127,8 +129,8 @@ def _cost(document: Document, row: Row, budget: Budget) -> Figure:
 
 
 def _misses(row: Row, budget: Budget) -> Iterator[tuple[str, float]]:
-    if (least := budget.min_accuracy) and row.accuracy and (top1 := row.accuracy.top1) < least:
-        yield f"top-1 {top1:.1%} is under {100 * least:g}%", 1 - top1 / least
+    if (least := budget.min_accuracy) and (quality := quality_of(row)) and quality.value < least:
+        yield quality.under(least), 1 - quality.value / least
     if (most := budget.max_latency_ms) and (latency := row.latency_ms):
         # Without a p99, the median can still show that the limit is broken.
         name, ms = ("p99", latency.p99) if row.images >= P99_FRAMES else ("median", latency.p50)
@@ -144,11 +146,11 @@ def _misses(row: Row, budget: Budget) -> Iterator[tuple[str, float]]:
 
 
 def _accuracy_doubts(row: Row, budget: Budget) -> Iterator[Doubt]:
-    accuracy, least = row.accuracy, budget.min_accuracy
+    accuracy, least = quality_of(row), budget.min_accuracy
     if accuracy is None and not any(doubt.blocks(Claim.ACCURACY) for doubt in row.doubts):
         yield Kind.NO_ACCURACY.doubt()
-    if accuracy and least and accuracy.top1_low < least <= accuracy.top1:
-        yield Kind.ACCURACY_NEAR_LIMIT.doubt(low=accuracy.top1_low, images=accuracy.total)
+    if accuracy and least and accuracy.low < least <= accuracy.value:
+        yield Kind.ACCURACY_NEAR_LIMIT.doubt(low=accuracy.low, images=accuracy.images)
     if row.int8 and row.int8.verdict == "undecided" and row.may_claim(Claim.SHIP):
         yield Kind.UNDECIDED.doubt(precision=row.precision.upper())
 
@@ -193,10 +195,10 @@ def _candidate(document: Document, budget: Budget, entry: Entry, best: Entry | N
 
 
 def _cost_reason(times: Interval, row: Row, winner: Row) -> str:
-    if times.value <= 1 + TIE and _top1(row) <= _top1(winner):
+    if times.value <= 1 + TIE and _quality(row) <= _quality(winner):
         tie = f"tied: its energy is within {TIE:.0%} of the winner's"
-        if _top1(row) < _top1(winner):
-            return f"{tie}, and its top-1 is lower ({_top1(row):.1%})"
+        if _quality(row) < _quality(winner):
+            return f"{tie}, and its accuracy is lower ({_quality(row):.1%})"
         return f"{tie}, and it uses no less above idle"
     if times.value <= 1 + TIE:
         return f"its energy is over {TIE:.0%} above the cheapest variant's"

@@ -8,6 +8,7 @@ from typing import Literal
 from edge.analyse.series import Figure, compare, energy, throughput
 from edge.records.doubts import Claim
 from edge.records.results import Document, Interval, Row
+from edge.tasks import quality_of
 
 TIE = 0.05  # costs this close are a tie, however sure the difference is
 
@@ -59,15 +60,15 @@ def rank(document: Document) -> list[Ranking]:
 def pareto_front(rows: Sequence[Row], fps: float | None) -> list[Row]:
     """The rows at this pace that no other beats in both energy and accuracy, cheapest first."""
     scored = [
-        (_joules(row), row.accuracy.top1, row)
+        (_joules(row), quality.value, row)
         for row in rows
-        if row.fps == fps and is_fit(row) and row.accuracy
+        if row.fps == fps and is_fit(row) and (quality := quality_of(row))
     ]
-    front, best_top1 = [], -1.0
-    for _, top1, row in sorted(scored, key=lambda point: (point[0], -point[1])):
-        if top1 > best_top1:
+    front, best = [], -1.0
+    for _, value, row in sorted(scored, key=lambda point: (point[0], -point[1])):
+        if value > best:
             front.append(row)
-            best_top1 = top1
+            best = value
     return front
 
 

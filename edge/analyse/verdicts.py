@@ -14,9 +14,18 @@ from edge.analyse.baseline import Key, Result, by_variant, identity, references
 from edge.analyse.noise import COSTS, NightNoise, cost, round_noise, unseen_noise
 from edge.analyse.statistics import t_quantile
 from edge.errors import ExitCode
-from edge.records.comparison import Change, Comparison, Metric, VariantComparison, Verdict
-from edge.records.raw import RawRun
-from edge.records.results import Row, Summary
+from edge.records.raw import Evaluation, RawRun
+from edge.records.results import (
+    Change,
+    Comparison,
+    Metric,
+    Row,
+    Summary,
+    VariantComparison,
+    Verdict,
+)
+from edge.tasks import TASKS, quality_of
+from edge.tasks.task import Task
 
 DEFAULT_MIN_EFFECT = 0.05
 DEFAULT_MIN_ACCURACY_EFFECT = 0.01
@@ -127,34 +136,31 @@ class Judge:
         return limit * math.sqrt(new + old / len(before))
 
     def _accuracy(self, before: list[Result], now: Result) -> tuple[Change | None, list[str]]:
-        first = next((result for result in before if result.row.accuracy), None)
-        if first is None or (old := first.row.accuracy) is None:
+        first = next((result for result in before if quality_of(result.row)), None)
+        if first is None or (old := quality_of(first.row)) is None:
             return None, []
-        if (new := now.row.accuracy) is None:
+        if quality_of(now.row) is None:
             return None, now.row.problems or ["accuracy was not taken this time: give --data"]
-        loss = old.top1 - new.top1
-        noise = _ACCURACY_LIMIT * self._accuracy_error(first, now) if loss else 0.0
+        task, answers = self._answers(now)
         least = self.min_accuracy_effect
-        least = DEFAULT_MIN_ACCURACY_EFFECT if least is None else least
-        verdict = _verdict(loss, least, is_significant=abs(loss) > noise)
-        figures = {"before": old.top1, "after": new.top1, "change": new.top1 - old.top1}
-        return Change(metric="accuracy", **figures, noise=noise, verdict=verdict), []
+        return accuracy_change(task, old.value, self._answers(first)[1], answers, least), []
 
-    def _accuracy_error(self, before: Result, now: Result) -> float:
-        """McNemar's standard error on the same images, else that of two proportions."""
-        (old_truth, old_hits), (new_truth, new_hits) = self._answers(before), self._answers(now)
-        if old_truth == new_truth:
-            flips = sum(old != new for old, new in zip(old_hits, new_hits, strict=True))
-            return math.sqrt(flips) / len(new_hits)
-        top1 = fmean(old_hits + new_hits)
-        return math.sqrt(top1 * (1 - top1) * (1 / len(old_hits) + 1 / len(new_hits)))
-
-    def _answers(self, result: Result) -> tuple[list[str], list[bool]]:
+    def _answers(self, result: Result) -> tuple[Task, Evaluation]:
         raw = self.load(result.run.id)
         model = raw.plan.variants[result.run.results.index(result.row)].model
         answers = next(each for each in raw.evaluations if each.model == model)
-        hits = [true == said for true, said in zip(answers.truth, answers.predicted, strict=True)]
-        return [answers.classes[true] for true in answers.truth], hits
+        return TASKS[raw.plan.models[model].task], answers
+
+
+def accuracy_change(
+    task: Task, level: float, before: Evaluation, after: Evaluation, least: float | None
+) -> Change:
+    change, standard_error = task.quality_change(before, after)
+    noise = _ACCURACY_LIMIT * standard_error if change else 0.0
+    least = DEFAULT_MIN_ACCURACY_EFFECT if least is None else least
+    verdict = _verdict(-change, least, is_significant=abs(change) > noise)
+    figures = {"before": level, "after": level + change, "change": change}
+    return Change(metric="accuracy", **figures, noise=noise, verdict=verdict)
 
 
 def compare_two(judge: Judge, before: Summary, after: Summary) -> Comparison:

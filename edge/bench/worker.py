@@ -56,7 +56,7 @@ def serve(control: socket.socket, modules: list[str]) -> None:
         if (pid := os.fork()) == 0:
             try:
                 control.close()
-                _work(*descriptors, server_pid=server_pid, pages=pages)
+                _work(descriptors[0], descriptors[1], server_pid, pages)
             finally:
                 # A camera's or runtime's exit handlers can hang, and the kernel frees all anyway.
                 os._exit(0)

@@ -1,4 +1,4 @@
-"""A run as it is reported."""
+"""A run as it is reported, and as it is judged against another."""
 
 from typing import Literal
 
@@ -223,3 +223,32 @@ class Summary(Struct, frozen=True, kw_only=True):
     results: list[Row]
     conditions: Conditions = Conditions()
     check: Check | None = None
+
+
+Metric = Literal["energy_j_per_image", "throughput_ips", "peak_rss_mb", "accuracy"]
+Verdict = Literal[
+    "failed", "missing", "regression", "no verdict", "improvement", "unchanged", "new"
+]
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    metric: Metric
+    before: float
+    after: float
+    change: float  # after ÷ before − 1; for accuracy, after − before
+    noise: float  # a change up to this size is not significant
+    verdict: Verdict
+
+
+class VariantComparison(VariantId, frozen=True, kw_only=True):
+    verdict: Verdict
+    changes: list[Change]
+    problems: list[str]
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    run: str
+    baseline: list[str]
+    verdict: Verdict
+    variants: list[VariantComparison]
+    differences: list[str]  # in the board, its software and the model files

@@ -7,8 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from edge.analyse.verdicts import EXIT_CODES, UNMATCHED
-from edge.records.comparison import Change, Comparison
-from edge.records.results import Check, Summary
+from edge.records.results import Change, Check, Comparison, Summary
 from edge.report.columns import RESULTS, status
 from edge.report.terminal import new_table, styled
 from edge.report.text import basis_phrase, printable, remark_lines, variant_name

@@ -28,6 +28,9 @@ class Quality(NamedTuple):
     high: float
     images: int
 
+    def under(self, least: float) -> str:
+        return f"{self.name} {self.value:.1%} is under {100 * least:g}%"
+
 
 class QualityChange(NamedTuple):
     change: float  # after minus before
