@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # Hypothesis also draws literals from whichever modules are loaded, which would undo the seed.
 providers._get_local_constants = providers.Constants
+# A shell starts a background job with Ctrl-C ignored, and every command would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _refuse_constant(name):
@@ -38,6 +41,14 @@ class Edge:
             "PYTHONDONTWRITEBYTECODE": "",  # or each command would compile the package again
         }
         self.use_double("quiet_board")
+        self.shorten(WARMUP_S=0.03, CPU_BASELINE_S=0.05)
+
+    def shorten(self, **waits):
+        """Replace the package's constants of these names, in whichever module they are."""
+        self.env["FAKE_WAITS"] = json.dumps(json.loads(self.env.get("FAKE_WAITS", "{}")) | waits)
+
+    def take_real_time(self):
+        del self.env["FAKE_WAITS"]
 
     def use_double(self, name, **variables):
         """Put tests/doubles/NAME ahead of the real modules and programs."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support.colours import QUICKLY, colour_model
-from support.waiting import until
+from support.waiting import is_gone, until
 
 from edge.bench.live import read_live
 from edge.bench.lock import bench_is_busy
@@ -21,7 +21,9 @@ ENDLESS = "rounds: 500\nseconds: 0.2\n"
 
 
 @pytest.fixture
-def suite(home):
+def suite(edge, home):
+    edge.shorten(SETTLE_S=0.2, IDLE_INTERVAL_S=0.2, RUN_INTERVAL_S=0.1, INTERVAL_S=0.2)
+    edge.shorten(FIRST_RETRY_S=0.3, GRACE_S=3.0)
     colour_model(home / "models/colours.onnx")
     (home / "suites").mkdir()
     (home / "settings.yaml").write_text("daemon: {suite: mine}")
@@ -54,13 +56,6 @@ def stored():
 def is_measuring():
     live = read_live()
     return live and live.activity and live.activity.round >= 2
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_run_is_stored_and_published_and_a_restart_does_not_repeat_it(edge, suite, notifications):
@@ -138,9 +133,10 @@ def test_a_camera_that_is_unplugged_is_named_and_used_once_it_is_back(edge, suit
 
 def test_sigterm_ends_it_while_the_camera_hangs(edge, suite):
     edge.use_double(
-        "camera", FAKE_CAMERA_STALL_AFTER=60, FAKE_CAMERA_STOP_HANGS=1, FAKE_CAMERA_WAIT_SCALE=100
+        "camera", FAKE_CAMERA_STALL_AFTER=30, FAKE_CAMERA_STOP_HANGS=1, FAKE_CAMERA_WAIT_SCALE=100
     )
-    suite("source: camera\nfps: [30]\nrounds: 1\nseconds: 3")
+    edge.shorten(BEAT_S=0.1)
+    suite("source: camera\nfps: [30]\nrounds: 1\nseconds: 1.5")
 
     watcher = Watcher()
 
@@ -148,7 +144,7 @@ def test_sigterm_ends_it_while_the_camera_hangs(edge, suite):
         live = read_live()
         if not (live and live.activity and "fps" in live.activity.subject):
             return False
-        return live.activity.throughput_ips and watcher.look().stalled_s > 3
+        return live.activity.throughput_ips and watcher.look().stalled_s > 1
 
     with daemon(edge) as (process, _):
         until(stream_has_stalled)

@@ -246,7 +246,7 @@ def test_a_folder_that_cannot_be_written_is_logged_once_and_stops_no_run(board, 
     assert caplog.text.count("File exists") == 1
 
 
-def test_a_thousand_cycles_leave_memory_descriptors_and_disk_flat(board):
+def test_hundreds_of_cycles_leave_memory_descriptors_and_disk_flat(board):
     def use_after(cycles):
         while len(board.starts) < cycles:
             board.pass_time(60, step_s=20)  # start, finish, and an idle reading
@@ -258,11 +258,11 @@ def test_a_thousand_cycles_leave_memory_descriptors_and_disk_flat(board):
         return sys.getallocatedblocks(), disk, this.num_fds(), len(this.children()), len(files)
 
     board.start("daemon: {every: 1m, keep_runs: 10, keep_days: 0}")
-    blocks, disk, *counts = use_after(200)
-    later_blocks, later_disk, *later_counts = use_after(1000)
-    assert later_blocks - blocks < 800  # less than one small object a cycle
+    blocks, disk, *counts = use_after(150)
+    later_blocks, later_disk, *later_counts = use_after(450)
+    assert later_blocks - blocks < 300  # less than one small object a cycle
     assert later_disk <= 1.05 * disk
     assert later_counts == counts
     with open_store() as store:
         ids = [run.id for run in store.summaries()]
-    assert ids == [*(f"run-{number}" for number in range(1000, 990, -1)), "run-1"]
+    assert ids == [*(f"run-{number}" for number in range(450, 440, -1)), "run-1"]

@@ -66,13 +66,13 @@ def test_a_slower_int8_is_called_slower(edge):
     assert "INT8 is slower here: 1.6 times" in printed
 
 
-def test_doubts_may_win_and_are_flagged(edge):
+def test_an_undecided_variant_may_win_and_an_unknown_accuracy_meets_no_limit(edge):
     few = build_run(Spec(accuracy=0.9), Spec(precision="int8", ips=300, accuracy=0.9), images=20)
     undecided, unknown = import_runs(edge, few, build_run())
     choice = edge.json("pick", undecided)
     assert choice["winner"]["precision"] == "int8"
     assert "undecided" in choice["candidates"][0]["flags"][0]
-    assert "--min-accuracy is not checked" in edge("pick", unknown, "--min-accuracy", 0.9).stdout
+    assert "run with --data" in edge("pick", unknown, "--min-accuracy", 0.9, code=4).stdout
 
 
 def test_ties_are_those_of_the_ranking():
@@ -91,13 +91,13 @@ def test_battery_life_flat_out_from_a_stream_and_extrapolated(edge):
     # At 10 fps it works a fifth of the time at 6 W and idles the rest at 3 W.
     for fps, watts, extrapolated in ((None, 6, False), (5, 4, False), (10, 3.6, True)):
         rate = ("--fps", fps) if fps else ()
+        watts += 1 if fps else 0  # the camera that this run did without
         choice = edge.json("pick", "--battery-wh", 36, *rate)
         assert choice["extrapolated"] == extrapolated
         assert choice["battery"]["hours"] == pytest.approx(36 / watts, rel=1e-3)
         assert choice["battery"]["images"] == pytest.approx(36 / watts * 3600 * (fps or 50), 1e-3)
-        assert ("leaves out the camera" in " ".join(edge("pick", *rate).stdout.split())) == (
-            extrapolated
-        )
+        printed = " ".join(edge("pick", "--battery-wh", 36, *rate).stdout.split())
+        assert ("includes ~1 W for the camera" in printed) == bool(fps)
 
 
 @pytest.mark.parametrize("pace", [None, 30])

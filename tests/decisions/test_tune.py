@@ -17,7 +17,7 @@ from edge.analyse.pick import entries_of
 from edge.analyse.tuning import confirmed
 from edge.records.choice import Budget
 
-QUICKLY = ("--fps", 2, "--seconds", 0.5, "--source", "pattern")
+QUICKLY = ("--fps", 20, "--seconds", 0.1, "--source", "pattern")
 
 
 def run_snippet(edge, snippet, then):
@@ -27,7 +27,9 @@ def run_snippet(edge, snippet, then):
 @pytest.mark.skipif(psutil.cpu_count(logical=False) == 1, reason="one thread never spins")
 def test_it_halves_the_cpu_time_of_onnx_runtimes_defaults(edge, data):
     model = data / "models/st/flowers_128.onnx"
-    tuning = edge.json("tune", model, "--fps", 5, "--seconds", 1, "--rounds", 3, "--threads", "1,2")
+    tuning = edge.json(
+        "tune", model, "--fps", 10, "--seconds", 0.4, "--rounds", 3, "--threads", "1,2"
+    )
     (saving,) = tuning["savings"]
     winner, default = tuning["winner"], saving["default"]
     assert (winner["spinning"], default["spinning"]) == (False, True)
@@ -60,7 +62,7 @@ def test_a_broken_int8_file_is_never_even_timed(edge, tmp_path):
 
 
 def test_losers_are_dropped_early(edge, tmp_path):
-    files = [tiny_model(tmp_path / f"{mb}mb.onnx", mb) for mb in (40, 0, 45, 50)]
+    files = [tiny_model(tmp_path / f"{mb}mb.onnx", mb) for mb in (12, 0, 14, 16)]
     tuning = edge.json("tune", *files, *QUICKLY, "--rounds", 1, "--threads", 1)
     assert tuning["winner"]["model"] == "0mb"
     assert sorted(trial["rounds"] for trial in tuning["searched"]) == [1, 1, 2, 2]
@@ -99,7 +101,8 @@ def test_a_governor_that_saves_power_is_found_and_put_back(edge, cpu, tmp_path):
     meter = add_hwmon(edge.sysfs, "ina219", shunt_resistor=10_000, in0_input=10, in1_input=5000)
     write_files(meter, power1_input=5_000_000, curr1_input=1000)
     (edge.home / "settings.yaml").write_text("sensor: {source: hwmon}")
-    arguments = (*QUICKLY, "--rounds", 2, "--threads", 1, "--json")
+    edge.shorten(SENSOR_WINDOW_S=0.25, INSTANTS_WINDOW_S=0.25, IDLE_SETTLE_S=0)
+    arguments = (*QUICKLY, "--seconds", 0.25, "--rounds", 2, "--threads", 1, "--json")
     ticks = iter(range(10**9))
 
     def draw_power():
@@ -120,7 +123,8 @@ def test_a_governor_that_saves_power_is_found_and_put_back(edge, cpu, tmp_path):
 @pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_settings_are_restored_however_it_ends(edge, cpu, tmp_path, end):
     model = tiny_model(tmp_path / "tiny.onnx")
-    with edge.start("tune", model, *QUICKLY, "--threads", 1, start_new_session=True) as tuner:
+    flags = (*QUICKLY, "--seconds", 0.3, "--threads", 1)
+    with edge.start("tune", model, *flags, start_new_session=True) as tuner:
         until(lambda: cpu()[0] in ("powersave", "performance"))
         # The kernel forgets a governor's tunables when it is left.
         (edge.sysfs / CPUFREQ / "../ondemand/up_threshold").write_text("80")

@@ -63,7 +63,7 @@ def test_the_tour_runs(edge, data, tmp_path):
     (tour,) = FENCE.finditer((ROOT / "docs/commands.md").read_text())
 
     for words in commands_in(tour[0]):
-        brief = ["--rounds", 2, "--seconds", 0.2] if words[0] == "run" else []
+        brief = ["--rounds", 1, "--seconds", 0.1] if words[0] == "run" else []
         edge(*words, *brief, cwd=tmp_path)
 
     assert "<svg" in (tmp_path / "mine.html").read_text()

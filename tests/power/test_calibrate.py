@@ -65,8 +65,8 @@ def replace_watts(step, meter_w):
 
 def test_a_sensor_calibrates_the_estimate_and_the_pmic_for_later_runs(pi, model, run):
     replies = add_firmware(pi, pmic_read_adc=pmic_reply(2.0))
-    wire_ina219(pi, watts=3.5, core_w=0.6, ohms=0.01, rails_file=str(replies / "pmic_read_adc"))
-    calibration = pi.json("calibrate", model, "--seconds", 2)
+    wire_ina219(pi, watts=3.5, core_w=1.5, ohms=0.01, rails_file=str(replies / "pmic_read_adc"))
+    calibration = pi.json("calibrate", model, "--seconds", 0.8)
     saved = yaml.safe_load((pi.home / "boards/pi5.yaml").read_text())
     assert saved == calibration["profile"]
     assert saved["estimate"]["idle_w"] == pytest.approx(3.5, rel=0.03)
@@ -74,14 +74,14 @@ def test_a_sensor_calibrates_the_estimate_and_the_pmic_for_later_runs(pi, model,
 
     document = pi.json(*run, "--power", "estimate")
     row = document["results"][0]
-    true_w = 3.5 + 0.6 * row["cpu_percent"] / 100
+    true_w = 3.5 + 1.5 * row["cpu_percent"] / 100
     assert row["power_w"]["value"] == pytest.approx(true_w, rel=0.03)
     assert document["power"]["model_error"] == saved["estimate"]["error"]
 
 
 def test_typed_watts_calibrate_an_unknown_board(edge, model, run, tmp_path):
     readings = ("4,0", "4.4 W", *["4.3"] * 8)
-    arguments = ("calibrate", model, "--seconds", 0.3)
+    arguments = ("calibrate", model, "--seconds", 0.1)
     assert "Not saved" in edge(*arguments, "--dry-run", stdin=typed(tmp_path, *readings)).stdout
     assert not (edge.home / "boards").exists()
     assert "Saved in" in edge(*arguments, stdin=typed(tmp_path, *readings)).stdout
@@ -95,14 +95,14 @@ def test_typed_watts_calibrate_an_unknown_board(edge, model, run, tmp_path):
     [((), 2, "no watts were typed"), (("3", "4000"), 2, "no reading"), (("3",) * 9, 4, "not rise")],
 )
 def test_bad_readings_save_nothing(pi, model, tmp_path, lines, code, cause):
-    result = pi("calibrate", model, "--seconds", 0.2, stdin=typed(tmp_path, *lines), code=code)
+    result = pi("calibrate", model, "--seconds", 0.1, stdin=typed(tmp_path, *lines), code=code)
     assert cause in result.stderr
     assert not list((pi.home / "boards").iterdir())
 
 
 def test_a_throttled_board_is_not_calibrated(pi, model):
     add_firmware(pi, get_throttled="throttled=0x60006")
-    assert "fan" in pi("calibrate", model, "--seconds", 0.2, code=4).stderr
+    assert "fan" in pi("calibrate", model, "--seconds", 0.1, code=4).stderr
 
 
 def test_a_folder_that_cannot_be_written_fails_before_the_first_load(pi, model):

@@ -1,6 +1,5 @@
 """The integral, the estimate, and the rules that spoil a window."""
 
-import math
 import random
 import runpy
 from itertools import pairwise
@@ -16,10 +15,13 @@ from support.runs import Spec, build_run
 
 from edge.analyse import spoilage
 from edge.analyse.document import analyse
+from edge.analyse.series import load_of, wattmeter_of
 from edge.config.boards import board_profile
+from edge.meter.estimate import Estimated
 from edge.meter.sampler import sample_period_s
-from edge.meter.span import estimate_power_w, integrate, window_energy_j
+from edge.meter.span import integrate
 from edge.records.board import Health, PowerFault, PowerSample, Trace
+from edge.records.doubts import Kind
 
 times = st.integers(-1000, 11_000).map(lambda ms: ms / 1000)
 traces = st.dictionaries(times, st.floats(0.1, 30), min_size=1).map(
@@ -30,6 +32,18 @@ traces = st.dictionaries(times, st.floats(0.1, 30), min_size=1).map(
 @pytest.fixture(autouse=True)
 def shipped_profiles_only(tmp_path, monkeypatch):
     monkeypatch.setenv("EDGE_HOME", str(tmp_path))
+
+
+def window_energy_j(window, plan):
+    return wattmeter_of(plan).energy_j(window, load_of(window, plan))
+
+
+def spoilers(window, plan):
+    return spoilage.spoilers(window, plan, wattmeter_of(plan), None)
+
+
+def causes_of(window, plan):
+    return [doubt.kind for doubt in spoilers(window, plan)]
 
 
 def window_from_0_to_10(source="ina219", spec=None, other_cpu_s=0.0, trace=None, **work):
@@ -76,7 +90,7 @@ def test_windows_at_any_phase_give_their_joules_and_short_ones_give_none():
         assert window_energy_j(part, plan) == pytest.approx(5 * length_s, rel=0.01)
     short = replace(window, start_s=1.01, end_s=1.15)
     assert window_energy_j(short, plan) is None
-    assert "raise --seconds" in spoilage.spoilers(short, plan, None)[0]
+    assert "raise --seconds" in spoilers(short, plan)[0].text
 
 
 @pytest.mark.parametrize(
@@ -87,72 +101,73 @@ def test_only_a_brief_gap_is_bridged(gap_s, trusted):
     kept = [sample for sample in window.trace.power if not gap_s[0] < sample.time_s < gap_s[1]]
     window = replace(window, trace=Trace(kept))
     assert window_energy_j(window, plan) == (pytest.approx(50, rel=0.001) if trusted else None)
-    assert bool(spoilage.spoilers(window, plan, None)) != trusted
+    assert bool(spoilers(window, plan)) != trusted
 
 
 def test_one_clipped_reading_costs_the_joules_unless_it_came_before_the_window():
-    for time_s, causes in [(5.05, ["clipped"]), (-0.15, [])]:
+    for time_s, causes in [(5.05, [Kind.SENSOR_FAULT]), (-0.15, [])]:
         faults = [PowerFault(time_s, "clipped", clipped=True)]
         window, plan = window_from_0_to_10(trace={"faults": faults})
-        assert spoilage.spoilers(window, plan, None) == causes
+        assert causes_of(window, plan) == causes
         assert (window_energy_j(window, plan) is None) == bool(causes)
 
 
 def test_energy_above_idle_stays_negative_when_idle_read_higher():
-    row = analyse(build_run(Spec(power_w=3.0, ips=10), idle_w=3.1, noise=0.01)).results[0]
-    net = row.net_energy_j_per_image
+    light = Spec(power_w=3.0, fps=2)
+    net = analyse(build_run(light, idle_w=3.1, noise=0.01)).results[0].net_energy_j_per_image
     assert net.low < net.value < 0
 
 
-@pytest.mark.parametrize("mhz", [1500, 1800, 2400])
+@pytest.mark.parametrize(("mhz", "volts"), [(1500, 0.723), (1750, 0.799), (2400, 0.929)])
 @pytest.mark.parametrize("utilisation", [0, 0.25, 1])
-def test_the_pi_5_estimate_follows_its_formula(utilisation, mhz):
-    ghz = mhz / 1000
-    volts = 0.75 + 0.13 * (ghz - 1.5) / 0.9
-    expected_w = 2.8 + 2.6 * math.sqrt(utilisation) * volts**2 * ghz
-    estimate = board_profile("Raspberry Pi 5 Model B Rev 1.1").estimate
-    assert estimate_power_w(estimate, utilisation, mhz) == pytest.approx(expected_w, abs=0.001)
+def test_the_pi_5_estimate_follows_its_formula(utilisation, mhz, volts):
+    expected_w = 3.08 + 5.08 * utilisation**0.35 * (volts / 0.929) ** 2 * mhz / 2400
+    estimate = Estimated(board_profile("Raspberry Pi 5 Model B Rev 1.1"), cores=4)
+    assert estimate.power_w(None, utilisation, mhz) == pytest.approx(expected_w, abs=0.001)
 
 
 @pytest.mark.parametrize(
     ("cpu_s", "busy_s", "frames", "expected_j"),
     [
-        (4, 1, "pattern", 28 + 4.832),  # four cores, a tenth of the time
-        (8, 2, "pattern", 28 + 2 * 4.832),
-        (1, 1, "pattern", 28 + 4.832 / 2),
-        (1, 3, "pattern", 28 + 4.832 / 2),  # time spent waiting for a CPU costs nothing
-        (40, 1, "pattern", 28 + 10 * 4.832),  # threads that spin between frames
-        (4, 1, "camera", 38 + 4.832),
+        (4, 1, "pattern", 30.8 + 5.08),  # four cores, a tenth of the time
+        (8, 2, "pattern", 30.8 + 2 * 5.08),
+        (1, 1, "pattern", 30.8 + 5.08 * 0.25**0.35),
+        (1, 3, "pattern", 30.8 + 5.08 * 0.25**0.35),  # time spent waiting for a CPU costs nothing
+        (40, 1, "pattern", 30.8 + 10 * 5.08),  # threads that spin between frames
+        (4, 1, "camera", 40.8 + 5.08),
     ],
 )
 def test_a_stream_is_estimated_from_its_duty(cpu_s, busy_s, frames, expected_j):
     window, plan = window_from_0_to_10("estimate", Spec(fps=5), cpu_s=cpu_s, busy_s=busy_s)
-    assert window_energy_j(window, replace(plan, frames=frames)) == pytest.approx(expected_j)
+    plan = replace(plan, frames=frames)
+    assert window_energy_j(window, plan) == pytest.approx(expected_j)
+    at_top_clock = replace(window, trace=Trace(health=[Health(5, clock_mhz=2400)]))
+    assert window_energy_j(at_top_clock, plan) == pytest.approx(expected_j + 0.76 * (10 - busy_s))
 
 
 @pytest.mark.parametrize(
     ("words", "causes"),
     [
         ((0x50000, 0x50000, 0x50000), []),
-        ((0x60006, 0x60006, 0x60006), [spoilage.HEAT]),
-        ((0, 0x80008, 0x80000), [spoilage.HEAT]),
-        ((0, 0, 0x40000), [spoilage.HEAT]),
-        ((0, 0x50005, 0x50000), [spoilage.UNDERVOLTAGE]),
-        ((0, 0x50000, 0x50000), [spoilage.UNDERVOLTAGE]),
+        ((0x60006, 0x60006, 0x60006), [Kind.HEAT]),
+        ((0, 0x80008, 0x80000), [Kind.HEAT]),
+        ((0, 0, 0x40000), [Kind.HEAT]),
+        ((0, 0x50005, 0x50000), [Kind.UNDERVOLTAGE]),
+        ((0, 0x50000, 0x50000), [Kind.UNDERVOLTAGE]),
         ((None, 0x50000, None), []),
     ],
 )
 def test_throttle_flags(words, causes):
     health = [Health(time_s, 60, 2400, w) for time_s, w in zip((-1, 5, 11), words, strict=True)]
     window, plan = window_from_0_to_10(trace={"health": health})
-    assert spoilage.spoilers(window, plan, None) == causes
-    in_soak = [cause for cause in causes if cause != spoilage.HEAT]
-    assert spoilage.spoilers(window, replace(plan, soak=True), None) == in_soak
+    assert causes_of(window, plan) == causes
+    in_soak = [cause for cause in causes if cause != Kind.HEAT]
+    assert causes_of(window, replace(plan, soak=True)) == in_soak
 
 
 def test_temperature_stands_in_for_flags_that_cannot_be_read():
     window, plan = window_from_0_to_10(trace={"health": [Health(5, temperature_c=83)]})
-    assert spoilage.spoilers(window, plan, None) == [spoilage.HEAT]
+    assert causes_of(window, plan) == [Kind.HEAT]
 
 
 @pytest.mark.parametrize(
@@ -160,14 +175,14 @@ def test_temperature_stands_in_for_flags_that_cannot_be_read():
     [
         ("ina219", 0.9, 2.4, []),
         ("ina219", 5.0, 0.5, []),  # more threads than cores
-        ("ina219", 0.0, 2.6, [spoilage.OTHERS_DRAW]),
+        ("ina219", 0.0, 2.6, [Kind.OTHERS_DRAW]),
         ("estimate", None, 9.0, []),
-        ("estimate", 1.1, 1.1, [spoilage.CROWDED]),
+        ("estimate", 1.1, 1.1, [Kind.CROWDED]),
     ],
 )
 def test_other_load(source, cpu_wait_s, other_cpu_s, causes):
     window, plan = window_from_0_to_10(source, other_cpu_s=other_cpu_s, cpu_wait_s=cpu_wait_s)
-    assert spoilage.spoilers(window, plan, None) == causes
+    assert causes_of(window, plan) == causes
 
 
 @given(st.sampled_from([0.02, 0.0343, 0.1]), st.floats(2, 120))

@@ -90,6 +90,11 @@ def test_prometheus_keeps_every_sample(released, run):
 def test_a_page_keeps_its_tables(released, run, format, read):
     old, new = read(golden(f"{run}.{format}")), read(report(released, run, format))
     assert len(old.tables) > 8
+    # Ratios are now taken round by round, which keeps their value and changes their interval.
+    for before, after in zip(*(it.tables["What INT8 gained"] for it in (old, new)), strict=True):
+        for ratio in ("Less energy", "Faster"):
+            was, now = (float(row.pop(ratio).partition("×")[0]) for row in (before, after))
+            assert now == pytest.approx(was, rel=0.01)
     assert_keeps(old.tables, new.tables)
     assert old.plots.keys() <= new.plots.keys()
 

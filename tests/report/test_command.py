@@ -178,9 +178,9 @@ def test_csv_holds_the_true_figures(edge, run):
 
 
 def test_a_negative_figure_stays_a_number_in_csv(edge):
-    import_runs(edge, build_run(Spec(power_w=2.7), idle_w=2.8))
+    import_runs(edge, build_run(Spec(fps=5, power_w=2.7), idle_w=2.8))
     (row,) = csv_rows(edge("report", "--format", "csv").stdout)
-    assert float(row["net_energy_j_per_image"]) == pytest.approx(-0.001, rel=0.02)
+    assert float(row["net_energy_j_per_image"]) == pytest.approx(-0.02, rel=0.02)
 
 
 def _scant_runs():

@@ -68,7 +68,7 @@ def test_the_figures_on_the_page_are_the_true_ones(edge):
         ("poor FP32 on LiteRT", "0.125 ±0.0%", "ok"),
         ("big FP32 on LiteRT", "0.250 ±0.0%", "ok"),
         ("hot FP32 on LiteRT", "0.00556 ±0.0%", "invalid"),
-        ("small INT8 on LiteRT", "0.0125 ±0.0%", "broken INT8"),
+        ("small INT8 on LiteRT", "0.0125 ±0.0%", "failed"),
     ]
     big, small = html.tables["What INT8 gained"]
     assert big["Faster"] == big["Less energy"] == "2.50× (2.50–2.50)"

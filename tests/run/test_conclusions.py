@@ -49,10 +49,10 @@ def test_an_invalid_row_shows_what_was_seen_and_is_not_ranked(edge):
 
 
 def test_energy_above_idle_is_not_clamped(edge):
-    import_runs(edge, build_run(Spec(ips=100, power_w=2.7), idle_w=2.8))
+    import_runs(edge, build_run(Spec(fps=5, power_w=2.7), idle_w=2.8))
 
     (row,) = edge.json("report")["results"]
-    assert row["net_energy_j_per_image"]["value"] == pytest.approx(-0.001, rel=0.01)
+    assert row["net_energy_j_per_image"]["value"] == pytest.approx(-0.02, rel=0.01)
 
 
 def test_the_widest_table_keeps_every_figure_within_80_columns(edge):

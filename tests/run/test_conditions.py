@@ -5,13 +5,13 @@ import os
 import signal
 import time
 
-import psutil
 import pytest
 from msgspec.structs import replace
 from PIL import Image
 from support.board import CPUFREQ, build_sysfs, ondemand, wire_ina219, write_files
 from support.runs import Spec, build_run
 from support.tiny import BRIEF, tiny_model
+from support.waiting import activity, busy_workers, until
 
 from edge.analyse.document import analyse
 
@@ -24,6 +24,7 @@ def test_idle_and_streams_wait_for_a_held_clock_and_peak_rounds_do_not(edge, tmp
     build_sysfs(edge.sysfs, mhz=2400)
     clock_file = edge.sysfs / CPUFREQ / "scaling_cur_freq"
     wire_ina219(edge, watts=3.08, core_w=2.5, held_w=0.76, clock_file=str(clock_file))
+    edge.shorten(SENSOR_WINDOW_S=0.6)
 
     def run(*flags):
         model = tiny_model(tmp_path / "tiny.onnx")
@@ -44,12 +45,11 @@ def test_idle_and_streams_wait_for_a_held_clock_and_peak_rounds_do_not(edge, tmp
 
 
 def test_a_stopped_worker_spoils_its_window(edge, tmp_path):
-    flags = ("--rounds", 1, "--seconds", 2, "--threads", 1, "--json")
+    edge.shorten(INTERVAL_S=0.05, BEAT_S=0.05)
+    flags = ("--rounds", 1, "--seconds", 1.5, "--threads", 1, "--json")
     with edge.start("run", tiny_model(tmp_path / "tiny.onnx"), *flags) as process:
-        live = edge.home / "run/live.json"
-        while not (live.exists() and json.loads(live.read_text())["activity"]["throughput_ips"]):
-            time.sleep(0.02)
-        workers = psutil.Process(process.pid).children(recursive=True)
+        until(lambda: activity(edge).get("throughput_ips"))
+        workers = until(lambda: busy_workers(process))
         for number in (signal.SIGSTOP, signal.SIGCONT):
             for worker in workers:
                 worker.send_signal(number)
@@ -98,6 +98,7 @@ def test_threads_follow_the_allowed_cores_and_more_are_refused(edge, tmp_path, l
 
 def test_a_sensor_that_does_not_rise_with_load_measures_nothing(edge, tmp_path):
     wire_ina219(edge, watts=1.2, ripple_w=0.1, core_w=0)
+    edge.shorten(SENSOR_WINDOW_S=0.5)
     flags = ("--rounds", 1, "--seconds", 0.3, "--threads", 1, "--fps", 10)
     document = edge.json("run", tiny_model(tmp_path / "tiny.onnx"), *flags, code=4)
 

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 from support.runs import Spec, build_run, import_runs
 from support.tiny import BRIEF, tiny_model
-from support.waiting import live_state, until
+from support.waiting import activity, until
 
 from edge.records.board import Health, Trace
 
@@ -18,9 +18,10 @@ def test_a_round_waits_until_the_board_has_cooled(edge, tmp_path):
     (sensor / "name").write_text("cpu_thermal\n")
     (sensor / "temp1_input").write_text("78000\n")
     cooled_s = []
+    edge.shorten(INTERVAL_S=0.05, COOLING_STEP_S=0.1, HEALTH_PERIOD_S=0.1)
 
     def cool_down():
-        until(lambda: ((live_state(edge) or {}).get("activity") or {}).get("phase") == "cooling")
+        until(lambda: activity(edge).get("phase") == "cooling")
         cooled_s.append(time.monotonic())
         (sensor / "temp1_input").write_text("55000\n")
 
@@ -32,7 +33,8 @@ def test_a_round_waits_until_the_board_has_cooled(edge, tmp_path):
 
 
 def test_a_soak_is_one_window_per_variant(edge):
-    document = edge.json("run", "soak", "--seconds", 1.5, "--threads", 1)
+    edge.shorten(BEAT_S=0.05)
+    document = edge.json("run", "soak", "--seconds", 0.3, "--threads", 1)
 
     for row in document["results"]:
         assert (row["status"], row["rounds"]) == ("ok", 1)

@@ -1,7 +1,10 @@
 """The statistics against scipy and numpy, and their promises in seeded simulation."""
 
 import math
+import random
 import runpy
+from collections import Counter
+from itertools import pairwise, permutations
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +13,13 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 
-from edge.analyse.statistics import mean_interval, ratio_between, weighted_quantiles
+from edge.analyse.statistics import (
+    ADAPTIVE_WIDENING,
+    mean_interval,
+    paired_ratio,
+    weighted_quantiles,
+)
+from edge.bench.schedule import balanced_order
 from edge.workloads.workload import Timings
 
 SIMULATION = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "intervals.py")
@@ -28,12 +37,15 @@ def test_a_means_interval_is_students(values):
 
 
 @given(rounds, rounds)
-def test_a_ratios_interval_is_welchs_on_logarithms(a, b):
-    assume(len(set(a)) > 1 and len(set(b)) > 1)
-    ratio = ratio_between(a, b)
+def test_a_ratios_interval_is_students_on_the_logarithms_of_each_rounds_ratio(a, b):
+    a, b = a[: len(b)], b[: len(a)]
+    assume(np.ptp(np.log(a) - np.log(b)) > 1e-6)
+    ratio = paired_ratio(a, b)
 
-    expected = stats.ttest_ind(np.log(a), np.log(b), equal_var=False).confidence_interval()
-    assert (math.log(ratio.low), math.log(ratio.high)) == pytest.approx(tuple(expected))
+    low, high = stats.ttest_rel(np.log(a), np.log(b)).confidence_interval()
+    assume(high < 50)
+    assert ratio.value == pytest.approx(stats.gmean(a) / stats.gmean(b))
+    assert (math.log(ratio.low), math.log(ratio.high)) == pytest.approx((low, high), abs=1e-9)
 
 
 @given(st.lists(rounds, min_size=1, max_size=5))
@@ -47,7 +59,7 @@ def test_pooled_percentiles_are_those_of_all_the_frames(windows):
 
 def test_a_long_window_keeps_its_percentiles_in_bounded_memory():
     latencies_s = np.random.default_rng(0).lognormal(-7, 0.3, 200_000)
-    timings = Timings()
+    timings = Timings(0.0)
     for part in np.array_split(latencies_s, 37):
         timings.stamps_s.extend(np.outer(part, [0, 0, 0.25, 0.95, 1]).ravel())
         timings.fold()
@@ -60,17 +72,30 @@ def test_a_long_window_keeps_its_percentiles_in_bounded_memory():
     )
 
 
-@pytest.mark.parametrize("offset", [0.01, 0.03])
-def test_intervals_cover_the_truth_despite_adaptive_stopping(offset):
-    outcome = SIMULATION["simulate"](offset, drift=0.001, cap=30, runs=1000)
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 7, 16])
+def test_the_order_gives_each_variant_the_same_mean_place_and_the_same_neighbours(count):
+    items = list(range(count))
+    orders = [balanced_order(items, index) for index in range(2 * count)]
 
-    assert outcome.coverage >= 0.93
-    assert outcome.false_differences <= 0.05
+    assert all(sorted(order) == items for order in orders)
+    for first, second in zip(orders[::2], orders[1::2], strict=True):
+        assert {first.index(item) + second.index(item) for item in items} == {count - 1}
+    neighbours = Counter(pair for order in orders for pair in pairwise(order))
+    assert neighbours == dict.fromkeys(permutations(items, 2), 2)
 
 
-def test_a_planted_slowdown_is_caught():
-    rng = SIMULATION["random"].Random(3)
+@pytest.mark.parametrize(("variants", "cap"), [(2, 8), (2, 30), (16, 8)])
+@pytest.mark.parametrize(("offset", "drift"), [(0.01, 0.005), (0.02, 0.0), (0.02, 0.03)])
+def test_intervals_cover_the_truth_despite_drift_and_stopping(variants, cap, offset, drift):
+    outcome = SIMULATION["simulate"](variants, offset, drift, cap, runs=600)
 
-    runs = [SIMULATION["one_run"](rng, 0.02, 0.002, 7, (1.0, 1.1))[0] for _ in range(200)]
+    assert outcome.figure_coverage >= 0.93
+    assert outcome.ratio_coverage >= 0.93
 
-    assert sum(SIMULATION["differs"](*run) for run in runs) >= 180
+
+def test_a_planted_slowdown_is_caught_under_drift():
+    rng = random.Random(3)
+
+    runs = [SIMULATION["one_run"](rng, 0.02, 0.005, 8, (1.1, 1.0))[0] for _ in range(200)]
+
+    assert sum(paired_ratio(*run, ADAPTIVE_WIDENING).low > 1 for run in runs) >= 180

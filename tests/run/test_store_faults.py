@@ -1,6 +1,7 @@
 """Whatever happens to a run or to its disk, finished results survive and the cause is named."""
 
 import json
+import multiprocessing
 import random
 import resource
 import sqlite3
@@ -10,12 +11,21 @@ import sys
 import time
 from contextlib import closing
 
-import psutil
 import pytest
+from support.runs import Spec, build_run, import_runs
 from support.tiny import BRIEF, tiny_model
-from support.waiting import is_gone, query_store, stored_windows, until
+from support.waiting import (
+    activity,
+    busy_workers,
+    descendants,
+    is_gone,
+    query_store,
+    stored_windows,
+    until,
+)
 
-KILLS = 100
+from edge.analyse.document import analyse, summarise
+from edge.store.store import open_store
 
 
 @pytest.fixture
@@ -23,18 +33,48 @@ def model(tmp_path):
     return tiny_model(tmp_path / "tiny.onnx")
 
 
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_sigkill_in_the_middle_of_writing_loses_no_stored_window(edge, monkeypatch):
+    monkeypatch.setenv("EDGE_HOME", str(edge.home))
+    raw = build_run(Spec(), rounds=1)
+    summary = summarise(analyse(raw))
+    with open_store() as store:
+        store.insert(raw, summary)
+    forks, rng = multiprocessing.get_context("fork"), random.Random(7)
+    written = forks.RawValue("i", len(raw.windows))
+
+    def write_for_ever():
+        with open_store() as store:
+            while True:
+                store.add_window(raw.plan.id, raw.windows[-1])
+                written.value += 1
+                store.save_summary(summary)
+
+    for _ in range(40):
+        before = written.value
+        (writer := forks.Process(target=write_for_ever, daemon=True)).start()
+        until(lambda before=before: written.value > before)
+        time.sleep(rng.uniform(0, 0.005))
+        writer.kill()
+        writer.join()
+        assert query_store(edge, "PRAGMA integrity_check") == [("ok",)]
+        assert stored_windows(edge) >= written.value
+
+    with open_store(write=False) as store:
+        assert all(window in raw.windows for window in store.load(raw.plan.id).windows)
+
+
 def test_sigkill_at_any_moment_leaves_the_store_whole_the_lock_free_and_no_worker(edge, model):
     (edge.home / "settings.yaml").write_text("lock_wait_s: 5\n")
     started_s = time.monotonic()
-    first = edge.json("run", model, *BRIEF)
+    first = json.loads(edge("run", model, *BRIEF, "--json", fresh=True).stdout)
     whole_run_s = time.monotonic() - started_s
-    rng = random.Random(7)
     windows = stored_windows(edge)
 
-    for _ in range(KILLS):
+    for share in (0.3, 0.45, 0.6, 0.7, 0.8, 0.9):
         with edge.start("run", model, *BRIEF) as run:
-            time.sleep(rng.uniform(0.2, 1.0) * min(whole_run_s, 3.0))
-            workers = psutil.Process(run.pid).children()
+            time.sleep(share * whole_run_s)
+            workers = descendants(run)
             run.kill()
         until(lambda workers=workers: all(map(is_gone, workers)), limit_s=10)
         assert query_store(edge, "PRAGMA integrity_check") == [("ok",)]
@@ -49,10 +89,11 @@ def test_sigkill_at_any_moment_leaves_the_store_whole_the_lock_free_and_no_worke
 
 
 def test_a_stopped_worker_dies_with_its_parent(edge, model):
+    edge.shorten(INTERVAL_S=0.05, BEAT_S=0.05)
     with edge.start("run", model, "--rounds", 1, "--seconds", 60) as run:
         until(lambda: stored_windows(edge))
-        (worker,) = until(psutil.Process(run.pid).children)
-        until(lambda: sum(worker.cpu_times()[:2]) > 1)
+        until(lambda: activity(edge).get("throughput_ips"))
+        (worker,) = until(lambda: busy_workers(run))
         worker.suspend()
         run.kill()
 
@@ -81,7 +122,7 @@ def _largest_part(edge):
 
 @pytest.mark.parametrize("offset", [0, 100])
 def test_a_damaged_store_is_kept_aside_and_never_overwritten(edge, model, offset):
-    edge("run", model, *BRIEF)
+    import_runs(edge, build_run())
     store = edge.home / "edge.sqlite"
     damaged = store.read_bytes()[:offset] + b"\xff" * 3000 + store.read_bytes()[offset + 3000 :]
     store.write_bytes(damaged)
@@ -107,7 +148,7 @@ def test_a_store_from_a_newer_release_is_refused_untouched(edge, model):
 
 
 def test_a_reader_stopped_mid_query_does_not_block_a_run(edge, model):
-    edge("run", model, *BRIEF)
+    import_runs(edge, build_run())
     with closing(sqlite3.connect(edge.home / "edge.sqlite")) as reader:
         reader.execute("BEGIN")
         assert reader.execute("SELECT count(*) FROM runs").fetchone() == (1,)

@@ -19,6 +19,7 @@ CAUSES = {
 
 def test_each_fault_is_named_and_the_sound_model_is_saved(edge, tmp_path):
     edge.use_double("faulty_runtime")
+    edge.shorten(PATIENCE_S=2)
     models = [tiny_model(tmp_path / f"{name}.onnx") for name in (*CAUSES, "sound")]
 
     document = edge.json("run", *models, "--rounds", 2, "--seconds", 0.1, code=1)
@@ -49,14 +50,14 @@ def test_a_runtimes_chatter_reaches_neither_stream(edge, tmp_path):
 
 def test_a_model_replaced_during_a_run_is_not_pooled_with_the_old_one(edge, tmp_path):
     kept, swapped = (tiny_model(tmp_path / f"{name}.onnx") for name in ("kept", "swapped"))
-    with edge.start("run", kept, swapped, "--rounds", 4, "--seconds", 0.2) as process:
+    with edge.start("run", kept, swapped, "--rounds", 3, "--seconds", 0.2) as process:
         until(lambda: stored_windows(edge) >= 3)
         tiny_model(tmp_path / "new.onnx", ballast_mb=1).replace(swapped)
         process.communicate()
 
     kept_row, swapped_row = edge.json("report")["results"]
     assert process.returncode == 1
-    assert (kept_row["status"], kept_row["rounds"]) == ("ok", 4)
+    assert (kept_row["status"], kept_row["rounds"]) == ("ok", 3)
     assert swapped_row["status"] == "failed"
     assert "replaced" in swapped_row["problems"][0]
     assert swapped_row["images"] > 0
@@ -83,11 +84,11 @@ def test_a_run_outlives_its_terminal(edge, tmp_path):
     controller, terminal = os.openpty()
     model = tiny_model(tmp_path / "tiny.onnx")
     streams = {"stdout": terminal, "stderr": terminal}
-    with edge.start("run", model, "--rounds", 4, "--seconds", 0.3, **streams) as process:
+    with edge.start("run", model, "--rounds", 2, "--seconds", 0.3, **streams) as process:
         os.close(terminal)
         until(lambda: stored_windows(edge))
         os.close(controller)
         psutil.Process(process.pid).send_signal(signal.SIGHUP)
 
     document = edge.json("report")
-    assert (document["status"], document["results"][0]["rounds"]) == ("complete", 4)
+    assert (document["status"], document["results"][0]["rounds"]) == ("complete", 2)

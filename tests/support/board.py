@@ -5,9 +5,9 @@ import math
 import struct
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import psutil
+from doubles.smbus2.cpu_load import Load
 
 PI_5 = "Raspberry Pi 5 Model B Rev 1.0"
 CPUFREQ = "devices/system/cpu/cpufreq/policy0"
@@ -47,13 +47,9 @@ def ondemand(root, process, hold_s):
     stop = threading.Event()
 
     def govern():
-        used_s, held_until_s = {}, 0.0
+        load, held_until_s = Load(process.pid), 0.0
         while not stop.wait(0.1):
-            before_s = sum(used_s.values())
-            with suppress(psutil.Error):
-                for each in psutil.Process(process.pid).children(recursive=True):
-                    used_s[each.pid] = sum(each.cpu_times()[:2])
-            if sum(used_s.values()) - before_s >= 0.025:
+            if load.cores() >= 0.15:
                 held_until_s = time.monotonic() + hold_s
             khz = 2_400_000 if time.monotonic() < held_until_s else 1_500_000
             write_files(root / CPUFREQ, scaling_cur_freq=khz)

@@ -34,6 +34,27 @@ def live_state(edge):
     return None
 
 
+def descendants(process):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(process.pid).children(recursive=True)
+    return []
+
+
+def busy_workers(process):
+    """The descendants that have no children and are using CPU."""
+    family = descendants(process)
+    with suppress(psutil.NoSuchProcess):
+        parents = {each.ppid() for each in family}
+        leaves = {each: sum(each.cpu_times()[:2]) for each in family if each.pid not in parents}
+        time.sleep(0.05)
+        return [each for each, used_s in leaves.items() if sum(each.cpu_times()[:2]) > used_s]
+    return []
+
+
+def activity(edge):
+    return (live_state(edge) or {}).get("activity") or {}
+
+
 def is_gone(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE

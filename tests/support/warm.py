@@ -22,10 +22,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import edge  # which sets variables of its own
+
 LIMIT_S = 300
 DOUBLES = Path(__file__).parent.parent / "doubles"
 # The interpreter or a library reads these once, so a fork would not see a change.
-_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "MPL", "OPENBLAS", "OPENCV", "ORT_")
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "MPL", "OPENBLAS", "ORT_")
 _START_ENV = os.environ | {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": "", "EDGE_HOME": os.devnull}
 
 
@@ -36,7 +38,7 @@ def can_fork(env, options):
         return {k: v for k, v in env.items() if k.startswith(_READ_AT_START) and k != "PYTHONPATH"}
 
     return (
-        set(options) <= {"cwd", "stdin"}
+        set(options) <= {"cwd", "stdin", "umask"}
         and not isinstance(options.get("stdin"), int)
         and at_start(env) == at_start(_START_ENV)
         and all(Path(folder).parent == DOUBLES for folder in _python_path(env))
@@ -44,10 +46,10 @@ def can_fork(env, options):
     )
 
 
-def run(args, env, cwd=None, stdin=None):
+def run(args, env, cwd=None, stdin=None, umask=None):
     """The exit code, stdout and stderr."""
     channel = _server()
-    request = {"args": args, "env": env, "cwd": str(Path(cwd or ".").absolute())}
+    request = {"args": args, "env": env, "cwd": str(Path(cwd or ".").absolute()), "umask": umask}
     readers, writers = zip(os.pipe(), os.pipe(), strict=True)
     with Path(os.devnull).open() as nothing, ThreadPoolExecutor() as pool:
         streams = [(stdin or nothing).fileno(), *writers]
@@ -92,7 +94,7 @@ def _import_all(package):
 
 
 def _serve():
-    _import_all(importlib.import_module("edge"))
+    _import_all(edge)
     set_by_imports = {k: v for k, v in os.environ.items() if k not in _START_ENV}
     channel = socket.socket(fileno=0)
     gc.freeze()
@@ -113,7 +115,7 @@ def _serve():
             channel.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
-def _become(streams, set_by_imports, args, env, cwd):
+def _become(streams, set_by_imports, args, env, cwd, umask):
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         os.dup2(streams[number], number)
         os.close(streams[number])
@@ -126,6 +128,8 @@ def _become(streams, set_by_imports, args, env, cwd):
         os.environ.clear()
         os.environ.update(set_by_imports | env)
         os.chdir(cwd)
+        if umask is not None:
+            os.umask(umask)
         _use_doubles(_python_path(env))
         sys.argv[1:] = args
         runpy.run_module("edge", run_name="__main__")

@@ -36,7 +36,7 @@ class Viewer:
         deadline_s = time.monotonic() + 60
         while not condition():
             assert time.monotonic() < deadline_s, self.text
-            while select.select([self.master], [], [], 0.1)[0]:
+            while select.select([self.master], [], [], 0.02)[0]:
                 data = os.read(self.master, 65536)
                 self.output += data
                 self._stream.feed(data)
@@ -76,6 +76,7 @@ def top(edge, monkeypatch):
     for name in ("NO_COLOR", "LC_ALL", "LC_CTYPE", "PYTHONUTF8", "PYTHONIOENCODING"):
         edge.env.pop(name, None)
     edge.env |= {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
+    edge.shorten(REFRESH_S=0.2)
     viewers = []
 
     def open_viewer(columns=80, lines=24):

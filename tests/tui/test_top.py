@@ -108,9 +108,10 @@ def test_keys_sort_switch_and_scroll(top):
 
 def test_it_follows_a_real_run_which_outlives_a_dropped_connection(top, edge):
     model = colour_model(edge.home / "colours.onnx")
+    edge.shorten(INTERVAL_S=0.2, BEAT_S=0.1)
     viewer = top()
     viewer.shows("Nothing is running", "No results yet")
-    with edge.start("run", model, "--rounds", "2", "--seconds", "3", "--threads", "1") as run:
+    with edge.start("run", model, "--rounds", "1", "--seconds", "2", "--threads", "1") as run:
         viewer.shows("frames/s", "estimated (~)")
         assert re.search(r"~[\d.]+ J/img", viewer.text)
         viewer.hang_up()
@@ -146,7 +147,8 @@ def test_a_silent_sensor_and_a_stalled_camera_show_no_old_figures(top):
 
 
 def test_a_runs_sensor_that_hangs_is_stale_until_it_answers(top, edge):
-    wire_ina219(edge, watts=5, ripple_w=0, hang_at=3, hang_s=10)
+    wire_ina219(edge, watts=5, ripple_w=0, hang_at=3, hang_s=4)
+    edge.shorten(INTERVAL_S=0.2)
     viewer = top()
     viewer.shows("Nothing is running")
     with edge.start("run", colour_model(edge.home / "m.onnx"), "--seconds", 600) as run:

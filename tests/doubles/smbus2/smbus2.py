@@ -4,7 +4,8 @@
 
 bus, address, ohms  where the chip is, and its shunt
 watts, ripple_w     the board draws watts + ripple_w × sin(2π t / 0.7 s) on the monotonic clock
-core_w              and this much more for each core that this process's children keep busy
+core_w              and this much more for each core that this process's descendants keep busy
+idle_w              or this in place of watts, while none of them has run for a quarter second
 held_w, clock_file  and this much more while that scaling_cur_freq file holds 2.4 GHz
 words               {register: word}: these registers never change
 open_errno, errno   opening, or every transfer, fails with this
@@ -14,7 +15,6 @@ log                 a file that gets the bytes of each write, as they are on the
 rails_file          gets a PMIC reply whose rails sum to (watts - 0.4) / 1.2
 """
 
-import contextlib
 import errno
 import json
 import math
@@ -22,7 +22,7 @@ import os
 import time
 from pathlib import Path
 
-import psutil
+from cpu_load import Load
 
 RIPPLE_PERIOD_S = 0.7
 VOLTS = 5.0
@@ -34,26 +34,6 @@ def _failure(number):
     return OSError(number, os.strerror(number))
 
 
-class _Children:
-    """How many cores the worker has kept busy since the last look."""
-
-    def __init__(self):
-        self.pids, self.time_s, self.cpu_s = [], time.monotonic(), 0.0
-
-    def cores(self):
-        try:
-            cpu_s = time.clock_gettime(~self.pids[0] << 3 | 2)
-        except (OSError, IndexError):
-            self.pids, self.cpu_s, cpu_s = [], 0.0, 0.0
-            for child in psutil.Process().children():
-                with contextlib.suppress(psutil.Error):
-                    self.pids += [child.pid] * ("edge.bench.worker" in child.cmdline())
-        now_s = time.monotonic()
-        cores = (cpu_s - self.cpu_s) / (now_s - self.time_s)
-        self.time_s, self.cpu_s = now_s, cpu_s
-        return min(cores, os.cpu_count())
-
-
 class SMBus:
     def __init__(self, bus):
         self.setup = json.loads(os.environ.get("FAKE_INA219", "{}"))
@@ -63,7 +43,7 @@ class SMBus:
             raise _failure(self.setup["open_errno"])
         self.config, self.configured_s = RESET_CONFIG, time.monotonic()
         self.shunt_reads = 0
-        self.children = _Children()
+        self.load = Load(os.getpid())
 
     def read_word_data(self, address, register):
         self._address(address)
@@ -110,9 +90,12 @@ class SMBus:
         began_s = now_s - (now_s - self.configured_s) % cycle_s - cycle_s
         omega = 2 * math.pi / RIPPLE_PERIOD_S
         ripple = (math.cos(omega * began_s) - math.cos(omega * (began_s + shunt_s))) / omega
-        watts = self.setup.get("watts", 5.0) + self.setup.get("ripple_w", 0.02) * ripple / shunt_s
+        watts = self.setup.get("watts", 5.0)
+        if "idle_w" in self.setup and not self.load.is_working():
+            watts = self.setup["idle_w"]
+        watts += self.setup.get("ripple_w", 0.02) * ripple / shunt_s
         if "core_w" in self.setup:
-            watts += self.setup["core_w"] * self.children.cores()
+            watts += self.setup["core_w"] * self.load.cores()
         if "held_w" in self.setup and "2400000" in Path(self.setup["clock_file"]).read_text():
             watts += self.setup["held_w"]
         if "rails_file" in self.setup:
