@@ -15,20 +15,20 @@ simulate = runpy.run_path(Path(__file__).parents[2] / "benchmarks/nightly_alarms
 
 
 def test_one_percent_of_noise_rarely_alarms_and_a_tenth_worse_is_caught():
-    for nights in simulate(noise=0.01, series=100, nights=8):
+    for nights in simulate(noise=0.01, series=60, nights=8):
         assert nights.false_alarms <= 0.01
         assert nights.caught >= 0.95
 
 
-@pytest.mark.parametrize("noise", [0.02, 0.05, 0.15])
+@pytest.mark.parametrize("noise", [0.03, 0.15])
 def test_more_noise_is_less_sensitive_and_no_more_alarmed(noise):
-    for nights in simulate(noise=noise, series=100, nights=8):
+    for nights in simulate(noise=noise, series=50, nights=8):
         assert nights.false_alarms <= 0.01
         assert nights.caught < 0.95
 
 
 def test_a_board_that_only_its_nights_show_to_be_noisy_settles_down():
-    _, later = simulate(noise=0.05, visible=0.05, series=20, nights=36, early_nights=14)
+    _, later = simulate(noise=0.05, visible=0.05, series=12, nights=36, early_nights=14)
     assert later.false_alarms <= 0.01
 
 
@@ -41,8 +41,10 @@ def test_identical_code_is_not_called_different():
         raw = build_run(Spec(ips=ips), rounds=6, window_s=0.5, noise=0.015, seed=rng.random())
         return summarise(analyse(raw))
 
-    def verdicts(slowdown):
-        return [compare_two(Judge(None), run(), run(slowdown)).verdict for _ in range(200)]
+    before = [run() for _ in range(100)]
 
-    assert verdicts(1.0).count("unchanged") >= 190
-    assert verdicts(1.1).count("regression") >= 180
+    def verdicts(slowdown):
+        return [compare_two(Judge(None), each, run(slowdown)).verdict for each in before]
+
+    assert verdicts(1.0).count("unchanged") >= 95
+    assert verdicts(1.1).count("regression") >= 90

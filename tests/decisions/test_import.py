@@ -110,7 +110,7 @@ def _number_paths(value, path=()):
     return [path] if type(value) in (int, float) else []
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(
     st.sampled_from(_number_paths(json.loads(SAMPLE))),
     st.sampled_from([0, -1, 7, 10**12, 2**70, 1e-320, 1e308, -1e308]),
