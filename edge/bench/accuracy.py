@@ -40,8 +40,9 @@ def score_models(
             publisher.advance(fraction=(done + share) / len(wanted))
 
         job = partial(_accuracy_job, accuracy, index, model, usable_cores(), may_search)
+        patience_s = load_patience_s(model.size_bytes)
         try:
-            models[index], evaluation, match = call(job, load_patience_s(model.size_bytes), show)
+            models[index], evaluation, match = call(job, patience_s, show, runtime=model.runtime)
         except DeviceError as error:
             models[index] = replace(model, failure=f"while taking accuracy, {error}")
         else:

@@ -172,10 +172,9 @@ def measure_layers(
 
 
 def _profile(model: Model, threads: int) -> Layers:
+    patience_s = _LOADS * load_patience_s(model.size_bytes)
     try:
-        return call(
-            partial(_profile_job, model, threads), _LOADS * load_patience_s(model.size_bytes)
-        )
+        return call(partial(_profile_job, model, threads), patience_s, runtime=model.runtime)
     except DeviceError as error:
         return replace(unprofiled(model, threads), problem=str(error))
 

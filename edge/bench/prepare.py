@@ -16,10 +16,9 @@ from edge.bench.workers import Send, WorkerError, call, load_patience_s
 from edge.board.cpu import usable_cores
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
-from edge.config.targets import FoundFile, file_stamp
+from edge.config.targets import FoundFile, file_stamp, in_scope
 from edge.errors import DeviceError, InputError, OutOfScopeError
 from edge.models.family import share_within_families
-from edge.models.scope import in_scope
 from edge.records.model import BLANK_MODEL, Model
 from edge.runtimes import runtime_by_suffix
 
@@ -61,8 +60,9 @@ def read_frames(options: Options, size: tuple[int, int]) -> tuple[str, NDArray[A
 def read_model(file: ModelFile, options: Options) -> Model:
     inspected: list[Model] = []
     patience_s = load_patience_s(_size_bytes(file))
+    job, runtime = partial(_model_job, file, options), runtime_by_suffix(file.path).name
     try:
-        return call(partial(_model_job, file, options), patience_s, inspected.append)
+        return call(job, patience_s, inspected.append, runtime=runtime)
     except DeviceError as error:
         return replace(inspected[0] if inspected else _unread(file), failure=str(error))
     except InputError as error:

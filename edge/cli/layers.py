@@ -20,7 +20,7 @@ def command(targets: tuple[str, ...], **flags: Any) -> None:
     MODEL is a .tflite or .onnx file, a bundle, a folder of them, or `starter`.
     """
     from edge.bench.layers import measure_layers
-    from edge.cli.model_target import models_of
+    from edge.cli.model import models_of
     from edge.report.layers import print_layers
 
     options = options_from(flags)

@@ -3,7 +3,7 @@
 import errno
 import importlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
@@ -34,21 +34,24 @@ _STREAMING = ("classify",)
 
 
 class LazyGroup(click.Group):
-    """Imports `command` from the module `prefix + name` only when that command is asked for."""
+    """Loads a command only when it is asked for."""
 
-    def __init__(self, *args: Any, summaries: Mapping[str, str], prefix: str, **kwargs: Any):
+    def __init__(
+        self,
+        *args: Any,
+        summaries: Mapping[str, str],
+        load: Callable[[str], click.Command],
+        **kwargs: Any,
+    ):
         super().__init__(*args, **kwargs)
         self._summaries = summaries
-        self._prefix = prefix
+        self._load = load
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._summaries)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self._summaries:
-            return None
-        command: click.Command = importlib.import_module(self._prefix + cmd_name).command
-        return command
+        return self._load(cmd_name) if cmd_name in self._summaries else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -58,7 +61,7 @@ class LazyGroup(click.Group):
 @click.group(
     cls=LazyGroup,
     summaries=COMMANDS,
-    prefix="edge.cli.",
+    load=lambda name: importlib.import_module(f"edge.cli.{name}").command,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="edge")

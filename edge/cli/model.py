@@ -1,8 +1,24 @@
-"""`edge model`: the group of commands that work on model files."""
+"""`edge model`: the group, and those of its commands that need no workshop."""
+
+import importlib
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from edge.cli.main import LazyGroup
+from edge.cli.options import model_options, options_from
+from edge.cli.output import console, json_option, print_json, remark
+from edge.config.bundle import zoo
+from edge.config.suite import Options
+from edge.config.targets import bundle_folders, in_scope, resolve
+from edge.errors import DeviceError, InputError
+from edge.records.model import Model
+from edge.report.text import printable
+from edge.wording import some_of
 
 COMMANDS = {
     "inspect": "Show what a model file holds, and where each fact came from.",
@@ -15,6 +31,99 @@ COMMANDS = {
 }
 
 
-@click.group(cls=LazyGroup, summaries=COMMANDS, prefix="edge.cli.model_")
+def _load(name: str) -> click.Command:
+    if own := {"inspect": inspect_command, "list": list_command}.get(name):
+        return own
+    found: click.Command = getattr(importlib.import_module("edge.cli.workshop"), f"{name}_command")
+    return found
+
+
+@click.group(cls=LazyGroup, summaries=COMMANDS, load=_load)
 def command() -> None:
     """Inspect, build, train and quantise models."""
+
+
+@click.command("inspect")
+@click.argument("targets", nargs=-1, required=True, metavar="MODEL...")
+@model_options
+@json_option
+def inspect_command(targets: tuple[str, ...], **flags: Any) -> None:
+    """Show what a model file holds, and where each fact came from.
+
+    MODEL is a .tflite or .onnx file, a bundle, a folder of them, or `starter`.
+    """
+    from edge.report.model import print_model
+
+    options = options_from(flags)
+    models = [_probed(model) for model in models_of(targets, options)]
+    if options.json:
+        print_json(models)
+        return
+    for index, model in enumerate(models):
+        if index:
+            click.echo()
+        print_model(model, console())
+
+
+def _probed(model: Model) -> Model:
+    from edge.tasks.pipeline import probe
+
+    try:
+        return probe(model)
+    except DeviceError as error:  # the graph is worth showing without its runtime
+        return replace(model, failure=str(error))
+
+
+@click.command("list")
+@json_option
+def list_command(as_json: bool) -> None:
+    """List the zoo's networks, and the bundles that `edge run` knows by name."""
+    from rich import box
+    from rich.table import Table
+
+    built = bundle_folders()
+    entries = dict.fromkeys(built) | zoo()
+    rows = [
+        {
+            "name": name,
+            "size": entry and entry.size,
+            "licence": entry and entry.licence,
+            "studies": entry.studies if entry else [],
+            "weights": entry and entry.timm and f"timm/{entry.timm}",
+            "bundle": str(built[name]) if name in built else None,
+        }
+        for name, entry in entries.items()
+    ]
+    if as_json:
+        print_json(rows)
+        return
+    table = Table(
+        "Name", "Input", "Licence", "Studies", "Built", box=box.SIMPLE_HEAD, show_edge=False
+    )
+    for name, entry in entries.items():
+        facts = (str(entry.size), entry.licence, " ".join(entry.studies)) if entry else ("",) * 3
+        table.add_row(printable(name), *facts, "yes" if name in built else "")
+    console().print(table)
+    click.echo("\nBuild one with: edge model build NAME. Any of timm's names works too.")
+
+
+def models_of(targets: Sequence[str], flags: Options) -> list[Model]:
+    """Reads the MODEL argument of a command that works outside a run."""
+    from edge.models.family import share_within_families
+    from edge.tasks.inspect import inspect_model
+
+    request = resolve(targets, flags)
+    readings = ((file, partial(inspect_model, file, request.options)) for file in request.files)
+    return share_within_families(in_scope(readings, remark))
+
+
+def one_model(target: str, flags: Options) -> Model:
+    """Of a bundle's variants, the FP32 one, which the others are judged against."""
+    models = models_of([target], flags)
+    if len({model.family for model in models}) > 1:
+        names = some_of([Path(model.file).name for model in models])
+        raise InputError(f"{target} holds several models: {names}. Name one of the files.")
+    model = min(models, key=lambda model: (model.precision != "fp32", model.runtime))
+    if len(models) > 1:
+        remark(f"using {model.file}; name a file to use another variant.")
+    return model

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from edge.cli.budget import amount, limit_options
+from edge.cli.options import amount, limit_options
 from edge.cli.output import console, json_option, print_json
 from edge.errors import ExitCode
 from edge.records.choice import Budget

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from edge.cli.budget import amount, limit_options
-from edge.cli.options import model_options, options_from, shared_options
+from edge.cli.options import amount, limit_options, model_options, options_from, shared_options
 from edge.cli.output import console, json_option, print_json
 from edge.errors import ExitCode
 from edge.records.choice import Budget, Tuning

@@ -1,11 +1,16 @@
-"""A model bundle: a folder with a model.yaml and one file per variant."""
+"""Bundles, and the zoo of networks from which `edge model build` makes them.
 
+A bundle is a folder with a model.yaml and one file per variant.
+"""
+
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
 
 from edge.config import values
+from edge.config.places import shipped_dir
 from edge.config.suite import Normalize, check_scaling
 from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
@@ -59,3 +64,29 @@ def load_bundle(folder: Path) -> Bundle:
     except ValueError as error:
         raise InputError(f"{path}: size wants {error}.") from None
     return bundle if bundle.name else structs.replace(bundle, name=path.parent.resolve().name)
+
+
+class Yolo(Struct, frozen=True, forbid_unknown_fields=True):
+    config: str  # one of ultralytics' model files
+    head: Literal["detect", "linear"]
+    light_conv: bool = False
+
+
+class ZooEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    licence: str
+    timm: str | None = None  # architecture.weights
+    yolo: Yolo | None = None
+    size: int = 224
+    studies: list[str] = []
+
+
+def zoo() -> dict[str, ZooEntry]:
+    files = sorted(
+        (shipped_dir("profiles") / "models").glob("*.yaml"), key=lambda f: _natural_order(f.stem)
+    )
+    return {file.stem: load_yaml(file, ZooEntry) for file in files}
+
+
+def _natural_order(name: str) -> str:
+    """Puts resnet-50 before resnet-152."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(4), name)

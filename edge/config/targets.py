@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -11,11 +11,18 @@ import msgspec
 from msgspec import Struct, structs
 
 from edge.config.bundle import BUNDLE_FILE, is_bundle, load_bundle
-from edge.config.model_files import ModelFile, models_under, name_files
+from edge.config.model_files import (
+    ModelFile,
+    label_files,
+    models_under,
+    name_files,
+    preprocessing_files,
+    weight_files,
+)
 from edge.config.places import places, shipped_dir
-from edge.config.side_files import label_files, preprocessing_files, weight_files
 from edge.config.suite import Options, Suite, check_options, load_suite, located, merge
-from edge.errors import EdgeError, InputError
+from edge.errors import EdgeError, InputError, OutOfScopeError
+from edge.records.model import Model
 from edge.runtimes import MODEL_SUFFIXES, USUAL_SUFFIXES
 from edge.wording import did_you_mean
 
@@ -237,3 +244,22 @@ def intended_series(targets: Sequence[str], name: str | None) -> tuple[str, bool
             options = load_suite(path).options if _is_suite(path) else options
         found.append(path)
     return name or options.name or _series_name(found), options.check
+
+
+def in_scope(
+    readings: Iterable[tuple[ModelFile, Callable[[], Model]]], on_note: Callable[[str], object]
+) -> list[Model]:
+    """The models read. A file that is out of scope is passed over if it was found among others."""
+    models, passed_over = [], []
+    for file, read in readings:
+        try:
+            models.append(read())
+        except OutOfScopeError as error:
+            if not isinstance(file, FoundFile):
+                raise
+            passed_over.append(error)
+    if passed_over and not models:
+        raise passed_over[0]
+    for reason in passed_over:
+        on_note(f"Passed over: {reason}")
+    return models

@@ -1,8 +1,13 @@
-"""Reading the files that users write, bounded in size."""
+"""Reads the files that users write, bounded in size: text, and tables as spreadsheets save them."""
 
+import csv
 import logging
 import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import Self
 
 from edge.errors import InputError
 
@@ -11,6 +16,13 @@ MB = 1_000_000
 _CODE_FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
 
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of every empty file
+DELIMITERS = ",;\t|"
+MAX_LINE_CHARACTERS = 50_000
+
+_PROBED_ROWS = 100
+_PROBED_CHARACTERS = 100_000
+
+Cells = list[str]
 
 
 def read_bounded(path: Path, limit_mb: int) -> bytes:
@@ -43,3 +55,52 @@ def read_text(path: Path, limit_mb: int, fix: str) -> str:
 def is_hidden(name: str) -> bool:
     """True for what file managers, archivers and NAS boxes leave among a user's files."""
     return name.startswith(".") or name in ("__MACOSX", "__pycache__", "@eaDir", "lost+found")
+
+
+@dataclass(frozen=True)
+class Table:
+    text: str
+    source: str  # what messages call it
+    delimiter: str
+
+    @classmethod
+    def best(
+        cls,
+        text: str,
+        source: str,
+        fit: Callable[[list[Cells]], tuple[int, ...]],
+        delimiters: str = DELIMITERS,
+    ) -> Self:
+        """Split at the delimiter whose first rows `fit` rates highest."""
+        tables = (cls(text, source, delimiter) for delimiter in delimiters)
+        return max(tables, key=lambda table: fit(table.first_rows()))
+
+    def rows(self) -> Iterator[tuple[int, Cells]]:
+        """Each row's line number and trimmed cells, without empty rows and comments."""
+        reader = csv.reader(self._lines(), delimiter=self.delimiter, skipinitialspace=True)
+        try:
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                if any(cells) and not self.delimiter.join(cells[:2]).startswith("# "):
+                    yield reader.line_num, cells
+        except csv.Error as error:
+            place = f"{self.source}, line {reader.line_num}"
+            raise InputError(f"{place}: {error}. Check its quotes.") from None
+
+    def first_rows(self) -> list[Cells]:
+        start = Table(self.text[:_PROBED_CHARACTERS], self.source, self.delimiter)
+        return [cells for _, cells in islice(start.rows(), _PROBED_ROWS)]
+
+    def _lines(self) -> Iterator[str]:
+        for number, line in enumerate(re.finditer(r"[^\r\n]*(\r\n?|\n|\Z)", self.text), 1):
+            if line.end() - line.start() > MAX_LINE_CHARACTERS:
+                raise InputError(
+                    f"{self.source}, line {number}: over the limit of {MAX_LINE_CHARACTERS:,} "
+                    "characters. Write one entry on each line."
+                )
+            yield line[0]
+
+
+def cell_at(cells: Cells, column: int) -> str:
+    """Spreadsheets leave out the empty cells at the end of a row."""
+    return cells[column] if column < len(cells) else ""

@@ -1,4 +1,4 @@
-"""Camera, image files, video, a test pattern and labelled sets. A frame is uint8 RGB (h, w, 3)."""
+"""Camera, image files, video, a test pattern and image lists. A frame is uint8 RGB (h, w, 3)."""
 
 import os
 

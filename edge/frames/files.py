@@ -8,7 +8,7 @@ import cv2
 
 from edge.errors import InputError
 from edge.frames.images import MAX_PIXELS, UnreadableImageError, read_image
-from edge.frames.labelled import images_of
+from edge.frames.label_table import images_of
 from edge.frames.listing import spread
 from edge.frames.stream import Frame, Size, Stream
 

@@ -3,9 +3,11 @@
 import io
 import stat
 import warnings
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import cast
+from typing import TypeVar, cast
 
 import cv2
 import numpy as np
@@ -13,7 +15,6 @@ from PIL import Image, ImageOps
 
 from edge.config.user_file import MB
 from edge.errors import InputError
-from edge.frames.ahead import map_ahead
 from edge.frames.stream import Frame, Size
 
 MAX_PIXELS = 120_000_000
@@ -33,6 +34,10 @@ _MOST_SENSOR_BITS = 14
 
 # Pillow's remarks on a file's metadata change nothing.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_QUEUED_PER_THREAD = 2
 
 
 class UnreadableImageError(InputError):
@@ -150,3 +155,17 @@ def _check_depth(path: Path, content: bytes, frame: Frame) -> None:
             f"nearly black, as it uses only {brightest.bit_length()} of its file's 16 bits",
             "Scale it to the full range, or to 8 bits, as the training images were.",
         )
+
+
+def map_ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
+) -> Iterator[Result]:
+    """Like Executor.map, but with only a few items and results in memory at a time."""
+    queue: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            queue.append(pool.submit(work, item))
+            if len(queue) > _QUEUED_PER_THREAD * threads:
+                yield queue.popleft().result()
+        while queue:
+            yield queue.popleft().result()

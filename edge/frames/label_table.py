@@ -9,10 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.config.table import DELIMITERS, Cells, Table, cell_at
-from edge.config.user_file import read_text
+from edge.config.user_file import DELIMITERS, Cells, Table, cell_at, read_text
 from edge.errors import InputError
-from edge.frames.listing import MAX_IMAGES, image_names, is_image_name
+from edge.frames.listing import MAX_IMAGES, image_names, images_in, is_image_name, spread
 from edge.frames.splits import FOR_SCORING, Split, split_called, split_mentioned
 from edge.wording import some_of
 
@@ -330,3 +329,14 @@ def _stem_key(stem: str) -> str:
     name = stem.rpartition("/")[2]
     number = re.fullmatch(r"([0-9]+)(\.0)?", name)
     return number[1].lstrip("0") or "0" if number else name
+
+
+def images_of(source: Path, most: int) -> list[Path] | None:
+    """Images from all over a folder or a CSV, or the one named. None for any other file."""
+    if source.is_dir():
+        root, names = source, images_in(source)
+    elif source.suffix.lower() in TABLE_SUFFIXES:
+        root, names = source.parent, list(read_label_table(source).labels)
+    else:
+        return [source] if is_image_name(source.name) else None
+    return [root / name for name in spread(names, most)]

@@ -48,6 +48,13 @@ def image_names(folder: Path) -> list[str]:
     return names
 
 
+def images_in(folder: Path) -> list[str]:
+    """As `image_names`, for a folder that must have some."""
+    if names := image_names(folder):
+        return names
+    raise InputError(f"{folder} holds no images. Put JPEG or PNG files there, or name another.")
+
+
 def spread(items: Sequence[T], count: int) -> list[T]:
     """At most `count` items, evenly spaced."""
     count = min(count, len(items))

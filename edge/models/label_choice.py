@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge.config.side_files import label_files
+from edge.config.model_files import label_files
 from edge.errors import InputError
 from edge.models.labels import HEADING, labels_in, read_labels
 from edge.models.metadata import read_structure

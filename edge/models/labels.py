@@ -4,8 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from edge.config.table import Cells, Table, cell_at
-from edge.config.user_file import MB, read_text
+from edge.config.user_file import MB, Cells, Table, cell_at, read_text
 from edge.config.yaml_file import parse_yaml
 from edge.errors import InputError
 from edge.wording import storable

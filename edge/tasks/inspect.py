@@ -7,15 +7,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing
-from edge.config.model_files import ModelFile
-from edge.config.side_files import preprocessing_files
+from edge.config.model_files import ModelFile, preprocessing_files
 from edge.config.suite import Options
 from edge.config.targets import FoundFile
 from edge.errors import InputError, OutOfScopeError
 from edge.models import counts
 from edge.models.artifact import checksum, with_file
 from edge.models.conventions import CONVENTIONS, convention_of_range, in_bgr, range_holds
-from edge.models.exported_settings import read_settings
 from edge.models.files import DEFAULT_SIZE, SCOPE, describe_tensors, image_input, read_graph
 from edge.models.fingerprint import fingerprint
 from edge.models.label_choice import (
@@ -26,6 +24,7 @@ from edge.models.label_choice import (
     reconcile,
     require_fit,
 )
+from edge.models.metadata import read_settings
 from edge.records.model import BLANK_MODEL, Fact, Model, Normalization, Size
 from edge.runtimes.graph import EIGHT_BIT, Graph, Metadata, Tensor
 from edge.tasks import TASKS

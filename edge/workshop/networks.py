@@ -11,9 +11,9 @@ from timm.data import ImageNetInfo, infer_imagenet_subset
 from timm.models.efficientnet import _gen_efficientnet
 from torch import nn
 
+from edge.config.bundle import ZooEntry, zoo
 from edge.config.places import places
 from edge.config.targets import bundle_folders
-from edge.config.zoo import ZooEntry, zoo
 from edge.errors import DeviceError, InputError
 from edge.workshop import checkpoint
 from edge.workshop.extras import require

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.frames.images import UnreadableImageError, read_ahead, read_image
-from edge.frames.labelled import LabelledSet, load_labelled_set
 from edge.frames.listing import image_names
 from edge.frames.splits import FOR_TRAINING, Split
 from edge.frames.stream import Frame
 from edge.models.preprocess import Resizer, source_size
 from edge.records.model import Model
+from edge.tasks.classify.labelled import LabelledSet, load_labelled_set
 from edge.wording import some_of
 from edge.workshop.progress import counted, say
 

@@ -10,9 +10,9 @@ import torch
 from msgspec.structs import replace
 
 from edge.errors import InputError
-from edge.frames.class_map import class_key
 from edge.frames.splits import FOR_SCORING
 from edge.records.model import Training
+from edge.tasks.classify.labelled import class_key
 from edge.wording import some_of
 from edge.workshop import photos as sets
 from edge.workshop.batches import Features, best_device

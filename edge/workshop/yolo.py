@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ultralytics.nn.modules import Conv, DWConv
 from ultralytics.nn.tasks import parse_model, yaml_model_load
 
-from edge.config.zoo import Yolo
+from edge.config.bundle import Yolo
 
 COCO_CLASSES = 80
 

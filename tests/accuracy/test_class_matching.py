@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from edge.errors import InputError
-from edge.frames.labelled import LabelledSet
 from edge.records.model import BLANK_MODEL
+from edge.tasks.classify.labelled import LabelledSet
 from edge.tasks.classify.matching import match_classes
 
 MODEL = replace(BLANK_MODEL, name="m", file="/m.onnx")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.networks import CHANNEL_MEANS, node, onnx_file
 
-from edge.cli.model_target import models_of
+from edge.cli.model import models_of
 from edge.config.suite import Options
 from edge.config.targets import starter_dir
 from edge.models.family import reference_of

@@ -9,7 +9,7 @@ from support.colours import COLOURS, colour_labels, colour_model, colour_photos,
 
 from edge.bench import accuracy as scoring
 from edge.bench.accuracy import plan_accuracy
-from edge.cli.model_target import models_of
+from edge.cli.model import models_of
 from edge.config.suite import Options
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.models.family import reference_of
@@ -28,7 +28,7 @@ class Unheard:
 @pytest.fixture
 def scored(monkeypatch):
     """The accuracy pass in this process: the models, their evaluations and the run's notes."""
-    monkeypatch.setattr(scoring, "call", lambda job, *_: job(lambda *_: None))
+    monkeypatch.setattr(scoring, "call", lambda job, *_, **__: job(lambda *_: None))
 
     def scored(targets, photos, **flags):
         options = Options(data=photos, **flags)

@@ -9,8 +9,8 @@ from PIL import Image
 
 from edge.errors import InputError
 from edge.frames.label_table import read_label_table
-from edge.frames.labelled import load_labelled_set
 from edge.frames.splits import FOR_TRAINING
+from edge.tasks.classify.labelled import load_labelled_set
 
 ROWS = {"img/a 1.jpg": "tabby cat", "img/b.PNG": "dog", "img/é.jpg": "dog"}
 CLEAN = "file,label\n" + "".join(f"{name},{label}\n" for name, label in ROWS.items())

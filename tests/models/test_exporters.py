@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.networks import channel_onnx, channel_tflite, node
 
-from edge.cli.model_target import models_of, one_model
+from edge.cli.model import models_of, one_model
 from edge.config.suite import Options, parse_options
 from edge.errors import InputError
 from edge.frames.images import read_ahead

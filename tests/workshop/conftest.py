@@ -58,11 +58,11 @@ def model(edge, monkeypatch, capfd):
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, discs):
     """A small ResNet that has learnt the discs, in all four variants."""
-    from edge.cli.model_train import command
+    from edge.cli.workshop import train_command
 
     folder = tmp_path_factory.mktemp("trained") / "discs"
     flags = "test_resnet --untrained --size 64 --epochs 10 --batch 8 --learning-rate 0.003"
     with pytest.raises(SystemExit) as stop:
-        command.main([*flags.split(), "--data", str(discs), "--output", str(folder)], "train")
+        train_command.main([*flags.split(), "--data", str(discs), "--output", str(folder)], "train")
     assert stop.value.code == 0
     return folder

@@ -8,7 +8,7 @@ import pytest
 import timm
 import torch
 
-from edge.config.zoo import zoo
+from edge.config.bundle import zoo
 from edge.errors import EdgeError
 from edge.workshop.export import check_export
 from edge.workshop.networks import open_bundle, open_network

@@ -5,8 +5,8 @@ import timm
 import yaml
 from scipy import stats
 
+from edge.config.bundle import zoo
 from edge.config.places import shipped_dir
-from edge.config.zoo import zoo
 from edge.workshop.study import recipes_of
 
 QUICK = ("--runtime", "onnxruntime", "--no-int8")

@@ -7,7 +7,7 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
-from edge.frames.labelled import load_labelled_set
+from edge.tasks.classify.labelled import load_labelled_set
 from edge.workshop.fit import rate_factor
 from edge.workshop.recipe import Recipe
 from edge.workshop.train import Splits

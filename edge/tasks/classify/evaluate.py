@@ -14,15 +14,14 @@ from numpy.typing import NDArray
 
 from edge.config.places import places
 from edge.errors import DeviceError
-from edge.frames.ahead import map_ahead
-from edge.frames.images import UnreadableImageError, read_ahead, read_image
-from edge.frames.labelled import LabelledSet
+from edge.frames.images import UnreadableImageError, map_ahead, read_ahead, read_image
 from edge.models.conventions import describe_normalization, in_bgr, normalization_flags
 from edge.models.preprocess import source_size
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.tasks.classify.accuracy import can_show_guessing, hits, is_at_chance
 from edge.tasks.classify.classifier import Classifier
+from edge.tasks.classify.labelled import LabelledSet
 from edge.tasks.classify.matching import ClassMatch, possible_matches
 from edge.tasks.classify.plan import ClassifyPlan
 from edge.tasks.classify.search import (

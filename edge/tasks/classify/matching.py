@@ -12,9 +12,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from edge.errors import InputError
-from edge.frames.class_map import class_key
-from edge.frames.labelled import LabelledSet
 from edge.records.model import Model
+from edge.tasks.classify.labelled import LabelledSet, class_key
 from edge.wording import did_you_mean, some_of
 
 Outputs = dict[str, set[int]]  # for each class name, the outputs that count as it

@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from edge.config.suite import NAMED_SOURCES, Options
 from edge.errors import InputError
-from edge.frames.labelled import LabelledSet, images_of, load_labelled_set
+from edge.frames.label_table import images_of
 from edge.models.family import reference_of
 from edge.records.model import Model
 from edge.records.raw import Evaluation
+from edge.tasks.classify.labelled import LabelledSet, load_labelled_set
 from edge.tasks.classify.matching import ClassMatch, match_classes
 from edge.tasks.task import Progress
 from edge.wording import some_of

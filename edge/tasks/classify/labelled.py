@@ -2,16 +2,18 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from edge.config.user_file import is_hidden
+from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
-from edge.frames.class_map import class_key, load_class_map
-from edge.frames.label_table import TABLE_SUFFIXES, read_label_table
-from edge.frames.listing import image_names, is_image_name, spread
+from edge.frames.label_table import read_label_table
+from edge.frames.listing import images_in
 from edge.frames.splits import FOR_SCORING, Split, split_called, split_mentioned
 from edge.wording import some_of, storable
 
@@ -47,25 +49,8 @@ def load_labelled_set(
     return _merged(labelled, class_map) if class_map else labelled
 
 
-def images_of(source: Path, most: int) -> list[Path] | None:
-    """Images from all over a folder or a CSV, or the one named. None for any other file."""
-    if source.is_dir():
-        root, names = source, _images_in(source)
-    elif source.suffix.lower() in TABLE_SUFFIXES:
-        root, names = source.parent, _from_table(source, FOR_SCORING).files
-    else:
-        return [source] if is_image_name(source.name) else None
-    return [root / name for name in spread(names, most)]
-
-
-def _images_in(folder: Path) -> list[str]:
-    if names := image_names(folder):
-        return names
-    raise InputError(f"{folder} holds no images. Put JPEG or PNG files there, or name another.")
-
-
 def _from_folder(root: Path, splits: Sequence[Split]) -> LabelledSet:
-    names = _images_in(root)
+    names = images_in(root)
     entries = (entry for entry in root.iterdir() if not is_hidden(entry.name))
     folders = sorted(entry.name for entry in entries if entry.is_dir())
     filled = {name.partition("/")[0] for name in names if "/" in name}
@@ -173,7 +158,7 @@ def _labelled(root: Path, labels: dict[str, str], notes: list[str]) -> LabelledS
 
 
 def _merged(labelled: LabelledSet, path: Path) -> LabelledSet:
-    sources = load_class_map(path, labelled.classes)
+    sources = _load_class_map(path, labelled.classes)
     exact = {source: name for name, members in sources.items() for source in members}
     loose = {class_key(source): name for source, name in exact.items()}
     new_names = [exact.get(old) or loose.get(class_key(old)) for old in labelled.classes]
@@ -213,3 +198,50 @@ def _check_spelling(path: Path, listed: list[str], classes: list[str], dropped: 
                 f"{path}: the data has no class '{source}'. Did you mean '{close[0]}'? "
                 "If not, take it out."
             )
+
+
+def class_key(name: str) -> str:
+    """A class name without what people vary: case, separators and the spelling of a number."""
+    text = unicodedata.normalize("NFKC", name).casefold().strip()
+    if number := re.fullmatch(r"0*([0-9]+?)(\.0+)?", text):
+        return number[1]
+    return text[:1] + re.sub(r"[\s_-]+", "", text[1:])
+
+
+def _load_class_map(path: Path, data_classes: Sequence[str]) -> dict[str, list[str]]:
+    """--classes: each new class with its sources, itself included unless another class lists it."""
+    try:
+        listed = load_yaml(path, dict[str, list[str] | None])
+    except InputError as error:
+        raise InputError(f"{error} (A class map has lines like `tops: [shirt, dress]`.)") from None
+    if not listed or None in listed:
+        raise InputError(f"{path} needs a name for each class, such as `tops: [shirt, dress]`.")
+    known = Counter(map(class_key, data_classes))
+    sources = {
+        name.strip(): [part for source in given or [] for part in _split(source, known)]
+        for name, given in listed.items()
+    }
+    # Case tells two sources apart only where it tells two of the data's classes apart.
+    exact = {name for name in data_classes if known[class_key(name)] > 1}
+
+    def identity(name: str) -> tuple[bool, str]:
+        return (True, name) if name in exact else (False, class_key(name))
+
+    owners: dict[tuple[bool, str], str] = {}
+    for name, members in sources.items():
+        for source in members:
+            if (owner := owners.setdefault(identity(source), name)) != name:
+                raise InputError(
+                    f"{path}: '{source}' is under both '{owner}' and '{name}'. Keep one."
+                )
+    return {
+        name: members if identity(name) in owners else [*members, name]
+        for name, members in sources.items()
+    }
+
+
+def _split(source: str, known: Container[str]) -> list[str]:
+    """`tops: shirt, dress` is one string to YAML, but so is the label `tabby, tabby cat`."""
+    if class_key(source) in known:
+        return [source.strip()]
+    return [part.strip() for part in re.split("[,;]", source) if part.strip()]

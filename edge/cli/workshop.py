@@ -1,0 +1,394 @@
+"""The `edge model` commands that need the workshop: build, quantize, train, prune and explain."""
+
+import shlex
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from edge.cli.options import F, model_options, options_from
+from edge.cli.output import console, json_option, print_json
+from edge.config.places import places
+from edge.errors import ExitCode, InputError
+from edge.report.text import figure, printable
+from edge.runtimes import RUNTIMES
+from edge.workshop.extras import require
+
+if TYPE_CHECKING:
+    from edge.workshop.bundling import Order
+    from edge.workshop.outcomes import BundleOutcome, Int8Outcome
+    from edge.workshop.study import ArmOutcome, Sources
+
+T = TypeVar("T")
+
+EXISTING = click.Path(exists=True, path_type=Path)
+_UNRECORDED = ("as_json", "force")
+_PATHS = ("network", "bundle", "weights", "teacher")
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _choice(*names: str) -> "click.Choice[str]":
+    return click.Choice(names, case_sensitive=False)
+
+
+classes_option = click.option(
+    "--classes", type=EXISTING, help="A YAML map that merges or drops the photos' classes."
+)
+test_option = click.option(
+    "--test", type=EXISTING, help="Photos for the final verdict. [default: held out of --data]"
+)
+keep_option = click.option(
+    "--keep",
+    type=click.FloatRange(0, 1),
+    default=0.99,
+    show_default=True,
+    help="The share of FP32's accuracy that INT8 must keep.",
+)
+force_option = click.option("--force", is_flag=True, help="Replace what was built before.")
+
+design_options = _together(
+    click.option("--weights", metavar="PATH", help="A checkpoint, or a folder of them."),
+    click.option("--untrained", is_flag=True, help="Start from random weights."),
+    click.option("--size", type=int, help="The input's side. [default: the network's own]"),
+    click.option("--phi", type=float, help="Compound scaling, for efficientnet-b0."),
+)
+fit_options = _together(
+    click.option("--epochs", type=int, help="[default: 30, or 10 when the whole network learns]"),
+    click.option("--batch", type=int, help="[default: 32]"),
+    click.option(
+        "--optimizer",
+        type=_choice("adam", "adagrad", "rmsprop", "adadelta"),
+        help="[default: adam]",
+    ),
+    click.option("--learning-rate", type=float, help="[default: to suit the optimiser]"),
+    click.option(
+        "--schedule",
+        type=_choice("cosine", "step"),
+        help="Step is 0.9 times every 10 epochs. [default: cosine]",
+    ),
+    click.option("--augment", is_flag=True, help="Flip, rotate, scale and recolour the photos."),
+    click.option(
+        "--strong-augment", is_flag=True, help="Also zoom, erase and swap hues. For long runs."
+    ),
+    click.option(
+        "--balance",
+        type=_choice("none", "oversample", "weights", "both"),
+        help="How small classes are lifted. [default: none]",
+    ),
+    click.option("--label-smoothing", type=float, help="[default: 0]"),
+    click.option("--teacher", metavar="NETWORK", help="Distil from a larger network or a bundle."),
+    click.option("--qat", is_flag=True, help="Train with INT8's rounding simulated."),
+    click.option("--holdout", type=float, help="The share kept out of training. [default: 0.2]"),
+    click.option("--max-photos", type=int, help="Use a sample of about this many."),
+    click.option("--seed", type=int, help="[default: 0]"),
+)
+bundle_options = _together(
+    click.option("--name", help="What `edge run` will know the bundle by."),
+    click.option(
+        "--output",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The bundle's folder. [default: NAME in the models folder]",
+    ),
+    click.option(
+        "--runtime",
+        type=_choice(*RUNTIMES),
+        multiple=True,
+        help="Export for just this one.",
+    ),
+    click.option("--no-int8", is_flag=True, help="Make the FP32 variants alone."),
+    click.option("--no-checkpoint", is_flag=True, help="Leave out the PyTorch weights."),
+    keep_option,
+    force_option,
+)
+
+
+@click.command("build")
+@click.argument("network")
+@click.option("--data", type=EXISTING, help="Photos, labelled or not, to calibrate INT8 on.")
+@classes_option
+@click.option("--labels", type=EXISTING, help="The class names that go with --weights.")
+@design_options
+@bundle_options
+@json_option
+def build_command(
+    data: Path | None, classes: Path | None, labels: Path | None, **flags: Any
+) -> None:
+    """Make FP32 and INT8 variants of a network for both runtimes.
+
+    NETWORK is a name from `edge model list`, one of timm's, or a bundle to export again.
+    Without --data, the INT8 variants are good for timing only.
+    """
+    require("workshop")
+    from edge.workshop.recipe import Design
+
+    design = _record_from(flags, Design)
+    scaled = "" if design.phi is None else f"-phi{design.phi:g}"
+    order = _order_from(flags, Path(design.network).name + scaled)
+    from edge.workshop.build import build
+
+    _finish_bundle(build(design, order, data, classes, labels), flags["as_json"])
+
+
+@click.command("quantize")
+@click.argument("target", metavar="MODEL")
+@click.option(
+    "--data", type=EXISTING, required=True, help="Photos, labelled or not, to calibrate on."
+)
+@classes_option
+@test_option
+@model_options
+@click.option(
+    "--output",
+    type=click.Path(path_type=Path),
+    help="A file or a folder. [default: NAME_int8 beside the FP32 file]",
+)
+@click.option("--compare", is_flag=True, help="Also judge the runtime's default quantiser.")
+@keep_option
+@force_option
+@json_option
+def quantize_command(target: str, test: Path | None, output: Path | None, **flags: Any) -> None:
+    """Make an INT8 variant that keeps the accuracy, or say that there is none.
+
+    MODEL is an FP32 .tflite or .onnx file, or a bundle.
+    """
+    require("workshop")
+    from edge.cli.model import models_of
+    from edge.workshop.requantize import Job, quantize_files
+
+    options = options_from(flags)
+    job = Job(test, output, flags["keep"], flags["compare"], flags["force"])
+    outcomes = quantize_files(models_of([target], options), options, job)
+    _finish(outcomes, outcomes, options.json)
+
+
+@click.command("train")
+@click.argument("network", required=False)
+@click.option(
+    "--data", type=EXISTING, required=True, help="Class folders, or a CSV of file and label."
+)
+@classes_option
+@test_option
+@click.option("--fine-tune", is_flag=True, help="Train the whole network, not just a new head.")
+@click.option("--squeeze-excite", is_flag=True, help="Add a block after each stage.")
+@design_options
+@fit_options
+@bundle_options
+@json_option
+def train_command(data: Path, classes: Path | None, test: Path | None, **flags: Any) -> None:
+    """Train a network on a folder of photos, and make its four variants.
+
+    NETWORK is a name from `edge model list` (default: mobilenet-v4-conv-small), one of timm's,
+    a bundle to train further, or a study such as study-a. After a kill, the same command resumes.
+    """
+    require("workshop")
+    from edge.config.targets import find_suite
+    from edge.workshop.recipe import Recipe
+
+    if study_file := find_suite(flags["network"] or ""):
+        _train_study(study_file, (data, classes, test), flags)
+        return
+
+    recipe = _record_from(flags, Recipe)
+    order = _order_from(flags, f"{Path(recipe.network).name}-trained")
+    from edge.workshop.train import Splits, train
+
+    outcome = train(recipe, Splits.of(data, classes, test, recipe), order)
+    _finish_bundle(outcome, flags["as_json"])
+
+
+@click.command("prune")
+@click.argument("bundle")
+@click.option("--data", type=EXISTING, required=True, help="The photos it was trained on.")
+@classes_option
+@test_option
+@click.option(
+    "--ratio",
+    type=click.FloatRange(0, 0.95, min_open=True),
+    default=0.2,
+    show_default=True,
+    help="The share of each layer's channels to remove.",
+)
+@fit_options
+@bundle_options
+@json_option
+def prune_command(
+    bundle: str, data: Path, classes: Path | None, test: Path | None, ratio: float, **flags: Any
+) -> None:
+    """Remove a trained CNN's weakest channels, then fine-tune what is left.
+
+    BUNDLE comes from `edge model train`, and teaches the smaller network unless --teacher does.
+    """
+    require("workshop")
+    from edge.workshop.recipe import Recipe
+
+    fixed = {"network": bundle, "fine_tune": True, "teacher": flags["teacher"] or bundle}
+    recipe = _record_from(flags | fixed, Recipe)
+    order = _order_from(flags, f"{Path(bundle).absolute().name}-pruned")
+    from edge.workshop.prune import prune
+    from edge.workshop.train import Splits
+
+    outcome = prune(recipe, ratio, Splits.of(data, classes, test, recipe), order)
+    _finish_bundle(outcome, flags["as_json"])
+
+
+@click.command("explain")
+@click.argument("network")
+@click.argument("images", nargs=-1, required=True, type=EXISTING)
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="explained",
+    show_default=True,
+    help="The folder for the pictures.",
+)
+@json_option
+def explain_command(network: str, images: tuple[Path, ...], output: Path, as_json: bool) -> None:
+    """Draw what a network looks at: attention rollout for a ViT, Grad-CAM for a CNN.
+
+    NETWORK is a bundle that the workshop made, a name from `edge model list`, or one of timm's.
+    IMAGES are files or folders.
+    """
+    require("workshop")
+    from edge.workshop.explain import explain
+
+    pictures = explain(network, images, output)
+    if as_json:
+        print_json(list(pictures))
+        return
+    for each in pictures:
+        click.echo(printable(f"{each.picture}: {each.label} {each.confidence:.0%} ({each.method})"))
+
+
+def _train_study(path: Path, sources: "Sources", flags: Mapping[str, Any]) -> None:
+    from edge.workshop.recipe import Recipe
+    from edge.workshop.study import recipes_of, run_study
+
+    if flags["name"] or flags["output"]:
+        raise InputError("a study's bundles go where `edge run` looks. Drop --name and --output.")
+    _record_from(flags, Recipe)  # so that a wrong flag is not blamed on the file
+    given = {key: flags[key] for key in Recipe.__struct_fields__ if key != "network"}
+    given = {key: value for key, value in given.items() if value is not None and value is not False}
+    order = _order_from(flags, path.stem, check=False)
+    arms = run_study(recipes_of(path, given), sources, order)
+    if not flags["as_json"]:
+        _print_arms(arms)
+    after = [f"Profile it with: edge run {shlex.quote(flags['network'])} --data PHOTOS"]
+    variants = [variant for arm in arms for variant in arm.int8]
+    _finish(arms, variants, flags["as_json"], after=after)
+
+
+def _print_arms(arms: list["ArmOutcome"]) -> None:
+    from rich import box
+    from rich.table import Table
+
+    table = Table("Arm", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in ("Top-1", "95% interval", "M params", "M MACs", "Train s"):
+        table.add_column(heading, justify="right")
+    for arm in arms:
+        low, high = arm.top1.low, arm.top1.high
+        span = "-" if low is None or high is None else f"{max(low, 0):.1%}–{min(high, 1):.1%}"
+        millions = (figure(count and count / 1e6) for count in (arm.parameters, arm.macs))
+        table.add_row(arm.arm, f"{arm.top1.value:.1%}", span, *millions, figure(arm.training_s))
+    console().print(table)
+
+
+def _record_from(flags: Mapping[str, Any], record: type[T]) -> T:
+    """A Design or a Recipe from the flags that were given."""
+    import msgspec
+
+    fields = record.__struct_fields__  # type: ignore[attr-defined]
+    try:
+        return msgspec.convert({k: flags[k] for k in fields if flags.get(k) is not None}, record)
+    except msgspec.ValidationError as error:
+        reason, _, field = str(error).partition(" - at `$.")
+        wanted = reason.removeprefix("Expected ").replace("`int`", "a whole number")
+        flag = field.strip("`").replace("_", "-")
+        raise InputError(f"--{flag} wants {wanted.replace('`float`', 'a number')}.") from None
+
+
+def _order_from(flags: Mapping[str, Any], default_name: str, check: bool = True) -> "Order":
+    from edge.workshop.bundling import NAME_PATTERN, SUFFIXES, Order
+
+    if flags["name"] is not None and flags["output"]:
+        raise InputError("--output names the bundle too, after its folder. Drop --name.")
+    if flags["name"] is not None and not NAME_PATTERN.fullmatch(flags["name"]):
+        raise InputError("--name wants letters, digits, dots and dashes. A path goes in --output.")
+    if flags["name"] in ("starter", "models"):
+        raise InputError(f"`edge run` has its own use for {flags['name']}. Give another --name.")
+    order = Order(
+        folder=(flags["output"] or places().models_dir / (flags["name"] or default_name)).resolve(),
+        command=_typed_command(),
+        runtimes=tuple(dict.fromkeys(flags["runtime"] or SUFFIXES)),
+        int8=not flags["no_int8"],
+        keep=flags["keep"],
+        checkpoint=not flags["no_checkpoint"],
+        force=flags["force"],
+    )
+    if check:
+        order.check()
+    return order
+
+
+def _typed_command() -> str:
+    """The running command with each path cut to its last part, since bundles get passed on."""
+    context = click.get_current_context()
+    words = ["edge", "model", context.info_name or ""]
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        if name in _UNRECORDED or context.get_parameter_source(name) is ParameterSource.DEFAULT:
+            continue
+        given = context.params[name]
+        for value in given if isinstance(given, tuple) else [given]:
+            words += parameter.opts[:1] if isinstance(parameter, click.Option) else []
+            if isinstance(value, Path) or name in _PATHS:
+                words.append(Path(value).absolute().name)
+            elif value is not True:
+                words.append(str(value))
+    return shlex.join(words)
+
+
+def _finish_bundle(outcome: "BundleOutcome", as_json: bool) -> None:
+
+    macs = f", {figure(outcome.macs / 1e6)} M multiply-adds" if outcome.macs else ""
+    lines = [f"{outcome.name}: {figure(outcome.parameters / 1e6)} M parameters{macs}."]
+    if (held := outcome.holdout) and outcome.training:
+        lines.append(
+            f"Trained in {outcome.training.seconds:,.0f} s. Top-1 {held.top1:.1%} and mean recall "
+            f"{held.mean_recall:.1%} on {held.photos:,} held-out photos."
+        )
+    if before := outcome.unpruned:
+        lines.append(
+            f"Before pruning: {figure(before.parameters / 1e6)} M parameters, "
+            f"top-1 {before.holdout.top1:.1%} on the same photos."
+        )
+    by_name = Path(outcome.folder).parent == places().models_dir.resolve()
+    target = shlex.quote(outcome.name if by_name else outcome.folder)
+    after = [f"Written to {outcome.folder}", f"Profile it with: edge run {target}"]
+    _finish(outcome, outcome.int8, as_json, lines, after)
+
+
+def _finish(
+    document: object,
+    variants: Sequence["Int8Outcome"],
+    as_json: bool,
+    before: Sequence[str] = (),
+    after: Sequence[str] = (),
+) -> None:
+    if as_json:
+        print_json(document)
+    else:
+        lines = [*before, *(f"{each.file} {each.sentence()}" for each in variants), *after]
+        click.echo(printable("\n".join(lines)))
+    rejected = any(each.verdict == "rejected" for each in variants)
+    sys.exit(ExitCode.FAILED if rejected else ExitCode.OK)
