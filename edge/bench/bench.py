@@ -184,7 +184,7 @@ def open_bench(
             models = prepare.read_models(request.files, options, publisher, notes)
             accuracy = plan_accuracy(models, options)
             frame_size = options.frame_size or DEFAULT_FRAME_SIZE
-            source, frames = prepare.read_frames(options, frame_size)
+            source, frames = prepare.read_frames(options, frame_size, models)
             evaluations: list[Evaluation] = []
             if accuracy:
                 models, evaluations = score_models(models, accuracy, publisher)

@@ -46,10 +46,14 @@ def read_models(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def read_frames(options: Options, size: tuple[int, int]) -> tuple[str, NDArray[Any]]:
+def read_frames(
+    options: Options, size: tuple[int, int], models: list[Model]
+) -> tuple[str, NDArray[Any]]:
     """The source's name, and the frames that every variant gets at peak."""
+    # A runtime that has just read a model has a fork server running, which saves starting one.
+    runtime = next((model.runtime for model in models if not model.failure), None)
     try:
-        return call(partial(_frames_job, options, size), CAMERA_PATIENCE_S)
+        return call(partial(_frames_job, options, size), CAMERA_PATIENCE_S, runtime=runtime)
     except WorkerError as error:
         raise DeviceError(
             f"no frames came from {options.source or 'the camera or the images'}: {error}. "

@@ -43,26 +43,28 @@ _BENCH_FLAGS = {
 _REPEATABLE = ("threads", "fps")
 
 
-def shared_options(*names: str) -> Callable[[F], F]:
-    """Adds just the named flags, such as `shared_options("source", "frame-size")`."""
-
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
-        for name in reversed(names):
-            metavar, help_text = (_MODEL_FLAGS | _BENCH_FLAGS)[name]
-            kind: dict[str, Any] = {"metavar": metavar} if metavar else {"is_flag": True}
-            option = click.option(f"--{name}", help=help_text, multiple=name in _REPEATABLE, **kind)
+        for option in reversed(options):
             command = option(command)
         return command
 
     return decorate
 
 
-def model_options(command: F) -> F:
-    return shared_options(*_MODEL_FLAGS)(command)
+def shared_options(*names: str) -> Callable[[F], F]:
+    """Adds just the named flags, such as `shared_options("source", "frame-size")`."""
+    return together(*map(_shared_option, names))
 
 
-def bench_options(command: F) -> F:
-    return shared_options(*_BENCH_FLAGS)(command)
+def _shared_option(name: str) -> Callable[[F], F]:
+    metavar, help_text = (_MODEL_FLAGS | _BENCH_FLAGS)[name]
+    kind: dict[str, Any] = {"metavar": metavar} if metavar else {"is_flag": True}
+    return click.option(f"--{name}", help=help_text, multiple=name in _REPEATABLE, **kind)
+
+
+model_options = shared_options(*_MODEL_FLAGS)
+bench_options = shared_options(*_BENCH_FLAGS)
 
 
 def options_from(flags: Mapping[str, Any]) -> "Options":

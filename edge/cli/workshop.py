@@ -2,14 +2,14 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from click.core import ParameterSource
 
-from edge.cli.options import F, model_options, options_from
+from edge.cli.options import model_options, options_from, together
 from edge.cli.output import console, json_option, print_json
 from edge.config.places import places
 from edge.errors import ExitCode, InputError
@@ -27,15 +27,6 @@ T = TypeVar("T")
 EXISTING = click.Path(exists=True, path_type=Path)
 _UNRECORDED = ("as_json", "force")
 _PATHS = ("network", "bundle", "weights", "teacher")
-
-
-def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 def _choice(*names: str) -> "click.Choice[str]":
@@ -57,13 +48,13 @@ keep_option = click.option(
 )
 force_option = click.option("--force", is_flag=True, help="Replace what was built before.")
 
-design_options = _together(
+design_options = together(
     click.option("--weights", metavar="PATH", help="A checkpoint, or a folder of them."),
     click.option("--untrained", is_flag=True, help="Start from random weights."),
     click.option("--size", type=int, help="The input's side. [default: the network's own]"),
     click.option("--phi", type=float, help="Compound scaling, for efficientnet-b0."),
 )
-fit_options = _together(
+fit_options = together(
     click.option("--epochs", type=int, help="[default: 30, or 10 when the whole network learns]"),
     click.option("--batch", type=int, help="[default: 32]"),
     click.option(
@@ -93,7 +84,7 @@ fit_options = _together(
     click.option("--max-photos", type=int, help="Use a sample of about this many."),
     click.option("--seed", type=int, help="[default: 0]"),
 )
-bundle_options = _together(
+bundle_options = together(
     click.option("--name", help="What `edge run` will know the bundle by."),
     click.option(
         "--output",

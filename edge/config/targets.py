@@ -54,9 +54,8 @@ class Request(Struct, frozen=True):
             paths += [file.path, *chain(*label_files(file.path, file.family))]
             paths += preprocessing_files(file.path) + weight_files(file.path, file_stamp(file.path))
         state = (options, self.files, [(path, file_stamp(path)) for path in paths if path])
-        return hashlib.sha256(ascii(msgspec.to_builtins(state, enc_hook=str)).encode()).hexdigest()[
-            :16
-        ]
+        text = ascii(msgspec.to_builtins(state, enc_hook=str))
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def starter_dir() -> Path:

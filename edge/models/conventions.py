@@ -9,7 +9,8 @@ CONVENTIONS = {
     "imagenet": Normalization((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
     "caffe": Normalization((103.939, 116.779, 123.68), (1.0, 1.0, 1.0), bgr=True),
 }
-# Of the range. A quantiser that averages each photo's extremes stops short of black and white.
+# How far a range may miss black and white, as a share of their distance. It may fall short by
+# more, since some quantisers average each photo's extremes.
 _SHORT_BY, _BEYOND_BY = 0.07, 0.02
 _LEAST_UNCLIPPED, _FEWEST_LEVELS = 0.8, 16
 
@@ -52,22 +53,25 @@ def _black_and_white(normalization: Normalization) -> tuple[float, float]:
     )
 
 
+def convention_name(normalization: Normalization) -> str | None:
+    """Whatever its channel order."""
+    named = (name for name, each in CONVENTIONS.items() if normalization in (each, in_bgr(each)))
+    return next(named, None)
+
+
 def describe_normalization(normalization: Normalization) -> str:
-    """Its name for --normalize if it has one, else its figures."""
-    order = "BGR" if normalization.bgr else "RGB"
-    for name, convention in CONVENTIONS.items():
-        if normalization in (convention, in_bgr(convention)):
-            return f"{name}, {order}"
-    mean, std = (",".join(f"{v:g}" for v in row) for row in (normalization.mean, normalization.std))
-    return f"mean {mean}, std {std}, {order}"
+    scaling = convention_name(normalization) or _figures("mean {}, std {}", normalization)
+    return f"{scaling}, {'BGR' if normalization.bgr else 'RGB'}"
 
 
 def normalization_flags(normalization: Normalization) -> str:
-    """The flags that ask for it."""
-    mean, std = (",".join(f"{v:g}" for v in row) for row in (normalization.mean, normalization.std))
-    named = (
-        f"--normalize {name}"
-        for name, convention in CONVENTIONS.items()
-        if not convention.bgr and normalization in (convention, in_bgr(convention))
-    )
-    return next(named, f"--mean {mean} --std {std}") + (" --bgr" if normalization.bgr else "")
+    """The flags that ask for it. --normalize takes only the RGB conventions."""
+    name = convention_name(normalization)
+    is_named = name and not CONVENTIONS[name].bgr
+    flags = f"--normalize {name}" if is_named else _figures("--mean {} --std {}", normalization)
+    return flags + (" --bgr" if normalization.bgr else "")
+
+
+def _figures(template: str, normalization: Normalization) -> str:
+    rows = normalization.mean, normalization.std
+    return template.format(*(",".join(f"{value:g}" for value in row) for row in rows))

@@ -10,7 +10,7 @@ _FLOAT_NAMES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16", "float
 
 def precision(graph: Graph) -> str:
     """That of most of the arithmetic, since quantisers often leave some layers in float."""
-    layers = [node for node in _layers(graph) if node.inputs[1].origin().constant]
+    layers = graph.learnt_layers()
     is_counted = all(map(layer_macs, layers))
     work: Counter[str] = Counter()
     for node in layers:
@@ -47,7 +47,7 @@ def parameters(graph: Graph) -> int:
 
 def macs(graph: Graph) -> int | None:
     """Of convolutions and matrix products for one image, as papers count them."""
-    counts = [layer_macs(node) for node in _layers(graph)]
+    counts = [layer_macs(node) for node in graph.layers()]
     if None in counts or any(node.kind == "uncounted" for node in graph.nodes):
         return None
     return sum(count or 0 for count in counts) or None
@@ -56,10 +56,6 @@ def macs(graph: Graph) -> int | None:
 def layer_macs(node: Node) -> int | None:
     size = node.outputs[0].size
     return size * node.fan_in if size and node.fan_in else None
-
-
-def _layers(graph: Graph) -> list[Node]:
-    return [node for node in graph.nodes if node.kind in ("conv", "dense")]
 
 
 def _stored_dtype(tensor: Tensor) -> str:

@@ -38,7 +38,7 @@ def reference_of(models: Sequence[Model], index: int) -> int | None:
 
 
 def like_reference(model: Model, reference: Model) -> Model:
-    """With its reference's preprocessing, in all that its own file does not state or rule out."""
+    """With its reference's scaling, unless it states its own or its input cannot hold that one."""
     wanted, image = reference.normalization, model.input
     if not wanted or "scaling" in model.stated or reference.normalization_inferred:
         return model

@@ -14,11 +14,7 @@ _CHANNELS = 9
 
 
 def fingerprint(graph: Graph) -> Fingerprint:
-    layers = [
-        node
-        for node in graph.nodes
-        if node.kind in ("conv", "dense") and node.inputs[1].origin().constant
-    ]
+    layers = graph.learnt_layers()
     if not layers:
         return Fingerprint()
     # Sorted, because exporters list parallel branches in different orders.
@@ -46,9 +42,9 @@ def _sketch(layer: Node) -> LayerSketch | None:
 
 
 def _channel(weights: NDArray[np.float64]) -> tuple[int, int, int]:
-    """The first weight, the last and the sum: a flatten in either layout keeps these.
+    """The first weight, the last and the sum of all, which are the same in NCHW and NHWC.
 
-    Each is in hundredths of its usual size, which cancels a folded batch norm or a wrong scale.
+    Each is in hundredths of the channel's RMS, so a folded batch norm or a wrong scale cancels.
     """
     rms = math.sqrt(np.square(weights).mean())
     if not 0 < rms < math.inf:

@@ -43,7 +43,7 @@ def fit_labels(
         ):
             return [BACKGROUND, *names]
     if len(names) == class_count and not names[0]:
-        # Numbered from 1 and one short: the same doubt.
+        # A list that is numbered from 1 starts with an empty name, so it is really one short.
         return fit_labels(names[1:], class_count, own)
     return names if len(names) == class_count else None
 

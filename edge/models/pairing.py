@@ -91,7 +91,7 @@ def _place_and_name(model: Model) -> tuple[Path, str, str]:
 
 
 def _distances(ours: Fingerprint, theirs: Fingerprint) -> tuple[float, float]:
-    """Between the bodies, of which some layers may be sketched in only one, and the last layers."""
+    """The distance between the bodies, over the layers that both have, and between the heads."""
     nearest = [
         min(_distance(layer, other) for other in theirs.layers) for layer in ours.layers[:-1]
     ]

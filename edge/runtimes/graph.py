@@ -114,3 +114,10 @@ class Graph:
     metadata: Metadata
     stateful: bool = False
     weight_files: list[str] = field(default_factory=list)  # beside the model file
+
+    def layers(self) -> list[Node]:
+        return [node for node in self.nodes if node.kind in ("conv", "dense")]
+
+    def learnt_layers(self) -> list[Node]:
+        """Without products of two activations, such as attention's."""
+        return [node for node in self.layers() if node.inputs[1].origin().constant]

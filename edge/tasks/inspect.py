@@ -1,4 +1,4 @@
-"""Gathers all that is needed to run a model file, without importing a runtime."""
+"""Gathers all that is needed to run a model file, without loading it."""
 
 from collections.abc import Iterator
 from pathlib import Path
