@@ -22,3 +22,8 @@ def some_of(names: Sequence[str], shown: int = 6) -> str:
 def storable(name: str) -> str:
     """A file's name as text that JSON can hold, whatever bytes the file system has for it."""
     return name.encode(errors="replace").decode()
+
+
+def reason_of(error: Exception) -> str:
+    """A library's message, which may run to pages, as one short line."""
+    return " ".join(str(error).split())[:400].rstrip(".")

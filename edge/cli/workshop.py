@@ -309,7 +309,7 @@ def _record_from(flags: Mapping[str, Any], record: type[T]) -> T:
 
 
 def _order_from(flags: Mapping[str, Any], default_name: str, check: bool = True) -> "Order":
-    from edge.workshop.bundling import NAME_PATTERN, SUFFIXES, Order
+    from edge.workshop.bundling import NAME_PATTERN, Order
 
     if flags["name"] is not None and flags["output"]:
         raise InputError("--output names the bundle too, after its folder. Drop --name.")
@@ -320,7 +320,7 @@ def _order_from(flags: Mapping[str, Any], default_name: str, check: bool = True)
     order = Order(
         folder=(flags["output"] or places().models_dir / (flags["name"] or default_name)).resolve(),
         command=_typed_command(),
-        runtimes=tuple(dict.fromkeys(flags["runtime"] or SUFFIXES)),
+        runtimes=tuple(dict.fromkeys(flags["runtime"] or Order.runtimes)),
         int8=not flags["no_int8"],
         keep=flags["keep"],
         checkpoint=not flags["no_checkpoint"],

@@ -13,23 +13,23 @@ from edge.doctor.finding import Finding
 from edge.errors import DeviceError, EdgeError
 from edge.frames.camera import NoCameraError
 from edge.frames.source import first_frame
+from edge.runtimes import RUNTIMES
 
-_SUFFIXES = {"LiteRT": ".tflite", "ONNX Runtime": ".onnx"}
 _PIWHEELS_FLATBUFFERS = "20181003210633"
 
 
 def runtimes() -> Iterator[Finding]:
-    for name, suffix in _SUFFIXES.items():
+    for runtime in RUNTIMES.values():
         try:
             files = resolve(["starter"], Options()).files
-            file = next(file for file in files if file.path.suffix == suffix)
+            file = next(file for file in files if file.path.suffix in runtime.suffixes)
             failure = read_model(file, Options()).failure
         except EdgeError as error:
             failure = str(error)
         if failure:
-            yield _failed(name, failure)
+            yield _failed(runtime.title, failure)
         else:
-            yield Finding(name, "ok", "runs the starter model")
+            yield Finding(runtime.title, "ok", "runs the starter model")
 
 
 def camera() -> Finding:

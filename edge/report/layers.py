@@ -7,7 +7,8 @@ from rich.console import Console
 from rich.table import Table
 
 from edge.bench.layers import Layers
-from edge.report.text import RUNTIME_NAMES, figure, printable
+from edge.report.text import figure, printable
+from edge.runtimes import RUNTIMES
 from edge.wording import counted
 
 _SHOWN_SHARE = 0.005
@@ -16,7 +17,7 @@ _BAR_CELLS = 12
 
 def print_layers(layers: Layers, out: Console) -> None:
     threads = counted(layers.threads, "thread")
-    variant = f"{layers.precision.upper()} on {RUNTIME_NAMES[layers.runtime]}, {threads}"
+    variant = f"{layers.precision.upper()} on {RUNTIMES[layers.runtime].title}, {threads}"
     out.print(printable(f"{Path(layers.file).name}: {variant}"), style="bold")
     if layers.problem:
         out.print(printable(f"Failed: {layers.problem}"), style="red")
@@ -34,7 +35,7 @@ def print_layers(layers: Layers, out: Console) -> None:
 
 def _table(layers: Layers) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    kernel = ["kernel"] if layers.runtime == "litert" else []
+    kernel = ["kernel"] if RUNTIMES[layers.runtime].uses_xnnpack else []
     for heading in ("operator", "type", *kernel):
         table.add_column(heading, overflow="fold")
     for heading in ("count", "ms", "share"):

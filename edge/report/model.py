@@ -7,7 +7,8 @@ from rich.table import Table
 
 from edge.models.conventions import describe_normalization
 from edge.records.model import Model
-from edge.report.text import RUNTIME_NAMES, figure, printable
+from edge.report.text import figure, printable
+from edge.runtimes import RUNTIMES
 from edge.wording import some_of
 
 
@@ -28,7 +29,7 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
         return f"{text} (from {model.origins[fact]})" if fact in model.origins else text
 
     image = model.input
-    yield "variant", f"{model.precision.upper()} on {RUNTIME_NAMES[model.runtime]}"
+    yield "variant", f"{model.precision.upper()} on {RUNTIMES[model.runtime].title}"
     yield "file", f"{figure(model.size_bytes / 1e6)} MB, SHA-256 {model.sha256[:16]}"
     yield "cost", f"{_count(model.parameters)} parameters, {_count(model.macs)} MACs"
     colour = "grey" if image.channels == 1 else image.layout.upper()

@@ -17,7 +17,6 @@ from edge.report.conclusion import conclusions, notes, problems
 from edge.report.page.fleet import fleet_page
 from edge.report.parts import STYLES, Cell, Statement
 from edge.report.text import (
-    SHORT_RUNTIME_NAMES,
     energy_note,
     grouped,
     idle_note,
@@ -25,6 +24,7 @@ from edge.report.text import (
     pace,
     printable,
 )
+from edge.runtimes import RUNTIMES
 from edge.wording import counted
 
 _WIDE_COLUMNS = 100
@@ -161,7 +161,7 @@ def _table(document: Document, is_wide: bool) -> Table:
         for row in group:
             table.add_row(
                 Text(printable(row.model)),
-                f"{row.precision} {SHORT_RUNTIME_NAMES[row.runtime]}",
+                f"{row.precision} {RUNTIMES[row.runtime].short_title}",
                 *([str(row.threads)] if has_threads else []),
                 *(_figure(column, row) for column in columns),
                 styled(status(row.status)),

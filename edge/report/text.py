@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from edge.records.results import Interval, Power, Row, VariantId
+from edge.runtimes import RUNTIMES
 from edge.wording import counted
 
 K = TypeVar("K")
 V = TypeVar("V")
 Named = TypeVar("Named", bound=Row | VariantId)
 
-RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime"}
-SHORT_RUNTIME_NAMES = {"litert": "LiteRT", "onnxruntime": "ORT"}
+
 MISSING = "-"
 ESTIMATE_WORDS = "estimated (~) from CPU time"
 
@@ -100,7 +100,7 @@ def pace(fps: float | None) -> str:
 
 def variant_name(row: Row | VariantId, among: Sequence[Row | VariantId] = ()) -> str:
     """A row's name. Threads and pace are left out where all of `among` share them."""
-    name = f"{printable(row.model)} {row.precision.upper()} on {RUNTIME_NAMES[row.runtime]}"
+    name = f"{printable(row.model)} {row.precision.upper()} on {RUNTIMES[row.runtime].title}"
     if len({other.threads for other in among}) != 1:
         name += f", {counted(row.threads, 'thread')}"
     if row.fps is not None and len({other.fps for other in among}) != 1:

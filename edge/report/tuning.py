@@ -1,7 +1,6 @@
 """A tuning for the terminal, and the lines that apply it in the user's own program."""
 
 from collections.abc import Iterator
-from importlib.util import find_spec
 
 from msgspec.structs import replace
 
@@ -12,6 +11,7 @@ from edge.report.choice import flag_notes
 from edge.report.columns import TAIL_LATENCY, TOP1, phrases
 from edge.report.parts import Statement
 from edge.report.text import energy_note, figure, joules_per_image, pace, variant_name
+from edge.runtimes import RUNTIMES
 from edge.wording import counted
 
 _POLICIES = "/sys/devices/system/cpu/cpufreq/policy*"
@@ -22,7 +22,8 @@ def with_snippets(tuning: Tuning) -> Tuning:
         return tuning
     writes = {GOVERNOR_FILE: winner.governor, CAP_FILE: winner.max_mhz and 1000 * winner.max_mhz}
     shell = [f"echo {to} | sudo tee {_POLICIES}/{file}" for file, to in writes.items() if to]
-    return replace(tuning, python="\n".join(_python(winner)), shell="\n".join(shell) or None)
+    python = RUNTIMES[winner.runtime].program(winner.file, winner.threads, winner.spinning)
+    return replace(tuning, python="\n".join(python), shell="\n".join(shell) or None)
 
 
 def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:
@@ -50,31 +51,9 @@ def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:
     yield [Statement(note, tone="quiet") for note in notes]
 
 
-def _python(winner: Trial) -> list[str]:
-    if winner.runtime == "litert":
-        package = "ai_edge_litert" if find_spec("ai_edge_litert") else "tflite_runtime"
-        return [
-            f"from {package}.interpreter import Interpreter",
-            f"path = {winner.file!r}",
-            f"interpreter = Interpreter(path, num_threads={winner.threads})",
-            "interpreter.allocate_tensors()",
-        ]
-    spinning = f'"session.intra_op.allow_spinning", "{winner.spinning:d}"'
-    return [
-        "import os",
-        'os.environ["ORT_DISABLE_TELEMETRY"] = "1"',
-        "import onnxruntime",
-        "options = onnxruntime.SessionOptions()",
-        f"options.intra_op_num_threads = {winner.threads}",
-        f"options.add_session_config_entry({spinning})",
-        f"path = {winner.file!r}",
-        'session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])',
-    ]
-
-
 def _settings(trial: Trial) -> str:
     parts = [variant_name(trial, [trial]), counted(trial.threads, "thread")]
-    if trial.runtime == "onnxruntime" and trial.threads > 1:
+    if RUNTIMES[trial.runtime].spins and trial.threads > 1:
         parts.append(f"spinning {'on' if trial.spinning else 'off'}")
     if trial.governor:
         parts.append(f"governor {trial.governor}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from edge.errors import DeviceError, InputError
+from edge.wording import reason_of
 
 if TYPE_CHECKING:
     from edge.records.model import Model, Size
@@ -57,9 +58,8 @@ class Runtime(NamedTuple):
         return cast("Trace", self._module("profiler").trace(model, threads, image, runs))
 
     def refusal(self, model: Model, error: Exception) -> InputError:
-        reason = " ".join(str(error).split())[:400].rstrip(".")
         return InputError(
-            f"{self.title} cannot run {model.file}: {reason}. "
+            f"{self.title} cannot run {model.file}: {reason_of(error)}. "
             "Export it again with standard operators, or upgrade the runtime."
         )
 

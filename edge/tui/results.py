@@ -8,7 +8,8 @@ from rich.text import Text
 
 from edge.records.results import Row
 from edge.report.columns import ENERGY, MEMORY, RESULTS, THROUGHPUT, TOP1, status
-from edge.report.text import SHORT_RUNTIME_NAMES, margin, pace, subjects_of
+from edge.report.text import margin, pace, subjects_of
+from edge.runtimes import RUNTIMES
 from edge.tui.drawing import (
     ACCENT,
     ESSENTIAL,
@@ -68,7 +69,7 @@ def _name_columns(rows: Sequence[Row]) -> list[GridColumn]:
         GridColumn("Type", [text(row.precision.upper(), _precision_style(row)) for row in rows]),
     ]
     for heading, cells in {
-        "Runtime": [SHORT_RUNTIME_NAMES[row.runtime] for row in rows],
+        "Runtime": [RUNTIMES[row.runtime].short_title for row in rows],
         "Thr": [str(row.threads) for row in rows],
         "Pace": [pace(row.fps) for row in rows],
     }.items():

@@ -11,16 +11,17 @@ from msgspec.structs import replace
 from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing, is_bundle
 from edge.errors import InputError
 from edge.records.model import Training
+from edge.runtimes import RUNTIMES
 from edge.store.files import write_files
 from edge.workshop import checkpoint
 from edge.workshop.description import cautions, write_description
 from edge.workshop.export import export, raw_pixel_model
+from edge.workshop.formats import FORMATS
 from edge.workshop.int8.quantize import REJECTED_SUFFIX, Evidence, quantize
 from edge.workshop.network import Card, Network
 from edge.workshop.outcomes import BundleOutcome, Int8Outcome
 from edge.workshop.photos import synthetic_pixels
 
-SUFFIXES = {"litert": ".tflite", "onnxruntime": ".onnx"}
 CHECKED_IMAGES = 2
 NAME_PATTERN = re.compile(r"\w[\w.+-]{0,99}")
 
@@ -31,7 +32,7 @@ class Order:
 
     folder: Path
     command: str
-    runtimes: tuple[str, ...] = tuple(SUFFIXES)
+    runtimes: tuple[str, ...] = tuple(FORMATS)
     int8: bool = True
     keep: float = 0.99
     checkpoint: bool = True
@@ -72,7 +73,7 @@ def _fill(
     card, name = network.card, order.folder.name
     outcomes, macs = [], None
     for runtime in order.runtimes:
-        path = fresh / f"{name}_fp32{SUFFIXES[runtime]}"
+        path = fresh / f"{name}_fp32{RUNTIMES[runtime].suffixes[0]}"
         export(network, path, synthetic_pixels(card.view(), CHECKED_IMAGES))
         model = replace(
             raw_pixel_model(path),
@@ -121,7 +122,8 @@ def _move_in(fresh: Path, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     names = sorted((path.name for path in fresh.iterdir()), key=lambda name: name != BUNDLE_FILE)
     write_files((folder / name, (fresh / name).read_bytes()) for name in names)
-    variant = rf"{re.escape(folder.name)}_(fp32|int8)\.(tflite|onnx)({REJECTED_SUFFIX})?"
+    suffixes = "|".join(re.escape(RUNTIMES[runtime].suffixes[0]) for runtime in FORMATS)
+    variant = rf"{re.escape(folder.name)}_(fp32|int8)({suffixes})({REJECTED_SUFFIX})?"
     for old in folder.iterdir():
         is_built = re.fullmatch(variant, old.name) or old.name == checkpoint.CHECKPOINT_FILE
         if is_built and old.name not in names:

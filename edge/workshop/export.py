@@ -10,8 +10,11 @@ from edge.config.suite import Options
 from edge.errors import EdgeError
 from edge.frames.stream import Frame
 from edge.records.model import Model
+from edge.runtimes import runtime_by_suffix
 from edge.tasks.classify.classifier import Classifier
 from edge.tasks.inspect import inspect_model
+from edge.wording import reason_of
+from edge.workshop.formats import FORMATS
 from edge.workshop.network import Network
 from edge.workshop.progress import hushed, say
 
@@ -25,10 +28,9 @@ def export(network: Network, path: Path, frames: list[Frame]) -> None:
     network.cpu().to(memory_format=torch.contiguous_format).eval()
     try:
         with hushed(), torch.no_grad():
-            (_to_onnx if path.suffix == ".onnx" else _to_litert)(network, path)
+            FORMATS[runtime_by_suffix(path).name].export(network, path)
     except Exception as error:  # the converters raise all kinds
-        reason = " ".join(str(error).split())[:300]
-        raise EdgeError(f"could not export {path.name}: {reason}") from error
+        raise EdgeError(f"could not export {path.name}: {reason_of(error)}") from error
     check_export(network, path, frames)
 
 
@@ -49,27 +51,3 @@ def check_export(network: Network, path: Path, frames: list[Frame]) -> None:
                 f"{path.name} differs from PyTorch by {gap:.2g} in its logits, so the converter "
                 "has changed the network. Try another network, or other versions of the extra."
             )
-
-
-def _to_onnx(network: Network, path: Path) -> None:
-    program = torch.onnx.export(
-        network,
-        (network.example(),),
-        input_names=["pixels"],
-        output_names=["logits"],
-        opset_version=18,
-        dynamo=True,
-        verbose=False,
-    )
-    assert program
-    # The exporter notes each node's source file, which is the builder's own business.
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()
-    program.model.graph.metadata_props.clear()
-    program.save(path, external_data=False)
-
-
-def _to_litert(network: Network, path: Path) -> None:
-    import litert_torch
-
-    litert_torch.convert(network, (network.example(),)).export(str(path))

@@ -8,7 +8,8 @@ from edge.report.columns import ENERGY, MEMORY, THROUGHPUT, TOP1
 from edge.report.page.entries import Entry, one_per_file
 from edge.report.page.results import FLAGGED_NAMES
 from edge.report.parts import Cell, Columns, Table, tabulate
-from edge.report.text import MISSING, RUNTIME_NAMES, figure, is_estimate, margin, pace, percent
+from edge.report.text import MISSING, figure, is_estimate, margin, pace, percent
+from edge.runtimes import RUNTIMES
 
 # Past this many, confidence stands with each model's other per-class figures instead.
 _MOST_CLASS_COLUMNS = 10
@@ -106,7 +107,7 @@ def arm_tables(arms: Sequence[Arm]) -> list[Table]:
     names: Columns[Arm] = {
         "Arm": lambda arm: arm.name,
         "Precision": lambda arm: arm.rows[0].precision.upper(),
-        "Runtime": lambda arm: RUNTIME_NAMES[arm.rows[0].runtime],
+        "Runtime": lambda arm: RUNTIMES[arm.rows[0].runtime].title,
         "Threads": lambda arm: str(arm.rows[0].threads) if has_threads else None,
         "Pace": lambda arm: pace(arm.rows[0].fps) if has_paces else None,
     }

@@ -17,7 +17,8 @@ from edge.report.page.entries import Entry
 from edge.report.page.fleet import groups_of
 from edge.report.parts import Plot
 from edge.report.plots import canvas
-from edge.report.text import RUNTIME_NAMES, energy, pace, variant_name
+from edge.report.text import energy, pace, variant_name
+from edge.runtimes import RUNTIMES
 
 _LINE_IN = 0.2
 _BOX_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
@@ -45,7 +46,7 @@ def int8_beside_fp32(pairs: Sequence[Factor]) -> list[Plot]:
     has_threads = len({pair.row.threads for pair in pairs}) > 1
     titles = [column.label(basis) for column in ((*COSTS, TOP1) if has_accuracy else COSTS)]
     names = [
-        f"{pair.row.family} on {RUNTIME_NAMES[pair.row.runtime]}"
+        f"{pair.row.family} on {RUNTIMES[pair.row.runtime].title}"
         + (f", threads: {pair.row.threads}" if has_threads else "")
         for pair in pairs
     ]

@@ -1,7 +1,7 @@
 """One figure against another: accuracy, energy and multiply-adds."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import cycle, product
 from typing import NamedTuple
 
 from matplotlib.artist import Artist
@@ -16,9 +16,10 @@ from edge.report.page.entries import Entry
 from edge.report.parts import Plot
 from edge.report.plots import canvas
 from edge.report.plots.bars import top1_percent
-from edge.report.text import RUNTIME_NAMES, pace
+from edge.report.text import pace
+from edge.runtimes import RUNTIMES
 
-_MARKERS = {"litert": "o", "onnxruntime": "s"}
+_MARKERS = dict(zip(RUNTIMES, cycle("os^Dv")))
 _MOST_NUMBERED = 12
 _MOST_NAMED = 16
 _LEAST_MAC_RATIO = 1.05
@@ -133,7 +134,7 @@ def _name(key: Axes, points: Sequence[_Point], on_front: set[int]) -> None:
 def _legend(points: Sequence[_Point]) -> dict[str, Artist]:
     runtimes = {point.entry.row.runtime for point in points}
     return canvas.colour_legend(point.entry for point in points) | {
-        RUNTIME_NAMES[runtime]: Line2D([], [], color=canvas.INK, marker=marker, linestyle="")
+        RUNTIMES[runtime].title: Line2D([], [], color=canvas.INK, marker=marker, linestyle="")
         for runtime, marker in _MARKERS.items()
         if runtime in runtimes
     }

@@ -15,17 +15,16 @@ from edge.records.model import Model
 from edge.store.files import write_file
 from edge.tasks.classify.accuracy import keeps_accuracy
 from edge.tasks.classify.matching import NoMatchError, match_classes
+from edge.wording import reason_of
+from edge.workshop.formats import FORMATS
 from edge.workshop.int8.calibration import calibrate
 from edge.workshop.int8.graph import Array, Graph
-from edge.workshop.int8.litert_graph import LiteRTGraph
-from edge.workshop.int8.onnx_graph import OnnxGraph
 from edge.workshop.int8.scoring import Exam, Score
 from edge.workshop.int8.search import Search
 from edge.workshop.outcomes import Int8Outcome, Verdict
 from edge.workshop.photos import Photos, at_most, read_pixels, readable, split, synthetic_pixels
 from edge.workshop.progress import hushed, say
 
-GRAPHS: dict[str, type[Graph]] = {"litert": LiteRTGraph, "onnxruntime": OnnxGraph}
 CALIBRATION_PHOTOS = 64
 SEARCH_PHOTOS = 400
 JUDGE_PHOTOS = 1000
@@ -61,7 +60,7 @@ def quantize(
         trial = Path(scratch, "trial" + path.suffix)
         try:
             with hushed():
-                graph = GRAPHS[model.runtime](Path(model.file), Path(scratch))
+                graph = FORMATS[model.runtime].graph(Path(model.file), Path(scratch))
             if evidence:
                 outcome = _searched(model, graph, trial, evidence, keep, compare)
             else:
@@ -69,8 +68,8 @@ def quantize(
         except (EdgeError, OSError):
             raise
         except Exception as error:  # the quantisers raise all kinds
-            reason = " ".join(str(error).split())[:300]
-            raise EdgeError(f"could not quantise {Path(model.file).name}: {reason}") from error
+            name = Path(model.file).name
+            raise EdgeError(f"could not quantise {name}: {reason_of(error)}") from error
         rejected = path.with_name(path.name + REJECTED_SUFFIX)
         written = rejected if outcome.verdict == "rejected" else path
         write_file(written, trial.read_bytes())
