@@ -42,6 +42,7 @@ class Edge:
         }
         self.use_double("quiet_board")
         self.shorten(WARMUP_S=0.03, CPU_BASELINE_S=0.05)
+        self.shorten(SENSOR_WINDOW_S=0.6, INSTANTS_WINDOW_S=0.6)
 
     def shorten(self, **waits):
         """Replace the package's constants of these names, in whichever module they are."""

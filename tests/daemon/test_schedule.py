@@ -215,15 +215,25 @@ def test_a_reload_takes_up_a_suite_beside_the_settings(board):
     assert "daemon-Line 2" in board.starts[1].arguments
 
 
-def test_a_link_to_nowhere_with_an_odd_name_is_reported_until_it_goes(board, caplog, notifications):
-    link = board.home / "models" / os.fsdecode(b"caf\xe9\nREADY=0.onnx")
+def test_a_link_to_nowhere_with_an_odd_name_is_reported_until_it_is_mended(
+    board, caplog, notifications
+):
+    link = board.home / "café\nREADY=0.onnx"
     link.symlink_to("nowhere")
+    (board.home / "suites/quick.yaml").write_text('targets: ["../café\\nREADY=0.onnx"]')
     board.start()
     board.pass_time(200)
     assert "broken link" in read_live().message
     assert "READY=0" not in {line[:7] for line in notifications()}
     assert (len(caplog.records), board.starts) == (1, [])
-    link.unlink()
+    (board.home / "nowhere").write_bytes(b"weights")
+    board.pass_time(200)
+    assert len(board.starts) == 1
+
+
+def test_a_link_to_nowhere_in_the_models_folder_stops_no_run(board):
+    (board.home / "models" / os.fsdecode(b"caf\xe9.onnx")).symlink_to("nowhere")
+    board.start()
     board.pass_time(200)
     assert len(board.starts) == 1
 

@@ -38,9 +38,10 @@ def test_a_night_is_silent_until_a_model_gets_worse(edge, tmp_path):
     assert 'edge_check_regression{series="nightly"} 0' in metrics.read_text()
 
     model.write_bytes(b"cut short")
+    journal.write_text("")
     edge(*NIGHTLY, code=1)
-    assert journal.read_text().splitlines()[-1].startswith("edge-profiler 3 ")
-    assert "tiny.onnx" in journal.read_text().splitlines()[-1]
+    assert journal.read_text().startswith("edge-profiler 3 nightly: ")
+    assert "tiny.onnx" in journal.read_text()
 
 
 def test_the_shipped_suite_covers_the_starter_and_the_models_folder(edge, monkeypatch):

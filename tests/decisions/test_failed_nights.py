@@ -1,5 +1,6 @@
 """A night that cannot run is a failed night everywhere, and never leaves the last pass showing."""
 
+import re
 import signal
 
 import pytest
@@ -31,7 +32,7 @@ def exit_codes(edge):
 def assert_failed(edge, cause):
     assert exit_codes(edge) == [1]
     assert [run["check"]["exit_code"] for run in edge.json("history")] == [1, 0]
-    assert "nightly · failed" in edge("top", "--once").stdout
+    assert re.search("nightly . failed", edge("top", "--once").stdout)
     assert cause in (edge.home / "journal").read_text().splitlines()[-1]
     assert cause in edge.json("report", "nightly")["check"]["details"][0]
     assert "could not run" in (edge.home / "reports/nightly.html").read_text()

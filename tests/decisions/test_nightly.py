@@ -66,7 +66,7 @@ def test_the_baseline_is_the_first_five_runs_that_passed():
     [
         (changed(power_w=5.5), "J/img 0.0500 -> 0.0550 (+10.0%, measured)"),
         (changed(ips=90, power_w=4.5), "img/s 100 -> 90.0 (-10.0%)"),
-        (changed(memory_mb=66), "MB 60.0 -> 66.0 (+10.0%)"),
+        (changed(memory_mb=66), "MB 60 -> 66 (+10.0%)"),
         (changed(accuracy=0.88), "top-1 90.0% -> 88.0% (-2.0 pt)"),
     ],
 )
@@ -263,4 +263,4 @@ def test_a_method_that_moves_the_figures_starts_a_new_baseline(before, after, ru
 def test_a_method_hides_no_regression_that_it_cannot_cause():
     night(NET, changed(fps=5), method=1)
     assert night(changed(ips=50), changed(fps=5)).exit_code == 3
-    assert night(NET, changed(fps=5, weights="v2", accuracy=0.7)).exit_code == 3
+    assert night(changed(weights="v2", accuracy=0.7), changed(fps=5)).exit_code == 3

@@ -17,7 +17,7 @@ from edge.analyse.pick import entries_of
 from edge.analyse.tuning import confirmed
 from edge.records.choice import Budget
 
-QUICKLY = ("--fps", 20, "--seconds", 0.1, "--source", "pattern")
+QUICKLY = ("--fps", 5, "--seconds", 0.2, "--source", "pattern")
 
 
 def run_snippet(edge, snippet, then):
@@ -36,7 +36,7 @@ def test_it_halves_the_cpu_time_of_onnx_runtimes_defaults(edge, data):
     assert winner["rounds"] == default["rounds"] == 3
     assert saving["cpu_time"]["value"] >= 0.5
     kept = winner["energy_j_per_image"]["value"] / default["energy_j_per_image"]["value"]
-    assert saving["energy"]["value"] == pytest.approx(1 - kept)
+    assert saving["energy"]["value"] == pytest.approx(1 - kept, abs=0.02)  # paired, not pooled
     assert saving["energy"]["low"] < 1 - kept < saving["energy"]["high"]
     assert tuning["power"]["basis"] == "estimated"
     applied = f"session.get_session_options().intra_op_num_threads == {winner['threads']}"
@@ -101,8 +101,8 @@ def test_a_governor_that_saves_power_is_found_and_put_back(edge, cpu, tmp_path):
     meter = add_hwmon(edge.sysfs, "ina219", shunt_resistor=10_000, in0_input=10, in1_input=5000)
     write_files(meter, power1_input=5_000_000, curr1_input=1000)
     (edge.home / "settings.yaml").write_text("sensor: {source: hwmon}")
-    edge.shorten(SENSOR_WINDOW_S=0.25, INSTANTS_WINDOW_S=0.25, IDLE_SETTLE_S=0)
-    arguments = (*QUICKLY, "--seconds", 0.25, "--rounds", 2, "--threads", 1, "--json")
+    edge.shorten(INSTANTS_WINDOW_S=0.4, IDLE_SETTLE_S=0)
+    arguments = (*QUICKLY, "--seconds", 0.4, "--rounds", 2, "--threads", 1, "--json")
     ticks = iter(range(10**9))
 
     def draw_power():
@@ -113,6 +113,7 @@ def test_a_governor_that_saves_power_is_found_and_put_back(edge, cpu, tmp_path):
     with edge.start("tune", tiny_model(tmp_path / "tiny.onnx"), *arguments) as tuner:
         until(draw_power, limit_s=300)
         tuning = json.loads(tuner.stdout.read())
+    assert tuning["winner"], tuning
     assert tuning["winner"]["governor"] == "powersave"
     assert tuning["savings"][0]["energy"]["value"] == pytest.approx(0.4, abs=0.1)
     assert tuning["shell"].startswith("echo powersave | sudo tee /sys/")

@@ -17,4 +17,4 @@ def model(tmp_path):
 @pytest.fixture
 def run(model):
     """The arguments of a short run."""
-    return ("run", model, "--source", "pattern", "--threads", 1, "--rounds", 1, "--seconds", 1)
+    return ("run", model, "--source", "pattern", "--threads", 1, "--rounds", 1, "--seconds", 0.6)

@@ -64,7 +64,9 @@ def replace_watts(step, meter_w):
 
 
 def test_a_sensor_calibrates_the_estimate_and_the_pmic_for_later_runs(pi, model, run):
-    replies = add_firmware(pi, pmic_read_adc=pmic_reply(2.0))
+    replies = add_firmware(
+        pi, pmic_read_adc=pmic_reply(2.0), measure_clock="frequency(0)=1500000000"
+    )
     wire_ina219(pi, watts=3.5, core_w=1.5, ohms=0.01, rails_file=str(replies / "pmic_read_adc"))
     calibration = pi.json("calibrate", model, "--seconds", 0.8)
     saved = yaml.safe_load((pi.home / "boards/pi5.yaml").read_text())

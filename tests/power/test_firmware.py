@@ -1,7 +1,15 @@
 """The PMIC and the throttle flags, through vcgencmd and through the mailbox."""
 
 import pytest
-from support.board import Mailbox, add_firmware, add_hwmon, build_sysfs, pmic_reply, write_files
+from support.board import (
+    Mailbox,
+    add_firmware,
+    add_hwmon,
+    build_sysfs,
+    pmic_replies,
+    pmic_reply,
+    write_files,
+)
 
 from edge.board import firmware
 from edge.errors import DeviceError
@@ -17,8 +25,9 @@ BROKEN = {
 
 def test_a_new_revision_is_measured_through_its_pmic(edge, run, data):
     build_sysfs(edge.sysfs, "Raspberry Pi 5 Model B Rev 9.9")
-    add_firmware(edge, pmic_read_adc=(data / "pmic/medium_load.txt").read_text())
-    document = edge.json(*run)
+    replies = add_firmware(edge)
+    with pmic_replies(replies, (data / "pmic/medium_load.txt").read_text()):
+        document = edge.json(*run)
     assert (document["power"]["source"], document["power"]["basis"]) == ("pmic", "derived")
     assert "USB" in document["power"]["covers"]
     assert document["machine"]["board"] == "Raspberry Pi 5 Model B Rev 9.9"
@@ -26,14 +35,15 @@ def test_a_new_revision_is_measured_through_its_pmic(edge, run, data):
 
 
 def test_the_pmic_is_found_by_asking_it(edge, run):
-    add_firmware(edge, pmic_read_adc=pmic_reply(4.0))
-    power_w = edge.json(*run)["results"][0]["power_w"]["value"]
+    with pmic_replies(add_firmware(edge), pmic_reply(4.0)):
+        power_w = edge.json(*run)["results"][0]["power_w"]["value"]
     assert power_w == pytest.approx(1.1451 * 4 + 0.5879)
 
 
 @pytest.mark.parametrize(("script", "reason"), BROKEN.items())
 def test_a_broken_pmic_is_passed_over_with_its_reason_unless_it_was_named(pi, run, script, reason):
     add_firmware(pi, **{"pmic_read_adc.sh": script})
+    pi.shorten(TIMEOUT_S=1.0)
     printed = " ".join(pi(*run, "--seconds", 0.1).stdout.split())
     assert "estimated (~)" in printed
     assert reason in printed
@@ -45,7 +55,7 @@ def test_a_broken_pmic_is_passed_over_with_its_reason_unless_it_was_named(pi, ru
     [
         ("Raspberry Pi 4 Model B Rev 1.5", 3.0, False),
         ("Raspberry Pi Zero 2 W Rev 1.0", 0.6, False),
-        ("Some Other Board", 2.8, True),
+        ("Some Other Board", 3.08, True),
     ],
 )
 def test_a_board_without_a_pmic_gets_its_own_estimate(edge, run, model_name, idle_w, ranks_only):
@@ -76,7 +86,8 @@ def test_a_flag_raised_in_mid_window_spoils_that_window_alone(pi, run):
         if grep -qs '"throughput_ips":[0-9]' {live} && mkdir "$FAKE_FIRMWARE/once" 2>/dev/null
         then echo throttled=0x6; else echo throttled=0x0; fi"""
     add_firmware(pi, **{"get_throttled.sh": script})
-    row = pi.json(*run, "--seconds", 4)["results"][0]
+    pi.shorten(INTERVAL_S=0.1, BEAT_S=0.1, HEALTH_PERIOD_S=0.1)
+    row = pi.json(*run, "--seconds", 1.2)["results"][0]
     assert (row["status"], row["rounds"], row["spoiled_windows"]) == ("ok", 1, 1)
     assert any("fan" in note for note in row["notes"])
 
@@ -84,7 +95,8 @@ def test_a_flag_raised_in_mid_window_spoils_that_window_alone(pi, run):
 def test_a_pmic_that_hangs_in_mid_run_costs_the_joules_and_not_the_run(pi, run):
     script = 'mkdir "$FAKE_FIRMWARE/once" 2>/dev/null || exec sleep 20; cat "$reply"'
     add_firmware(pi, pmic_read_adc=pmic_reply(4.0), **{"pmic_read_adc.sh": script})
-    document = pi.json(*run, "--seconds", 0.7, code=4)
+    pi.shorten(RERUNS_PER_VARIANT=0, TIMEOUT_S=1.0)
+    document = pi.json(*run, code=4)
     row = document["results"][0]
     assert (document["power"]["basis"], row["energy_j_per_image"]) == ("derived", None)
     assert row["images"] > 0

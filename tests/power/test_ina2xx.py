@@ -1,47 +1,24 @@
 """`edge run` on an INA219, read directly or through the kernel's driver."""
 
 import errno
-import itertools
-import threading
-from contextlib import contextmanager
 
 import pytest
 from support.board import (
     add_firmware,
     add_hwmon,
+    hwmon_readings,
     ina219_joules,
     pmic_reply,
     wire_ina219,
-    write_files,
     write_settings,
 )
 
 
-@contextmanager
-def changing(folder, *microwatts):
-    stop = threading.Event()
-
-    def change():
-        for value in itertools.cycle(microwatts):
-            write_files(folder, power1_input=value)
-            if stop.wait(0.013):
-                return
-
-    write_files(folder, power1_input=microwatts[0])
-    thread = threading.Thread(target=change)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-
-
 def test_a_known_waveform_gives_its_joules_within_one_percent(pi, run, tmp_path):
     wave = {"watts": 6.0, "ripple_w": 2.0}
-    wire_ina219(pi, bus=3, address=0x45, ohms=0.01, log=str(tmp_path / "wire"), **wave)
+    wire_ina219(pi, idle_w=3, bus=3, address=0x45, ohms=0.01, log=str(tmp_path / "wire"), **wave)
     add_firmware(pi, pmic_read_adc=pmic_reply(4.0))  # which must not be added to the input's
-    document = pi.json(*run, "--seconds", 3, "--fps", 5)
+    document = pi.json(*run, "--seconds", 2, "--fps", 10)
 
     assert (document["power"]["source"], document["power"]["basis"]) == ("ina219", "measured")
     assert (tmp_path / "wire").read_text() == "00 19 ff\n"
@@ -52,12 +29,12 @@ def test_a_known_waveform_gives_its_joules_within_one_percent(pi, run, tmp_path)
 
 
 def test_lost_transfers_and_a_reset_leave_a_counted_gap(pi, run, tmp_path):
-    wire_ina219(pi, glitch_every=30, log=str(tmp_path / "wire"), ohms=0.002)
-    document = pi.json(*run, "--seconds", 2)
+    wire_ina219(pi, idle_w=3, glitch_every=20, log=str(tmp_path / "wire"), ohms=0.002)
+    document = pi.json(*run, "--seconds", 1.5)
     assert document["results"][0]["dropped_samples"] >= 3
     traces = [window["trace"] for window in document["raw"]["windows"]]
     assert (tmp_path / "wire").read_text().count("00 19 ff") > 1
-    assert min(power_w for trace in traces for _, power_w in trace["power"]) > 4.9
+    assert min(power_w for trace in traces for _, power_w in trace["power"]) > 2.9
     assert document["results"][0]["power_w"]["value"] == pytest.approx(5, rel=0.01)
 
 
@@ -71,7 +48,8 @@ def test_lost_transfers_and_a_reset_leave_a_counted_gap(pi, run, tmp_path):
 )
 def test_a_clipped_stuck_or_hung_sensor_gives_no_joules(pi, run, setup, cause):
     wire_ina219(pi, **setup)
-    row = pi.json(*run, "--seconds", 0.7, code=4)["results"][0]
+    pi.shorten(RERUNS_PER_VARIANT=0)
+    row = pi.json(*run, code=4)["results"][0]
     assert (row["status"], row["energy_j_per_image"]) == ("invalid", None)
     assert any(cause in problem for problem in row["problems"])
     assert row["throughput_ips"]["value"] > 0
@@ -87,7 +65,7 @@ def test_a_shunt_that_carries_nothing_is_not_called_reversed(pi, run, shunt_word
 
 
 def test_sampling_resumes_after_a_hang(pi, run):
-    wire_ina219(pi, hang_at=3, hang_s=4)
+    wire_ina219(pi, idle_w=3, hang_at=3, hang_s=2)
     document = pi.json(*run)
     assert document["results"][0]["power_w"]["value"] == pytest.approx(5, rel=0.01)
 
@@ -129,18 +107,18 @@ def test_the_shunt_is_asked_for_only_once_a_chip_has_answered(pi, run):
 def test_a_sensor_that_is_merely_present_is_not_trusted(pi, run):
     wire_ina219(pi, configured=False)
     add_hwmon(pi.sysfs, "ina219", power1_input=5_000_000)
-    assert pi.json(*run)["power"]["basis"] == "estimated"
+    assert pi.json(*run, "--seconds", 0.05)["power"]["basis"] == "estimated"
 
 
 def test_a_battery_hat_may_read_backwards(pi, run):
-    wire_ina219(pi, watts=-4)
+    wire_ina219(pi, watts=-4, idle_w=-3)
     write_settings(pi, "sensor: {source: ina219, shunt_ohms: 0.1, reversed: true}")
     assert pi.json(*run)["results"][0]["power_w"]["value"] == pytest.approx(4, rel=0.01)
 
 
 def test_hwmon_needs_only_its_power_file(pi, run):
     add_hwmon(pi.sysfs, "cpu_thermal", temp1_input=50_000)
-    with changing(add_hwmon(pi.sysfs, "ina226"), 4_990_000, 5_010_000):
+    with hwmon_readings(add_hwmon(pi.sysfs, "ina226"), 4_990_000, 5_010_000):
         document = pi.json(*run, "--power", "hwmon")
     assert (document["power"]["source"], document["power"]["basis"]) == ("hwmon", "measured")
     assert document["results"][0]["power_w"]["value"] == pytest.approx(5, rel=0.01)
@@ -150,7 +128,7 @@ def test_a_chip_that_the_kernel_holds_is_read_through_hwmon_with_our_shunt(pi, r
     wire_ina219(pi, errno=errno.EBUSY, address=0x41, ohms=0.1)
     add_hwmon(pi.sysfs, "ina219", "1-0040", power1_input=9_000_000)
     chip = add_hwmon(pi.sysfs, "ina219", "1-0041", shunt_resistor=10_000, in0_input=100)
-    with changing(chip, 49_900_000, 50_100_000):
+    with hwmon_readings(chip, 49_900_000, 50_100_000):
         document = pi.json(*run)
     assert document["power"]["source"] == "hwmon"
     assert document["results"][0]["power_w"]["value"] == pytest.approx(5, rel=0.01)
@@ -158,8 +136,8 @@ def test_a_chip_that_the_kernel_holds_is_read_through_hwmon_with_our_shunt(pi, r
 
 def test_nonsense_from_hwmon_is_dropped_and_counted(pi, run):
     good = [5_000_000 + step for step in range(12)]
-    with changing(add_hwmon(pi.sysfs, "ina219"), *good, "nan", "", 0, 10**12):
-        row = pi.json(*run, "--power", "hwmon", "--seconds", 2)["results"][0]
+    with hwmon_readings(add_hwmon(pi.sysfs, "ina219"), *good, "nan", "", 0, 10**12):
+        row = pi.json(*run, "--power", "hwmon", "--seconds", 1)["results"][0]
     assert row["power_w"]["value"] == pytest.approx(5, rel=0.001)
     assert row["dropped_samples"] > 0
 
@@ -167,4 +145,5 @@ def test_nonsense_from_hwmon_is_dropped_and_counted(pi, run):
 def test_hwmon_clips_and_may_be_absent(pi, run):
     assert "new_device" in pi(*run, "--power", "hwmon", code=1).stderr
     add_hwmon(pi.sysfs, "ina219", power1_input=16_000_000, in0_input=320)
+    pi.shorten(RERUNS_PER_VARIANT=0)
     assert "smaller shunt" in pi(*run, "--power", "hwmon", "--seconds", 0.3, code=4).stdout

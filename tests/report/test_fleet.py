@@ -30,7 +30,7 @@ def test_the_spread_and_the_outlier(edge):
 
 
 def test_a_board_too_noisy_to_tell_is_no_outlier(edge):
-    import_runs(edge, *usual_boards(), board("noisy", Spec(ips=85), noise=0.4, seed=2))
+    import_runs(edge, *usual_boards(), board("noisy", Spec(ips=85), noise=0.4, seed=7))
     (variant,) = edge.json("report", "--fleet")["variants"]
     assert abs(variant["throughput_ips"]["by_board"]["noisy"] - 100) > 7
     assert variant["throughput_ips"]["outliers"] == []

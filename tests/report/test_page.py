@@ -36,7 +36,8 @@ def test_the_page_stands_alone_and_has_every_plot(edge):
     source = edge("report", "-f", "html").stdout
     html = Html(source)
 
-    assert (html.sections[0], html.sections[-1]) == ("Conclusion", "Method")
+    assert (html.sections[0], *html.sections[-2:]) == ("Conclusion", "Method", "Notes")
+    assert "preprocessing was raw, RGB" in html.texts[-1]
     assert html.texts[2].startswith("small FP32 on LiteRT is cheapest at peak: 0.0250 J/img")
     assert [caption.split()[:3] for caption in html.plots] == [
         ["Energy", "per", "image"],

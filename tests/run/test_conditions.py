@@ -24,12 +24,12 @@ def test_idle_and_streams_wait_for_a_held_clock_and_peak_rounds_do_not(edge, tmp
     build_sysfs(edge.sysfs, mhz=2400)
     clock_file = edge.sysfs / CPUFREQ / "scaling_cur_freq"
     wire_ina219(edge, watts=3.08, core_w=2.5, held_w=0.76, clock_file=str(clock_file))
-    edge.shorten(SENSOR_WINDOW_S=0.6)
+    edge.shorten(HEALTH_PERIOD_S=0.1)
 
     def run(*flags):
         model = tiny_model(tmp_path / "tiny.onnx")
         flags = ("run", model, "--threads", 1, "--seconds", 0.6, "--json", *flags)
-        with edge.start(*flags) as process, ondemand(edge.sysfs, process, hold_s=2):
+        with edge.start(*flags) as process, ondemand(edge.sysfs, process, hold_s=1.5):
             return json.loads(process.communicate()[0])
 
     document = run("--fps", 5, "--rounds", 1)
@@ -37,7 +37,7 @@ def test_idle_and_streams_wait_for_a_held_clock_and_peak_rounds_do_not(edge, tmp
     assert document["power"]["idle_w"] == pytest.approx(3.08, rel=0.01)
     assert stream["power_w"]["value"] == pytest.approx(3.08, rel=0.02)
     assert (peak["clock_mhz"], stream["clock_mhz"]) == (2400, 1500)
-    assert stream["warmup_ms"] < 1500
+    assert stream["warmup_ms"] < 1200
 
     document = run("--rounds", 3)
     assert document["power"]["idle_w"] == pytest.approx(3.08, rel=0.01)
@@ -98,7 +98,6 @@ def test_threads_follow_the_allowed_cores_and_more_are_refused(edge, tmp_path, l
 
 def test_a_sensor_that_does_not_rise_with_load_measures_nothing(edge, tmp_path):
     wire_ina219(edge, watts=1.2, ripple_w=0.1, core_w=0)
-    edge.shorten(SENSOR_WINDOW_S=0.5)
     flags = ("--rounds", 1, "--seconds", 0.3, "--threads", 1, "--fps", 10)
     document = edge.json("run", tiny_model(tmp_path / "tiny.onnx"), *flags, code=4)
 

@@ -159,7 +159,6 @@ def test_twins_tie_on_a_board_that_slows_as_the_run_goes_on(edge, tmp_path):
 def test_a_wall_clock_that_jumps_moves_no_figure(edge, tmp_path):
     edge.use_double("faulty_runtime", FAKE_CLOCK_JUMPS=1)
     wire_ina219(edge, watts=5, ripple_w=0.01)  # the model mostly sleeps, so no rise is due
-    edge.shorten(SENSOR_WINDOW_S=0.5)
     model = tiny_model(tmp_path / "takes20ms.onnx")
 
     (row,) = edge.json("run", model, "--rounds", 1, "--seconds", 1, "--threads", 1)["results"]
@@ -174,7 +173,6 @@ def test_a_wall_clock_that_jumps_moves_no_figure(edge, tmp_path):
 
 def test_no_worker_runs_during_an_idle_window(edge, tmp_path):
     wire_ina219(edge, idle_w=3)
-    edge.shorten(SENSOR_WINDOW_S=0.5)
     flags = ("--rounds", 2, "--seconds", 0.4, "--threads", 1, "--quiet")
     sightings = []
     with edge.start("run", tiny_model(tmp_path / "tiny.onnx"), *flags) as process:

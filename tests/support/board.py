@@ -1,7 +1,9 @@
 """A board for the `edge` fixture: its /sys, its firmware and its sensors."""
 
+import itertools
 import json
 import math
+import os
 import struct
 import threading
 import time
@@ -70,6 +72,40 @@ def add_hwmon(root, name, device=None, **files):
     if device:
         (folder / "device").symlink_to(write_files(root / "bus/i2c/devices" / device))
     return folder
+
+
+@contextmanager
+def following_the_load(write):
+    """Keeps calling `write` with whether a command's workers are at work."""
+    stop, load = threading.Event(), Load(os.getpid(), of_workers=True)
+
+    def follow():
+        while not stop.wait(0.013):
+            write(load.is_working(within_s=0.15))
+
+    write(False)
+    thread = threading.Thread(target=follow)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def hwmon_readings(chip, *microwatts):
+    """The chip cycles through these under load, and through half of the first two at idle."""
+    loaded, idle = itertools.cycle(microwatts), itertools.cycle(uw // 2 for uw in microwatts[:2])
+    return following_the_load(
+        lambda works: write_files(chip, power1_input=next(loaded if works else idle))
+    )
+
+
+def pmic_replies(firmware, loaded):
+    """The PMIC gives that reply under load, and a lower one at idle."""
+    return following_the_load(
+        lambda works: write_files(firmware, pmic_read_adc=loaded if works else pmic_reply(2.0))
+    )
 
 
 def write_settings(edge, text):

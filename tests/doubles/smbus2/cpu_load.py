@@ -9,9 +9,13 @@ _LEAST_CPU_S = 0.01  # more than a vcgencmd double uses in its life
 
 
 class Load:
-    """The CPU use of one process's descendants, however deep."""
+    """The CPU use of one process's descendants, however deep.
 
-    def __init__(self, pid):
+    `of_workers` leaves out those that have had children, such as the command that samples.
+    """
+
+    def __init__(self, pid, of_workers=False):
+        self._of_workers = of_workers
         self._family, self._seen, self._used_s = {pid}, set(), {}
         self._looked_s, self._worked_s = time.monotonic(), float("-inf")
 
@@ -46,4 +50,6 @@ class Load:
                 if int(parent) in self._family and pid not in self._family:
                     self._family.add(pid)
                     self._used_s[pid] = 0.0
+                    if self._of_workers:
+                        self._used_s.pop(int(parent), None)
         self._seen = pids
