@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from edge.records.results import Row, Summary, VariantId
+from edge.tasks import quality_of
 
 BASELINE_RUNS = 5
 
@@ -53,6 +54,9 @@ def is_sound(run: Summary) -> bool:
 def _is_wanted(row: Row, results: Sequence[Result]) -> bool:
     if not results:
         return True
-    is_first_accuracy = row.accuracy is not None and not any(s.row.accuracy for s in results)
-    has_room = len(results) < BASELINE_RUNS and row.sha256 == results[0].row.sha256
-    return has_room or is_first_accuracy
+    is_first_accuracy = bool(quality_of(row)) and not any(quality_of(it.row) for it in results)
+    is_first_control = bool(row.control) and not any(it.row.control for it in results)
+    has_room = bool(row.images) and sum(bool(it.row.images) for it in results) < BASELINE_RUNS
+    return is_first_accuracy or (
+        row.sha256 == results[0].row.sha256 and (has_room or is_first_control)
+    )

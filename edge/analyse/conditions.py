@@ -70,6 +70,20 @@ def method_moves(before: Result, after: Result) -> bool:
     return is_refitted or is_rescored or (after.row.fps is not None and not is_untouched)
 
 
+def setup_changes(before: Summary, after: Summary) -> tuple[bool, bool]:
+    """Whether the software that runs a model has changed, and whether the board's system has."""
+    old, new = before.machine, after.machine
+    systems = {(it.os, it.kernel, it.firmware, it.governor, it.cores) for it in (old, new)}
+    old_mhz, new_mhz = (
+        max((r.clock_mhz or 0 for r in run.results), default=0) for run in (before, after)
+    )
+    return old.packages != new.packages, len(systems) > 1 or new_mhz < 0.97 * old_mhz
+
+
+def is_busier(run: Summary, other: Summary) -> bool:
+    return run.conditions.other_cores - other.conditions.other_cores >= _NOTABLE_CORES
+
+
 def _is_one_board(before: Summary, after: Summary) -> bool:
     old, new = before.machine, after.machine
     were_here = "import" not in (before.origin, after.origin) and old.serial == new.serial

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from edge.analyse.against import against_of
 from edge.analyse.conditions import conditions_of
 from edge.analyse.doubts import with_doubts
 from edge.analyse.row import row_of
@@ -30,7 +31,12 @@ class Analysis(Tally):
             replace(row_of(variant, own, self), **self._scores.get(variant.model, {}))
             for variant, own in zip(plan.variants, series, strict=True)
         ]
-        rows = with_doubts(rows, series, self.raw)
+        rows = [
+            replace(row, against=against_of(row, variant, own.pairs, self.raw, self.meter))
+            for row, variant, own in zip(
+                with_doubts(rows, series, self.raw), plan.variants, series, strict=True
+            )
+        ]
         error = self.meter.fit.error if self.meter.fit else None
         return Document(
             id=plan.id,

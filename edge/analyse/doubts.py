@@ -23,7 +23,8 @@ def with_doubts(rows: Sequence[Row], series: Sequence[Series], raw: RawRun) -> l
     )
     judged = []
     for row, own, variant in zip(rows, series, raw.plan.variants, strict=True):
-        doubts = [*_of_windows(row, own), *_of_answers(row, evaluations.get(variant.model))]
+        timing = _of_windows(row, own, raw.plan.accuracy_only)
+        doubts = [*timing, *_of_answers(row, evaluations.get(variant.model))]
         if raw.plan.models[variant.model].untrained:
             doubts.append(Kind.UNTRAINED.doubt())
         if is_cut_short:
@@ -34,11 +35,15 @@ def with_doubts(rows: Sequence[Row], series: Sequence[Series], raw: RawRun) -> l
     return judged
 
 
-def _of_windows(row: Row, series: Series) -> Iterator[Doubt]:
+def _of_windows(row: Row, series: Series, is_untimed: bool) -> Iterator[Doubt]:
     if series.failure:
         yield Kind.FAILURE.doubt(cause=series.failure)
+    elif is_untimed:
+        yield Kind.NOT_TIMED.doubt()
     elif not series.is_valid:
         yield from series.causes or [Kind.NOT_MEASURED.doubt()]
+    if series.shared_the_machine:
+        yield Kind.SHARED_MACHINE.doubt()
     dropped = row.dropped_frames or 0
     if row.throughput_ips and dropped > _MOST_DROPPED * (row.images + dropped):
         yield Kind.DROPS_FRAMES.doubt(rate=row.throughput_ips.value, fps=row.fps)

@@ -24,10 +24,12 @@ def judge_night(
     judge: Judge, baseline: Sequence[Summary], recent: Sequence[Summary], run: Summary
 ) -> Night:
     """`recent` is the series' latest runs before this one. All lists are oldest first."""
-    nights = NightNoise(_eras(baseline, recent))
+    eras = _eras(baseline, recent)
     comparable = [_without_moved_rows(earlier, run) for earlier in baseline]
-    comparison = replace(judge, nights=nights).compare(comparable, run)
+    comparison = replace(judge, nights=NightNoise(eras), recent=eras[-1]).compare(comparable, run)
     if EXIT_CODES[comparison.verdict] != ExitCode.OK:
+        return Night(comparison, list(baseline))
+    if not is_sound(run):  # its pairs passed on a busy board, but its own figures are no baseline
         return Night(comparison, list(baseline))
     if comparable != list(baseline):
         return Night(comparison, [run], starts_afresh=True)

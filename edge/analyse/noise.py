@@ -35,11 +35,14 @@ def cost(row: Row, metric: Metric) -> Interval | None:
 
 
 def round_noise(row: Row, metric: Metric) -> float:
-    """The relative standard error that a row's rounds show."""
-    interval = cost(row, metric)
+    return standard_error(cost(row, metric), row.rounds)
+
+
+def standard_error(interval: Interval | None, rounds: int) -> float:
+    """Relative to the figure."""
     if interval is None or interval.low is None or interval.high is None:
         return 0.0
-    return (interval.high - interval.low) / (2 * interval.value * t_quantile(row.rounds - 1))
+    return (interval.high - interval.low) / (2 * interval.value * t_quantile(max(1, rounds - 1)))
 
 
 def unseen_noise(rows: Sequence[Row], metric: Metric) -> float:

@@ -7,11 +7,17 @@ from msgspec.structs import astuple, replace
 
 from edge.analyse.series import Measurement, Series, Tally
 from edge.analyse.spoilage import throttled_by_heat
-from edge.analyse.statistics import pooled_ratio, weighted_quantiles, widening
+from edge.analyse.statistics import (
+    mean_interval,
+    paired_ratio,
+    pooled_ratio,
+    weighted_quantiles,
+    widening,
+)
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.records.model import Model
 from edge.records.raw import Plan, Stages, Variant, Work
-from edge.records.results import P99_FRAMES, Interval, Latency, Preprocessing, Row, Soak
+from edge.records.results import P99_FRAMES, Controlled, Interval, Latency, Preprocessing, Row, Soak
 
 _COLD_S = 10.0
 _SUSTAINED_SHARE = 0.25
@@ -84,6 +90,7 @@ def _with_speed(row: Row, usable: Sequence[Measurement], plan: Plan) -> Row:
     return replace(
         row,
         images=sum(images),
+        control=_control(works),
         by_round=[it.figures for it in usable],
         dropped_frames=None if row.fps is None else sum(work.dropped for work in works),
         throughput_ips=_positive(images, durations_s, plan),
@@ -94,6 +101,15 @@ def _with_speed(row: Row, usable: Sequence[Measurement], plan: Plan) -> Row:
         load_ms=1000 * median(work.load_end_s - work.load_start_s for work in works),
         warmup_ms=1000 * median(_warmup_s(it) for it in usable),
         peak_rss_mb=max(work.peak_rss_mb for work in works),
+    )
+
+
+def _control(works: Sequence[Work]) -> Controlled | None:
+    if not (controls := [work.control for work in works if work.control]):
+        return None
+    control_ms = [each.control_ms for each in controls]
+    return Controlled(
+        mean_interval(control_ms), paired_ratio([each.frame_ms for each in controls], control_ms)
     )
 
 

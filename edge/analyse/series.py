@@ -17,6 +17,8 @@ from edge.records.results import Interval, Round, Row
 
 ENOUGH_CLEAN_ROUNDS = 3
 _UNSEEING = (Kind.SENSOR_STUCK, Kind.SENSOR_BLIND)
+# These fall on both sides of a pair alike.
+_SHARED = (Kind.CROWDED, Kind.OTHERS_DRAW, Kind.STALL, Kind.CPU_QUOTA)
 
 Figure = Callable[[Round], float | None]
 
@@ -50,6 +52,8 @@ class Series:
     clean: list[Measurement] = field(default_factory=list)
     spoiled: list[Measurement] = field(default_factory=list)
     causes: list[Doubt] = field(default_factory=list)
+    pairs: list[Window] = field(default_factory=list)
+    shared_the_machine: bool = False
 
     @property
     def is_valid(self) -> bool:
@@ -81,10 +85,17 @@ class Tally:
         if window.variant is None:
             return self._add_idle(window, known)
         series = self._series[window.variant]
+        if window.old:
+            series.pairs.append(window)
+            if not self.plan.is_gate:  # a nightly's own figures come from its ordinary rounds
+                return []
         if (work := window.work) is None:
             series.failure = window.failure
             return []
         causes = [*spoilers(window, self.plan, self.meter, self._idle), *known]
+        if window.old:
+            series.shared_the_machine |= any(cause.kind in _SHARED for cause in causes)
+            causes = [cause for cause in causes if cause.kind not in _SHARED]
         series.causes += [cause for cause in causes if cause not in series.causes]
         measurement = Measurement(window, work, None)
         if self._idle and any(cause.kind in _UNSEEING for cause in causes):
@@ -113,6 +124,7 @@ class Tally:
                 each.failure,
                 spoiled=[Measurement(it.window, it.work, None) for it in each.clean + each.spoiled],
                 causes=list(dict.fromkeys([blind, *each.causes])),
+                pairs=each.pairs,
             )
             for each in self._series
         ]

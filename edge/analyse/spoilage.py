@@ -40,7 +40,9 @@ def _blindness(window: Window, plan: Plan, idle: Window | None) -> Doubt | None:
     loaded_w, idle_w = _readings(window), _readings(idle)
     if len(set(loaded_w)) == 1 and set(loaded_w) == set(idle_w):
         return Kind.SENSOR_STUCK.doubt(sensor=plan.meter.source)
-    if plan.method < 2 or not is_loaded(window) or min(len(loaded_w), len(idle_w)) < LEAST_SAMPLES:
+    if plan.method < 2 or not is_loaded(window) or others_draw(idle):
+        return None
+    if min(len(loaded_w), len(idle_w)) < LEAST_SAMPLES:
         return None
     rise_w = fmean(loaded_w) - fmean(idle_w)
     error_w = math.sqrt(sum(variance(each) / len(each) for each in (loaded_w, idle_w)))

@@ -45,6 +45,10 @@ def paired_ratio(
 ) -> Interval:
     """The geometric mean of the rounds' ratios. What moved both sides of a round cancels."""
     logs = [math.log(top / bottom) for top, bottom in zip(tops, bottoms, strict=True)]
+    return ratio_of_logs(logs, widening)
+
+
+def ratio_of_logs(logs: Sequence[float], widening: float = 1.0) -> Interval:
     mean = pooled_ratio(logs, [1.0] * len(logs), widening)
     return Interval(*(math.exp(min(end, 50)) for end in astuple(mean) if end is not None))
 

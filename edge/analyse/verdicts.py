@@ -11,11 +11,13 @@ from msgspec.structs import replace
 
 from edge.analyse import conditions
 from edge.analyse.baseline import Key, Result, by_variant, identity, references
-from edge.analyse.noise import COSTS, NightNoise, cost, round_noise, unseen_noise
+from edge.analyse.noise import COSTS, NightNoise, cost, round_noise, standard_error, unseen_noise
 from edge.analyse.statistics import t_quantile
 from edge.errors import ExitCode
-from edge.records.raw import Evaluation, RawRun
+from edge.records.doubts import Kind
+from edge.records.raw import Evaluation, Limits, RawRun
 from edge.records.results import (
+    Cause,
     Change,
     Comparison,
     Metric,
@@ -25,16 +27,19 @@ from edge.records.results import (
     Verdict,
 )
 from edge.tasks import TASKS, quality_of
-from edge.tasks.task import Task
-
-DEFAULT_MIN_EFFECT = 0.05
-DEFAULT_MIN_ACCURACY_EFFECT = 0.01
+from edge.tasks.task import Quality, Task
 
 # In standard errors. A nightly tests every row and metric every night, from few nights' noise.
 # benchmarks/nightly_alarms.py gives the false alarms and the catches that follow.
 NIGHTLY_LIMIT = 4.5
 ONE_OFF_LIMIT = 3.0
 _ACCURACY_LIMIT = 1.96
+# How far a frame's time over the control's moves between nights. With the same software on both,
+# a slower runtime is the less likely cause, so it takes more to show one.
+_CONTROL_NOISE, _CONTROL_NOISE_UNCHANGED = 0.01, 0.04
+_MOST_DRIFT = 0.25  # a board that is this much slower for no known reason gets no verdict
+_NIGHTS_OF_A_SLOW_BOARD = 3
+_TIMED: tuple[Metric, ...] = ("energy_j_per_image", "throughput_ips")
 
 UNMATCHED = ("missing", "new")
 
@@ -52,10 +57,10 @@ EXIT_CODES: dict[Verdict, ExitCode] = {
 @dataclass(frozen=True)
 class Judge:
     load: Callable[[str], RawRun]  # by id, for each image's answer
-    min_effect: float | None = None
-    min_accuracy_effect: float | None = None
+    limits: Limits = field(default_factory=Limits)
     limit: float = NIGHTLY_LIMIT
     nights: NightNoise = field(default_factory=NightNoise)
+    recent: Sequence[Summary] = ()  # the judged runs under this baseline, oldest first
 
     def compare(self, baseline: Sequence[Summary], run: Summary) -> Comparison:
         known = references(baseline)
@@ -75,6 +80,15 @@ class Judge:
         row = now.row
         if row.status == "failed":
             return _entry(row, "failed", problems=row.problems)
+        entry = (
+            self._by_pairs(key, before, now) if row.against else self._by_nights(key, before, now)
+        )
+        if row.at_chance and any(quality_of(result.row) for result in before):
+            entry = replace(entry, verdict="regression")
+        return self._while_alarmed(key, row, self._held_to_the_floor(row, entry))
+
+    def _by_nights(self, key: Key, before: list[Result], now: Result) -> VariantComparison:
+        row = now.row
         if not before:
             is_ok = row.status == "ok"
             return _entry(row, "new") if is_ok else _entry(row, "no verdict", problems=row.problems)
@@ -82,12 +96,118 @@ class Judge:
         judged = [self._cost(key, metric, before, now, bool(doubts)) for metric in COSTS]
         judged.append(self._accuracy(before, now))
         changes = [change for change, _ in judged if change]
-        problems = list(dict.fromkeys(doubts + [text for _, texts in judged for text in texts]))
-        verdicts = [change.verdict for change in changes]
-        if row.at_chance and any(result.row.accuracy for result in before):
-            verdicts.append("regression")
-        verdict = gravest([*verdicts, "no verdict" if problems else "unchanged"])
-        return _entry(row, verdict, changes, problems)
+        problems = doubts + [text for _, texts in judged for text in texts]
+        entry = _judged(row, changes, problems)
+        return entry if problems else self._with_control(key, before, now, entry)
+
+    def _by_pairs(self, key: Key, before: list[Result], now: Result) -> VariantComparison:
+        row, against = now.row, now.row.against
+        assert against
+        if not before:  # a gate, whose row is invalid only for what does not fall on both sides
+            return _judged(row, against.changes, [*row.problems, *against.problems])
+        accuracy, problems = self._accuracy(before, now)
+        problems += [d.text for d in row.doubts if d.kind is Kind.AT_CHANCE]
+        changes = [*against.changes, *filter(None, [accuracy])]
+        entry = _judged(row, changes, [*against.problems, *problems])
+        # Both files ran on tonight's software and board, so only the nights can judge those.
+        if entry.verdict != "regression" and any(conditions.setup_changes(before[0].run, now.run)):
+            by_nights = self._by_nights(key, before, now)
+            return by_nights if by_nights.verdict == "regression" else entry
+        return entry
+
+    def _with_control(
+        self, key: Key, before: list[Result], now: Result, entry: VariantComparison
+    ) -> VariantComparison:
+        """Puts a slowdown down to the runtime or to the board, by the fixed control workload."""
+        earlier = [result.row.control for result in before if result.row.control]
+        tonight, least = now.row.control, self.limits.min_effect
+        slowdown = next((-c.change for c in entry.changes if c.metric == "throughput_ips"), 0.0)
+        if not (earlier and tonight) or slowdown <= least:
+            return entry
+        software_changed, board_changed = conditions.setup_changes(before[0].run, now.run)
+        relative = tonight.relative_time.value / median(c.relative_time.value for c in earlier)
+        noise = max(
+            _CONTROL_NOISE if software_changed else _CONTROL_NOISE_UNCHANGED,
+            standard_error(tonight.relative_time, now.row.rounds),
+        )
+        verdict: Verdict
+        if math.log(relative) > max(
+            math.log1p(least), self.limit * noise * math.sqrt(1 + 1 / len(earlier))
+        ):
+            cause: Cause = "runtime"
+            verdict = "regression"
+        elif not any(c.verdict == "regression" for c in entry.changes if c.metric in _TIMED):
+            return entry
+        else:
+            level_ms = median(control.control_ms.value for control in earlier)
+            is_slow = tonight.control_ms.value > (1 + least) * level_ms
+            if not is_slow and relative > 1 + least and software_changed:
+                return replace(entry, cause="runtime")
+            is_alarm = is_slow and (board_changed or self._stays_slow(key, level_ms))
+            cause = "board" if is_alarm or (is_slow and slowdown > _MOST_DRIFT) else "drift"
+            verdict = (
+                "regression"
+                if is_alarm
+                else "no verdict"
+                if slowdown > _MOST_DRIFT
+                else "unchanged"
+            )
+        changes = [
+            replace(change, verdict=verdict)
+            if change.metric in _TIMED
+            and _worsening(change) > least
+            and _follows(change, slowdown, least)
+            else change
+            for change in entry.changes
+        ]
+        return replace(_judged(now.row, changes, []), cause=cause)
+
+    def _stays_slow(self, key: Key, level_ms: float) -> bool:
+        nights = self.recent[1 - _NIGHTS_OF_A_SLOW_BOARD :]
+        rows = [by_variant(run.results).get(key) for run in nights]
+        limit_ms = (1 + 2 * self.limits.min_effect) * level_ms
+        return (
+            len(rows) == _NIGHTS_OF_A_SLOW_BOARD - 1
+            and all(
+                row
+                and row.status == "ok"
+                and row.control
+                and row.control.control_ms.value > limit_ms
+                for row in rows
+            )
+            and not any(conditions.is_busier(run, self.recent[0]) for run in nights)
+        )
+
+    def _held_to_the_floor(self, row: Row, entry: VariantComparison) -> VariantComparison:
+        least, quality = self.limits.min_accuracy, quality_of(row)
+        if least is None or (quality and quality.value >= least):
+            return entry
+        problem = (
+            quality.under(least) if quality else "it has no accuracy to hold to --min-accuracy"
+        )
+        verdict = gravest([entry.verdict, "regression" if quality else "no verdict"])
+        return replace(entry, verdict=verdict, problems=[problem, *entry.problems])
+
+    def _while_alarmed(self, key: Key, row: Row, entry: VariantComparison) -> VariantComparison:
+        """An alarm ends when a night shows that it is fixed, not when a night cannot tell."""
+        last = next(
+            (
+                run
+                for run in reversed(self.recent)
+                if run.check and run.check.exit_code != ExitCode.FAILED
+            ),
+            None,
+        )
+        if entry.verdict == "regression" or not (last and last.check):
+            return entry
+        keys = list(by_variant(last.results))
+        alarmed = {keys[index]: last.results[index].sha256 for index in last.check.regressed}
+        least = self.limits.min_effect
+        is_worse = any(_worsening(c) > least for c in entry.changes if c.metric != "accuracy")
+        if alarmed.get(key) != row.sha256 or not (is_worse or entry.verdict == "no verdict"):
+            return entry
+        problem = f"the regression of run {last.id} stands, as this run does not show it fixed"
+        return replace(entry, verdict="regression", problems=[problem, *entry.problems])
 
     def _cost(
         self, key: Key, metric: Metric, before: list[Result], now: Result, in_doubt: bool
@@ -104,8 +224,8 @@ class Judge:
         ratio = figure.value / level
         noise = self._noise(key, metric, [row for _, row in before], now)
         worsening = 1 - ratio if metric == "throughput_ips" else ratio - 1
-        least = DEFAULT_MIN_EFFECT if self.min_effect is None else self.min_effect
-        verdict = _verdict(worsening, least, is_significant=abs(math.log(ratio)) > noise)
+        least = self.limits.min_effect
+        verdict = verdict_on(worsening, least, is_significant=abs(math.log(ratio)) > noise)
         causes = conditions.allowances(before, now, metric) if verdict == "regression" else {}
         is_explained = bool(causes) and worsening - sum(causes.values()) <= least
         if is_explained or (in_doubt and metric != "peak_rss_mb"):
@@ -137,13 +257,12 @@ class Judge:
 
     def _accuracy(self, before: list[Result], now: Result) -> tuple[Change | None, list[str]]:
         first = next((result for result in before if quality_of(result.row)), None)
-        if first is None or (old := quality_of(first.row)) is None:
+        if first is None:
             return None, []
-        if quality_of(now.row) is None:
+        if (quality := quality_of(now.row)) is None:
             return None, now.row.problems or ["accuracy was not taken this time: give --data"]
-        task, answers = self._answers(now)
-        least = self.min_accuracy_effect
-        return accuracy_change(task, old.value, self._answers(first)[1], answers, least), []
+        (_, old), (task, new) = self._answers(first), self._answers(now)
+        return accuracy_change(task, quality, old, new, self.limits.min_accuracy_effect), []
 
     def _answers(self, result: Result) -> tuple[Task, Evaluation]:
         raw = self.load(result.run.id)
@@ -153,13 +272,12 @@ class Judge:
 
 
 def accuracy_change(
-    task: Task, level: float, before: Evaluation, after: Evaluation, least: float | None
+    task: Task, quality: Quality, before: Evaluation, after: Evaluation, least: float
 ) -> Change:
-    change, standard_error = task.quality_change(before, after)
-    noise = _ACCURACY_LIMIT * standard_error if change else 0.0
-    least = DEFAULT_MIN_ACCURACY_EFFECT if least is None else least
-    verdict = _verdict(-change, least, is_significant=abs(change) > noise)
-    figures = {"before": level, "after": level + change, "change": change}
+    change, error = task.quality_change(before, after)
+    noise = _ACCURACY_LIMIT * error if change else 0.0
+    verdict = verdict_on(-change, least, is_significant=abs(change) > noise)
+    figures = {"before": quality.value - change, "after": quality.value, "change": change}
     return Change(metric="accuracy", **figures, noise=noise, verdict=verdict)
 
 
@@ -174,7 +292,7 @@ def gravest(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=get_args(Verdict).index, default="no verdict")
 
 
-def _verdict(worsening: float, least: float, is_significant: bool) -> Verdict:
+def verdict_on(worsening: float, least: float, is_significant: bool) -> Verdict:
     if not is_significant or abs(worsening) <= least + 1e-9:
         return "unchanged"
     return "regression" if worsening > 0 else "improvement"
@@ -193,6 +311,21 @@ def _doubts(before: Result, now: Result) -> list[str]:
     if now.row.fps is not None and len(films) > 1:
         doubts.append("only one of the streams came from the camera: name one with --source")
     return doubts
+
+
+def _worsening(change: Change) -> float:
+    return -change.change if change.metric in ("throughput_ips", "accuracy") else change.change
+
+
+def _follows(change: Change, slowdown: float, least: float) -> bool:
+    """Whether the time explains it. Watts that rose too are no matter for the control."""
+    return change.metric == "throughput_ips" or (1 + change.change) * (1 - slowdown) <= 1 + least
+
+
+def _judged(row: Row, changes: Sequence[Change], problems: Sequence[str]) -> VariantComparison:
+    verdicts = [change.verdict for change in changes]
+    verdict = gravest([*verdicts, "no verdict" if problems else "unchanged"])
+    return _entry(row, verdict, changes, list(dict.fromkeys(problems)))
 
 
 def _entry(

@@ -1,5 +1,9 @@
 """Turns a request's options into the variants to measure and the length of their windows."""
 
+from pathlib import Path
+
+from msgspec.structs import replace
+
 from edge.board.cpu import usable_cores
 from edge.config.suite import Options
 from edge.errors import InputError
@@ -39,6 +43,41 @@ def variant_of(models: list[Model], index: int, threads: int, fps: float | None)
     # Spinning speeds up a flat-out loop, and only burns power between paced frames.
     spinning = fps is None and RUNTIMES[models[index].runtime].spins
     return Variant(model=index, threads=threads, fps=fps, spinning=spinning)
+
+
+def paired_with(variants: list[Variant], models: list[Model], olds: list[Model]) -> list[Variant]:
+    """Each variant with its old file. The old models follow the new ones in the plan."""
+    if broken := next((old for old in olds if old.failure), None):
+        raise InputError(f"--against {broken.file} cannot be run: {broken.failure}")
+    partners = [len(models) + _partner(model, olds, len(models) == 1) for model in models]
+    return [replace(each, against=partners[each.model], spinning=False) for each in variants]
+
+
+def as_old(model: Model) -> Model:
+    """In a family of its own, so that no new file takes it for its FP32 reference."""
+    return replace(model, family=f"{model.family} (old)")
+
+
+def _partner(model: Model, olds: list[Model], is_alone: bool) -> int:
+    if model.failure or (is_alone and len(olds) == 1):
+        return 0
+    alike = [
+        old for old in olds if (old.runtime, old.precision) == (model.runtime, model.precision)
+    ]
+    tests = (
+        lambda old: True,
+        lambda old: old.name == model.name,
+        lambda old: Path(old.file).name == Path(model.file).name,
+    )
+    for test in tests:
+        if len(found := list(filter(test, alike))) == 1:
+            return olds.index(found[0])
+    kind = f"{model.precision.upper()} file for {RUNTIMES[model.runtime].title}"
+    has = f"more than one {kind}, and none has its name" if alike else f"no {kind}"
+    raise InputError(
+        f"nothing matches {model.file}: --against holds {has}. "
+        "Give two single files, which always pair."
+    )
 
 
 def describe_variant(model: Model, variant: Variant) -> str:

@@ -48,8 +48,8 @@ def read_models(
 
 def read_frames(
     options: Options, size: tuple[int, int], models: list[Model]
-) -> tuple[str, NDArray[Any]]:
-    """The source's name, and the frames that every variant gets at peak."""
+) -> tuple[str, str | None, NDArray[Any]]:
+    """The source's name, a note on the camera, and the frames that every variant gets at peak."""
     # A runtime that has just read a model has a fork server running, which saves starting one.
     runtime = next((model.runtime for model in models if not model.failure), None)
     try:
@@ -115,8 +115,10 @@ def _model_job(file: ModelFile, options: Options, send: Send) -> Model:
     return probe(model)
 
 
-def _frames_job(options: Options, size: tuple[int, int], _: Send) -> tuple[str, NDArray[Any]]:
+def _frames_job(
+    options: Options, size: tuple[int, int], _: Send
+) -> tuple[str, str | None, NDArray[Any]]:
     from edge.frames.source import choose_source, take_frames
 
-    source = choose_source(options)
-    return source, take_frames(source, size, POOL_FRAMES)
+    source, note = choose_source(options)
+    return source, note, take_frames(source, size, POOL_FRAMES)

@@ -1,7 +1,8 @@
 """A whole run: rounds until the intervals are tight, with each window stored as it ends."""
 
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, nullcontext, suppress
 
 from msgspec.structs import replace
 
@@ -12,13 +13,16 @@ from edge.bench.bench import Bench, open_bench
 from edge.bench.live import Watcher
 from edge.bench.schedule import Schedule
 from edge.config.targets import Request
+from edge.errors import DeviceError
 from edge.records.raw import Origin, Plan, Window
-from edge.records.results import Document
+from edge.records.results import Document, Row
 from edge.store.store import Store, open_store
 
 _WORKER_OVERHEAD_S = 0.3  # start, load and warm-up, until a round has been timed
 _DEFAULT_CAP_ROUNDS = 8
 _LEAST_CAP_S = 20.0
+_PAIRED_CAP_S = 10.0  # for each variant
+_LEAST_PAIRS_BEFORE_THE_CAP = 8
 _SUMMARY_GROWTH = 1.2  # a summary pools every window, so a long run makes them ever more rarely
 
 
@@ -28,14 +32,19 @@ def profile(
     scheduled: bool = False,
     watcher: Watcher | None = None,
     run_id: str | None = None,
+    with_old_files: Callable[[Plan], Plan] = lambda plan: plan,
 ) -> Document:
     """Measure and store a run. KeyboardInterrupt ends it early, with its finished windows."""
-    with open_store() as store, open_bench(request, watcher, origin, run_id) as bench:
-        return _Run(bench, replace(bench.plan, scheduled=scheduled), store).take()
+    with ExitStack() as stack:
+        store = None
+        with suppress(DeviceError) if request.old_files else nullcontext():  # a gate needs none
+            store = stack.enter_context(open_store())
+        bench = stack.enter_context(open_bench(request, watcher, origin, run_id))
+        return _Run(bench, with_old_files(replace(bench.plan, scheduled=scheduled)), store).take()
 
 
 class _Run:
-    def __init__(self, bench: Bench, plan: Plan, store: Store) -> None:
+    def __init__(self, bench: Bench, plan: Plan, store: Store | None) -> None:
         self._bench = bench
         self._plan = plan
         self._store = store
@@ -44,28 +53,75 @@ class _Run:
         default_cap_s = max(_LEAST_CAP_S, _DEFAULT_CAP_ROUNDS * self._round_s)
         self._cap_s = bench.options.max_seconds or default_cap_s
         self._started_s = time.monotonic()
+        self._rows: list[Row] = []
 
     def take(self) -> Document:
-        schedule, analysis = self._schedule, self._schedule.analysis
-        self._store.insert(analysis.raw, summarise(analysis.document()))
-        summarised = 0
+        analysis = self._schedule.analysis
+        if self._store:
+            self._store.insert(analysis.raw, summarise(analysis.document()))
         with suppress(KeyboardInterrupt):
-            while (active := schedule.active()) and self._wants_round(active):
-                self._show_progress()
-                schedule.take_round(active)
-                self._round_s = (time.monotonic() - self._started_s) / schedule.rounds
-                if schedule.rounds >= _SUMMARY_GROWTH * summarised:
-                    summary, summarised = summarise(analysis.document()), schedule.rounds
-                    self._store.save_summary(summary)
-                    self._bench.publisher.results = summary.results
+            if not (self._plan.is_gate or self._plan.accuracy_only):
+                self._take_rounds()
+            if not self._plan.accuracy_only:
+                self._take_paired_rounds()
             analysis.raw.status = "complete"
-        document = analysis.document()
-        self._store.save_summary(summarise(document))
+        return self._publish()
+
+    def _take_rounds(self) -> None:
+        schedule, published = self._schedule, 0
+        while (active := schedule.active()) and self._wants_round(active):
+            self._show_progress()
+            schedule.take_round(active)
+            self._round_s = (time.monotonic() - self._started_s) / schedule.rounds
+            if schedule.rounds >= _SUMMARY_GROWTH * published:
+                self._publish()
+                published = schedule.rounds
+
+    def _take_paired_rounds(self) -> None:
+        """Until each verdict against an old file is clear."""
+        plan, schedule = self._plan, self._schedule
+        fixed = plan.rounds if plan.is_gate else None
+        waiting = [
+            index for index, variant in enumerate(plan.variants) if variant.against is not None
+        ]
+        started_s, max_s = time.monotonic(), self._bench.options.max_seconds
+        cap_s = max_s or _PAIRED_CAP_S * len(waiting)
+        taken = 0
+        while waiting := [index for index in waiting if not self._is_decided(index, bool(fixed))]:
+            elapsed_s = time.monotonic() - started_s
+            least = 1 if max_s else fixed or _LEAST_PAIRS_BEFORE_THE_CAP
+            if taken == fixed or (taken >= least and elapsed_s >= cap_s):
+                return
+            self._bench.publisher.advance(
+                fraction=min(1.0, elapsed_s / cap_s), remaining_s=max(0.0, cap_s - elapsed_s)
+            )
+            schedule.take_round(waiting, paired=True)
+            taken += 1
+            self._rows = schedule.analysis.document().results
+
+    def _is_decided(self, index: int, is_fixed: bool) -> bool:
+        series = self._schedule.analysis.series[index]
+        if series.failure or any(pair.failure for pair in series.pairs):
+            return True
+        if self._plan.is_gate and index not in self._schedule.active():
+            return True
+        against = self._rows[index].against if self._rows else None
+        has_its_windows = series.is_valid or not self._plan.is_gate
+        return bool(against and against.is_clear and has_its_windows and not is_fixed)
+
+    def _publish(self) -> Document:
+        document = self._schedule.analysis.document()
+        summary = summarise(document)
+        self._bench.publisher.results = summary.results
+        if self._store:
+            self._store.save_summary(summary)
         return document
 
     def _keep(self, window: Window) -> None:
-        self._store.add_window(self._plan.id, window)
-        self._show_progress()
+        if self._store:
+            self._store.add_window(self._plan.id, window)
+        if not window.old:
+            self._show_progress()
 
     def _wants_round(self, active: list[int]) -> bool:
         done, series = self._schedule.rounds, self._schedule.analysis.series

@@ -58,15 +58,15 @@ class Schedule:
             if not series.failure and (series.clean or not _out_of_reruns(series))
         ]
 
-    def take_round(self, indices: Sequence[int]) -> None:
+    def take_round(self, indices: Sequence[int], paired: bool = False) -> None:
         plan = self.analysis.plan
         self._cool()
-        if self._wants_rest():
+        if self._wants_rest(paired):
             self.rest()
         for place, index in enumerate(balanced_order(indices, self.rounds)):
             if plan.soak and place:
                 self._cool()
-            while self._keep(self._bench.measure(plan, index, self.rounds)):
+            while self._keep(self._bench.measure(plan, index, self.rounds, paired)):
                 if plan.soak or _out_of_reruns(self.analysis.series[index]):
                     break
                 self._cool()
@@ -79,8 +79,10 @@ class Schedule:
         self._rested_s = None if doubts and not cpufreq.holds_its_clock() else time.monotonic()
         return doubts
 
-    def _wants_rest(self) -> bool:
+    def _wants_rest(self, paired: bool) -> bool:
         """Every round, unless there is no sensor to read or a held clock to wait for."""
+        if paired:  # a ratio needs no idle power, but the check of the sensor does
+            return self.analysis.meter.sees_the_board and not self.rounds
         if self._rested_s is None or time.monotonic() - self._rested_s >= _IDLE_EVERY_S:
             return True
         return self.analysis.meter.sees_the_board and not cpufreq.holds_its_clock()

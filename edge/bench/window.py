@@ -1,21 +1,26 @@
 """What a worker does for one window: load, warm up, run between two marks, and report."""
 
+import os
 import signal
 from array import array
 from contextlib import ExitStack
 from dataclasses import dataclass
+from statistics import median
 from time import monotonic, process_time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edge.board import cpu, cpufreq
-from edge.records.raw import Work
-from edge.workloads.workload import Timings, Workload
+from edge.records.raw import Control, Slice, Work
+from edge.workloads.control import control_unit
+from edge.workloads.workload import STAMPS_PER_FRAME, Timings, Workload
 
 if TYPE_CHECKING:
     from edge.bench.workers import Send
 
 _WARMUP_S = 0.15
 _BEAT_S = 0.5
+_SLICE_S = 0.015
+_CONTROL_TURNS, _CONTROL_TURN_S = 8, 0.01
 _PATIENCE_S = 20.0
 _WAITING_PATIENCE_S = 60.0  # for a camera to start, or a slow stream's next frame
 
@@ -35,6 +40,9 @@ class WindowJob:
     workload: Workload
     window_s: float
     margin_s: float  # of load outside each mark, so that the samples there are of the same load
+    takes_turns: bool = False  # first, a slice each time that the parent says so
+    turn_core: int | None = None
+    has_control: bool = False
 
     def __call__(self, send: "Send") -> tuple[float, float, Work]:
         workload = self.workload
@@ -45,7 +53,9 @@ class WindowJob:
             send(None, patience_s + self.margin_s + cpufreq.longest_hold_s())
             settling_s = _settle() if workload.period_s else 0.0
             workload.begin()
-            start_s = end_s = workload.run(monotonic() + max(_WARMUP_S, self.margin_s), array("d"))
+            slices = self._take_turns(send, patience_s + self.margin_s) if self.takes_turns else []
+            warmup_s = self.margin_s if slices else max(_WARMUP_S, self.margin_s)
+            start_s = end_s = workload.run(monotonic() + warmup_s, array("d"))
             timings, hindrances = Timings(start_s), _Hindrances()
 
             def beat(time_s: float) -> float:
@@ -65,6 +75,7 @@ class WindowJob:
             dropped, peak_rss_mb, hindered = workload.dropped, cpu.peak_rss_mb(), hindrances.read()
             if self.margin_s:
                 workload.run(end_s + self.margin_s, array("d"))
+            control = self._run_control() if self.has_control else None
 
         quantiles_ms = timings.latency_quantiles_ms()
         # The first call stands in where the stalled frame is the only one.
@@ -85,9 +96,45 @@ class WindowJob:
             slowest_ms=round(timings.slowest_ms, 5),
             settling_s=settling_s,
             stalled_s=max(0.0, timings.longest_gap_s - 2 * (workload.period_s + usual_s)),
+            slices=slices,
+            control=control,
             **hindered,
         )
         return start_s, end_s, work
+
+    def _take_turns(self, send: "Send", patience_s: float) -> list[Slice]:
+        allowed = os.sched_getaffinity(0)
+        if self.turn_core is not None:  # so that both sides meet the same neighbours
+            os.sched_setaffinity(0, [self.turn_core])
+        self._frames_ms(_SLICE_S)
+        slices = []
+        while send.pause(None, patience_s):
+            cpu_before_s = process_time()
+            frames_ms = self._frames_ms(_SLICE_S)
+            cpu_ms = 1000 * (process_time() - cpu_before_s) / len(frames_ms)
+            slices.append(Slice(round(min(frames_ms), 6), round(cpu_ms, 6)))
+        os.sched_setaffinity(0, allowed)
+        return slices
+
+    def _run_control(self) -> Control:
+        """After the window, so that neither its time nor its memory is in the figures."""
+        unit_ms = control_unit()
+        control_ms, frames_ms = [], []
+        for _ in range(_CONTROL_TURNS):
+            until_s = monotonic() + _CONTROL_TURN_S
+            while monotonic() < until_s:
+                control_ms.append(unit_ms())
+            frames_ms += self._frames_ms(_CONTROL_TURN_S)
+        return Control(round(median(control_ms or [unit_ms()]), 6), round(median(frames_ms), 6))
+
+    def _frames_ms(self, seconds: float) -> list[float]:
+        stamps_s = array("d")
+        self.workload.run(monotonic() + seconds, stamps_s)
+        starts_s, ends_s = (
+            stamps_s[::STAMPS_PER_FRAME],
+            stamps_s[STAMPS_PER_FRAME - 1 :: STAMPS_PER_FRAME],
+        )
+        return [1000 * (end - start) for start, end in zip(starts_s, ends_s, strict=True)]
 
 
 class _Hindrances:

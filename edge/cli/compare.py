@@ -32,7 +32,7 @@ def command(before: str, after: str, **flags: Any) -> None:
     from edge.report.comparison import print_comparison
 
     a, b = (summarise(analyse(raws[run_id])) for run_id in ids)
-    judge = Judge(raws.__getitem__, options.min_effect, options.min_accuracy_effect)
+    judge = Judge(raws.__getitem__, options.limits)
     comparison = compare_two(judge, a, b)
     if options.json:
         print_json(comparison)

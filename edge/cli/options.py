@@ -83,13 +83,10 @@ def amount(_: click.Context, __: click.Parameter, text: str | None) -> float | N
 
 
 def _accuracy(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
     try:
-        value = values.number(text.strip().removesuffix("%"), 0, 100)
-    except ValueError:
-        raise click.BadParameter("give a percentage such as 90%, or a fraction: 0.9.") from None
-    return round(value / 100, 12) if "%" in text or value > 1 else value
+        return None if text is None else values.accuracy(text)
+    except ValueError as error:
+        raise click.BadParameter(f"give {error}.") from None
 
 
 def limit_options(command: F) -> F:

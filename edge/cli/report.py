@@ -85,8 +85,9 @@ def _report_run(reference: str | None, format: str, output: Path | None) -> None
         history = leading_up_to(store, raw.plan, formats.HISTORY_RUNS)
 
     from edge.analyse.document import analyse
+    from edge.report.comparison import gated
 
-    document = analyse(raw, check)
+    document = gated(analyse(raw, check))
     if format == "table" and not output:
         from edge.report.terminal import print_table
 

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 @model_options
 @click.option("--soak", is_flag=True, help="One long window: cold against sustained throughput.")
 @click.option("--check", is_flag=True, help="Judge the run against its series' baseline.")
+@click.option("--against", metavar="OLD", help="Judge it against this file, bundle or folder.")
+@click.option("--min-accuracy", metavar="90%", help="Exit 3 under this accuracy.")
+@click.option("--accuracy-only", is_flag=True, help="Skip the timing.")
 @click.option("--quiet", is_flag=True, help="Print nothing unless something is wrong.")
 @json_option
 @click.option("--origin", type=click.Choice(["user", "daemon"]), default="user", hidden=True)
@@ -51,11 +54,21 @@ def command(targets: tuple[str, ...], origin: "Origin", scheduled: bool, **flags
     options = request.options
 
     with guarded_night(request.name, origin) if options.check else nullcontext() as night:
+        from edge.bench.workers import start_servers
+        from edge.runtimes import runtime_by_suffix
+
+        files = request.files + request.old_files
+        start_servers({runtime_by_suffix(file.path).name for file in files})
         from edge.bench.run import profile
         from edge.cli.progress import show_progress
 
         with show_progress(options.quiet) as watcher:
-            document = profile(request, origin, scheduled, watcher, night.id if night else None)
+            if night:
+                from edge.check import with_old_files
+
+                document = profile(request, origin, scheduled, watcher, night.id, with_old_files)
+            else:
+                document = profile(request, origin, scheduled, watcher)
             document = _judged(document, options, night)
     exit_code = _exit_code(document)
     _print(document, options, exit_code)
@@ -65,8 +78,8 @@ def command(targets: tuple[str, ...], origin: "Origin", scheduled: bool, **flags
 def _judged(document: "Document", options: "Options", night: "Night | None") -> "Document":
     from msgspec.structs import replace
 
+    from edge.report.comparison import gated
     from edge.report.nights import record_interruption
-    from edge.report.publish import publish, publish_metrics
 
     if document.status != "complete":
         return replace(document, check=record_interruption(night) if night else None)
@@ -75,9 +88,11 @@ def _judged(document: "Document", options: "Options", night: "Night | None") -> 
 
         return replace(document, check=check_run(document, options))
     if document.raw.plan.origin == "daemon":
+        from edge.report.publish import publish, publish_metrics
+
         publish_metrics()
-        publish(document)
-    return document
+        publish(gated(document))
+    return gated(document)
 
 
 def _exit_code(document: "Document") -> int:

@@ -39,6 +39,10 @@ class Places:
         return self._data("boards")
 
     @property
+    def kept_dir(self) -> Path:
+        return self._data("baselines")
+
+    @property
     def reports_dir(self) -> Path:
         return self._data("reports")
 

@@ -15,6 +15,7 @@ from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
 from edge.records.board import SourceName
 from edge.records.model import Channels, Resize, Size
+from edge.records.raw import Limits
 
 Normalize = Literal["raw", "unit", "signed", "imagenet"]
 
@@ -47,9 +48,17 @@ class Options(Struct, frozen=True, kw_only=True):
     json: bool = False
     quiet: bool = False
     soak: bool = False
-    min_effect: float | None = None  # both are fractions
+    against: str | None = None  # an absolute path, or a model's name
+    accuracy_only: bool = False
+    min_effect: float | None = None  # these three are fractions
     min_accuracy_effect: float | None = None
+    min_accuracy: float | None = None
     several_targets: bool = False  # then what a model states about itself beats the flags
+
+    @property
+    def limits(self) -> Limits:
+        given = {key: getattr(self, key) for key in Limits.__struct_fields__}
+        return Limits(**{key: value for key, value in given.items() if value is not None})
 
 
 # What a user can type. The number of targets is counted.
@@ -83,9 +92,10 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "max_seconds": values.duration_s,
     "power": partial(values.one_of, choices=("auto", *get_args(SourceName))),
     "name": values.name,
+    "min_accuracy": values.accuracy,
     "min_effect": values.fraction,
     "min_accuracy_effect": values.fraction,
-    **dict.fromkeys(("bgr", "check", "json", "quiet", "soak"), values.switch),
+    **dict.fromkeys(("bgr", "check", "json", "quiet", "soak", "accuracy_only"), values.switch),
 }
 _SuiteFile = defstruct(
     "Suite",
@@ -111,7 +121,7 @@ def parse_options(typed: Mapping[str, object], suite: Path | None = None) -> Opt
             continue
         text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
         try:
-            is_path = key in _PATH_KEYS
+            is_path = key in (*_PATH_KEYS, "against")
             parsed[key] = _place(key, text, suite) if is_path else _PARSERS[key](text.strip())
         except ValueError as error:
             where = f"{suite}: {key}" if suite else f"--{key.replace('_', '-')}"
@@ -151,6 +161,12 @@ def check_options(options: Options) -> None:
         if place is not None and place not in NAMED_SOURCES and not os.path.exists(place):  # noqa: PTH110
             others = ", or give camera or pattern" if key == "source" else ""
             raise InputError(f"{key}: {place} does not exist. Check the path{others}.")
+    for flag in ("min_accuracy", "accuracy_only"):
+        if getattr(options, flag) and not options.data:
+            raise InputError(f"--{flag.replace('_', '-')} needs labelled photos. Give --data too.")
+    if options.against and (options.check or options.soak):
+        other = "--check" if options.check else "--soak"
+        raise InputError(f"--against is a check of its own, in short turns. Leave out {other}.")
     if options.classes and not options.data:
         raise InputError("--classes merges the classes of a labelled set. Give --data too.")
 
@@ -166,4 +182,6 @@ def _place(key: str, text: str, suite: Path | None) -> str | Path:
     if key == "source" and text.lower() in NAMED_SOURCES:
         return text.lower()
     path = located(text.replace("\\", "/"), suite.parent) if suite else located(text, Path())
+    if key == "against":
+        return str(path) if path.suffix or "/" in text or os.path.lexists(path) else text
     return str(path) if key == "source" else path

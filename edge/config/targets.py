@@ -45,6 +45,7 @@ class Request(Struct, frozen=True):
     name: str  # the series
     files: list[ModelFile]
     options: Options
+    old_files: list[ModelFile] = []  # what `--against` names
 
     def fingerprint(self) -> str:
         """Changes with whatever would be measured differently, and not with how it is shown."""
@@ -78,7 +79,13 @@ def resolve(targets: Sequence[str], flags: Options) -> Request:
     paths = _model_paths(sources, found[0])
     _check_variant_count(len(paths), options)
     options = structs.replace(options, several_targets=len(set(sources)) > 1)
-    return Request(options.name or _series_name(found), _model_files(paths), options)
+    if not options.against:
+        return Request(options.name or _series_name(found), _model_files(paths), options)
+    old = _find(options.against, None)
+    if _is_suite(old):
+        raise InputError(f"--against {old} is a suite. Give a model file, a bundle or a folder.")
+    name = options.name or f"{_series_name(found)} against {_series_name([old])}"
+    return Request(name, _model_files(paths), options, _model_files(_model_paths([old], old)))
 
 
 def _find(target: str, suite: Suite | None) -> Path:

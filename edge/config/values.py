@@ -79,6 +79,14 @@ def fraction(text: str) -> float:
         raise ValueError("a percentage such as 5%, or a fraction such as 0.05") from None
 
 
+def accuracy(text: str) -> float:
+    try:
+        value = number(text.strip().removesuffix("%"), 0, 100)
+    except ValueError:
+        raise ValueError("a percentage such as 90%, or a fraction such as 0.9") from None
+    return round(value / 100, 12) if "%" in text or value > 1 else value
+
+
 def frame_size(text: str) -> tuple[int, int]:
     sides = [int(side) for side in re.findall(r"[0-9]{1,9}", text)]
     if not re.fullmatch(rf"[0-9]+{_BY}[0-9]+", text.lower()) or not all(

@@ -13,11 +13,7 @@ from edge.frames.pattern import PatternStream
 from edge.frames.stream import Frame, Size, Stream
 
 
-def choose_source(options: Options) -> str:
-    return source_with_note(options)[0]
-
-
-def source_with_note(options: Options) -> tuple[str, str | None]:
+def choose_source(options: Options) -> tuple[str, str | None]:
     """Returns "camera", "pattern" or a path, and what the user should know about the camera.
 
     A source that the user named must give a frame.

@@ -8,6 +8,8 @@ from edge.meter.span import Load, interpolate, spanning
 from edge.records.board import BoardProfile, Estimate, Meter, PmicFit, Span
 from edge.records.doubts import Doubt
 
+# Many short windows beat a few long ones: most of the spread is between processes.
+_ESTIMATE_WINDOW_S = 0.5
 METER = Meter(source="estimate", basis="estimated", covers="the board's input")
 
 
@@ -24,12 +26,12 @@ class NoSensor:
 
 class Estimated:
     sees_the_board = False
-    window_s = 0.5  # many short windows beat a few long ones: most spread is between processes
 
     def __init__(self, profile: BoardProfile, cores: int, governor: str | None = None) -> None:
         self._curve = profile.estimate
         self._top_clock_idle_w = profile.top_clock_idle_w
         self._cores = cores
+        self.window_s = _ESTIMATE_WINDOW_S
         self.fit: Estimate | PmicFit | None = profile.estimate
         pinned_w = profile.top_clock_idle_w if governor == "performance" else 0.0
         self.idle_w = profile.estimate.idle_w + pinned_w or None

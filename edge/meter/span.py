@@ -16,6 +16,9 @@ from edge.records.doubts import Doubt, Kind
 Timed = TypeVar("Timed", PowerSample, Health)
 
 LEAST_SAMPLES = 3
+_SENSOR_WINDOW_S = 1.5
+# A sensor that reads instants sees a burst or misses it, so it needs many more samples.
+_INSTANTS_WINDOW_S = 2.5
 _BRIEF_GAP_S = 0.5
 _BRIEF_GAP_PERIODS = 8
 _CPU_TIME_STEP_S = 0.01
@@ -60,8 +63,7 @@ class Sensed:
         self._meter = meter
         self._line = (meter.basis == "derived" and profile.pmic) or PmicFit(1.0, 0.0)
         self.fit: Estimate | PmicFit | None = profile.pmic if meter.basis == "derived" else None
-        # A sensor that reads instants sees a burst or misses it, so it needs many more samples.
-        self.window_s = 2.5 if meter.instants else 1.5
+        self.window_s = _INSTANTS_WINDOW_S if meter.instants else _SENSOR_WINDOW_S
 
     def energy_j(self, span: Span, load: Load) -> float | None:
         if span.duration_s <= 0 or self.doubt(span):

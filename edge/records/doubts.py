@@ -44,6 +44,8 @@ class Kind(StrEnum):
     TOO_FEW_FRAMES = auto()
     UNFINISHED = auto()
     NO_IDLE = auto()
+    NOT_TIMED = auto()
+    SHARED_MACHINE = auto()
 
     def doubt(self, **facts: object) -> "Doubt":
         return Doubt(self, _RULES[self].wording.format(**facts))
@@ -133,6 +135,13 @@ _RULES = {
     ),
     Kind.UNFINISHED: _Rule(
         "the run ended before every variant had its clean windows: run it again", Claim.SHIP, "ok"
+    ),
+    Kind.NOT_TIMED: _Rule("it was not timed: run it without --accuracy-only", status="ok"),
+    Kind.SHARED_MACHINE: _Rule(
+        "its own figures were taken beside other work, which only a paired ratio cancels: "
+        "run it without --against on a quiet board",
+        Claim.SHIP,
+        "ok",
     ),
     Kind.NO_IDLE: _Rule(
         "idle power is unknown, so measure it with `edge run --fps {fps:g}`", Claim.SHIP, "ok"

@@ -24,6 +24,7 @@ class Variant(Struct, frozen=True, kw_only=True):
     spinning: bool = False  # the runtime's idle threads busy-wait
     governor: str | None = None  # these two are set only by `edge tune`
     max_mhz: int | None = None
+    against: int | None = None  # index into Plan.models: the old file that it is paired with
 
 
 class Stages(Struct, frozen=True):
@@ -31,6 +32,20 @@ class Stages(Struct, frozen=True):
     preprocess: float
     inference: float
     decode: float
+
+
+class Slice(Struct, frozen=True, array_like=True):
+    """A few frames, taken in turn with another worker's."""
+
+    quickest_ms: float
+    cpu_ms: float  # per frame
+
+
+class Control(Struct, frozen=True):
+    """Median times of a fixed workload that uses no runtime, and of the frames in between."""
+
+    control_ms: float
+    frame_ms: float
 
 
 class Work(Struct, frozen=True, kw_only=True):
@@ -56,6 +71,8 @@ class Work(Struct, frozen=True, kw_only=True):
     suspended_s: float = 0.0
     throttled_s: float = 0.0  # by a CPU quota
     allowed_cores: int | None = None
+    slices: list[Slice] = []
+    control: Control | None = None
 
 
 class Window(Span, frozen=True, kw_only=True):
@@ -65,6 +82,7 @@ class Window(Span, frozen=True, kw_only=True):
     round: int
     work: Work | None = None
     failure: str | None = None  # the worker or its camera gave no result
+    old: "Window | None" = None  # in a paired round: the old file's window
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):
@@ -81,6 +99,14 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     unreadable: list[str] = []
     problem: str | None = None  # why there are no answers
     at_chance: bool = False  # no usual preprocessing made it beat guessing
+
+
+class Limits(Struct, frozen=True):
+    """What a check holds a run to. All are fractions."""
+
+    min_effect: float = 0.05
+    min_accuracy_effect: float = 0.01
+    min_accuracy: float | None = None
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -105,6 +131,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     soak: bool = False
     notes: list[str] = []
     method: int = 1
+    limits: Limits = Limits()
+    is_gate: bool = False  # `--against`: every round is a paired one
+    accuracy_only: bool = False
 
 
 class RawRun(Struct, kw_only=True):

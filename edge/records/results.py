@@ -12,6 +12,14 @@ from edge.records.raw import FORMAT, Origin, RawRun, RunStatus, Stages
 P99_FRAMES = 300
 
 
+Metric = Literal["energy_j_per_image", "throughput_ips", "peak_rss_mb", "accuracy"]
+Verdict = Literal[
+    "failed", "missing", "regression", "no verdict", "improvement", "unchanged", "new"
+]
+# What a slowdown is put down to. "drift" is a slower board that raises no alarm.
+Cause = Literal["runtime", "board", "drift"]
+
+
 class Interval(Struct, frozen=True):
     """A figure and its 95% interval. One round gives no interval, so the ends are then None."""
 
@@ -105,6 +113,33 @@ class VariantId(Struct, frozen=True, kw_only=True):
     fps: float | None
 
 
+class Change(Struct, frozen=True, kw_only=True):
+    metric: Metric
+    before: float
+    after: float
+    change: float  # after ÷ before − 1; for accuracy, after − before
+    noise: float  # a change up to this size is not significant
+    verdict: Verdict
+
+
+class Against(Struct, frozen=True, kw_only=True):
+    """A row over the old file that it was measured in turn with."""
+
+    file: str
+    energy_ratio: Interval | None
+    throughput_ratio: Interval | None
+    verdict: Verdict
+    pairs: int
+    is_clear: bool  # more pairs would not change the verdict
+    changes: list[Change]
+    problems: list[str]  # why there is no verdict
+
+
+class Controlled(Struct, frozen=True):
+    control_ms: Interval  # the board's own speed
+    relative_time: Interval  # a frame's time over the control's
+
+
 class Round(Struct, frozen=True):
     """A row's figures in one round."""
 
@@ -159,6 +194,8 @@ class Row(Struct, frozen=True, kw_only=True):
     studies: StudyFigures | None = None
     doubts: list[Doubt] = []
     by_round: list[Round] = []
+    against: Against | None = None
+    control: Controlled | None = None
     preprocessing: Preprocessing | None = None
 
     def may_claim(self, claim: Claim) -> bool:
@@ -182,6 +219,7 @@ class Check(Struct, frozen=True, kw_only=True):
     exit_code: int
     headline: str
     details: list[str] = []
+    regressed: list[int] = []  # indices into the run's results
 
 
 class Document(Struct, frozen=True, kw_only=True):
@@ -225,25 +263,11 @@ class Summary(Struct, frozen=True, kw_only=True):
     check: Check | None = None
 
 
-Metric = Literal["energy_j_per_image", "throughput_ips", "peak_rss_mb", "accuracy"]
-Verdict = Literal[
-    "failed", "missing", "regression", "no verdict", "improvement", "unchanged", "new"
-]
-
-
-class Change(Struct, frozen=True, kw_only=True):
-    metric: Metric
-    before: float
-    after: float
-    change: float  # after ÷ before − 1; for accuracy, after − before
-    noise: float  # a change up to this size is not significant
-    verdict: Verdict
-
-
 class VariantComparison(VariantId, frozen=True, kw_only=True):
     verdict: Verdict
     changes: list[Change]
     problems: list[str]
+    cause: Cause | None = None
 
 
 class Comparison(Struct, frozen=True, kw_only=True):

@@ -1,14 +1,27 @@
 """A comparison of runs: the verdict that cron and the journal get, and `edge compare`'s table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from pathlib import PurePath
 
+from msgspec.structs import replace
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from edge.analyse.verdicts import EXIT_CODES, UNMATCHED
-from edge.records.results import Change, Check, Comparison, Summary
-from edge.report.columns import RESULTS, status
+from edge.analyse.document import summarise
+from edge.analyse.verdicts import EXIT_CODES, UNMATCHED, Judge
+from edge.records.results import (
+    Against,
+    Cause,
+    Change,
+    Check,
+    Comparison,
+    Document,
+    Interval,
+    Summary,
+)
+from edge.report.columns import ENERGY, RESULTS, THROUGHPUT, status
 from edge.report.terminal import new_table, styled
 from edge.report.text import basis_phrase, printable, remark_lines, variant_name
 from edge.wording import counted
@@ -24,6 +37,11 @@ _HEADLINES = {
     "new": "passed; this first run starts the baseline",
 }
 
+_CAUSES: dict[Cause, str] = {
+    "runtime": "the runtime is slower: a fixed control workload beside it did not slow as much",
+    "board": "the board is slower: a fixed control workload that uses no runtime slowed too",
+    "drift": "it ran slower, but no slower beside a fixed control workload, so the board drifted",
+}
 _UNMATCHED_WORDS = {"missing": "only in A", "new": "only in B"}
 _CONCLUSIONS = {
     "failed": "{count} failed in B.",
@@ -38,9 +56,23 @@ _NOTHING_SHARED = (
 )
 
 
-def check_of(comparison: Comparison, run: Summary) -> Check:
+def gated(document: Document) -> Document:
+    """With the verdict of `--against` and `--min-accuracy`, which the run alone decides."""
+    plan = document.raw.plan
+    is_gated = plan.is_gate or plan.limits.min_accuracy is not None
+    if document.check or not is_gated or document.status != "complete":
+        return document
+    run = summarise(document)
+    comparison = Judge(lambda _: document.raw, plan.limits).compare([], run)
+    passed = "passed, at no more cost" if plan.is_gate and not plan.accuracy_only else "passed"
+    return replace(document, check=check_of(comparison, run, {"unchanged": passed, "new": passed}))
+
+
+def check_of(comparison: Comparison, run: Summary, wording: Mapping[str, str] = {}) -> Check:
     exit_code = EXIT_CODES[comparison.verdict]
-    outcome = _HEADLINES[comparison.verdict].format(count=_variants_judged(comparison))
+    outcome = {**_HEADLINES, **wording}[comparison.verdict].format(
+        count=_variants_judged(comparison)
+    )
     details = [*_findings(comparison, run), *_problems(comparison)]
     if comparison.baseline and (exit_code or comparison.differences):
         changed = "; ".join(comparison.differences) or "nothing that is recorded"
@@ -51,6 +83,9 @@ def check_of(comparison: Comparison, run: Summary) -> Check:
         exit_code=int(exit_code),
         headline=printable(f"{run.name}: {outcome} (run {run.id})"),
         details=[printable(line) for line in details],
+        regressed=[
+            at for at, each in enumerate(comparison.variants) if each.verdict == "regression"
+        ],
     )
 
 
@@ -88,15 +123,34 @@ def _problems(comparison: Comparison) -> list[str]:
 
 
 def _findings(comparison: Comparison, run: Summary) -> Iterator[str]:
-    for variant in comparison.variants:
+    for variant, row in zip_longest(comparison.variants, run.results):
         name = variant_name(variant, comparison.variants)
         if variant.verdict == "missing":
             yield f"{name}: in the baseline, but not in this run"
         elif variant.verdict == "new" and comparison.baseline:
             yield f"{name}: new, with nothing to be judged against yet"
         moved = [each for each in variant.changes if each.verdict in ("regression", "improvement")]
+        against = row.against if row and not variant.cause else None
+        if against and against.pairs:
+            yield f"{name}: {_ratios(against, run.power.basis)}"
+            moved = [each for each in moved if each.metric in ("peak_rss_mb", "accuracy")]
         if moved:
             yield f"{name}: " + ", ".join(_movement(change, run.power.basis) for change in moved)
+        if variant.cause:
+            yield f"{name}: {_CAUSES[variant.cause]}"
+
+
+def _ratios(against: Against, basis: str) -> str:
+    def change(ratio: Interval | None) -> str:
+        if ratio is None or ratio.low is None or ratio.high is None:
+            return f"{ratio.value - 1:+z.1%}" if ratio else "unknown"
+        return f"{ratio.value - 1:+z.1%} ({ratio.low - 1:+z.1%} to {ratio.high - 1:+z.1%})"
+
+    energy, throughput = change(against.energy_ratio), change(against.throughput_ratio)
+    return (
+        f"{ENERGY.heading} {energy}, {basis}, and {THROUGHPUT.heading} {throughput}, "
+        f"in {counted(against.pairs, 'paired round')} against the old {PurePath(against.file).name}"
+    )
 
 
 def _movement(change: Change, basis: str) -> str:

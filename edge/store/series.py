@@ -97,6 +97,10 @@ def baseline_of(store: Store, run: Summary) -> list[Summary]:
     return [m for m in members if m.conditions.method > 1 or m.machine.hostname == hosts[-1]]
 
 
+def all_baselines(store: Store) -> list[Summary]:
+    return store.select("id IN (SELECT run FROM baselines)", skip_damaged=True)
+
+
 def save_verdict(store: Store, run: Summary, baseline: Sequence[Summary]) -> None:
     """Store a run's verdict and its series' baseline, both or neither."""
     with store.connection as connection:

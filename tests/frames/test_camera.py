@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from support.board import build_sysfs
 from support.colours import QUICKLY, colour_model
 
 from edge.config.suite import Options
 from edge.errors import DeviceError
 from edge.frames.camera import CameraStream, NoCameraError
-from edge.frames.source import first_frame, open_stream, source_with_note, take_frames
+from edge.frames.source import choose_source, first_frame, open_stream, take_frames
 
 DOUBLE = Path(__file__).parents[1] / "doubles/camera"
 
@@ -68,10 +69,10 @@ def settled_frame(size):
 def test_a_camera_that_fails_is_explained_whether_named_or_not(plug_in, kind, settings, messages):
     plug_in(kind, **settings)
     with pytest.raises(DeviceError) as named:
-        source_with_note(Options(source="camera"))
+        choose_source(Options(source="camera"))
     assert all(message in str(named.value) for message in messages), named.value
     assert isinstance(named.value, NoCameraError) == (kind == "none")
-    source, note = source_with_note(Options())
+    source, note = choose_source(Options())
     assert source == "pattern"
     assert "camera was tried" in note and str(named.value) in note
 
@@ -90,8 +91,11 @@ def test_a_named_camera_that_fails_gets_exit_1_and_stores_nothing(edge, camera, 
 
 @pytest.mark.parametrize(("kind", "frames"), [("imx219", "camera"), ("busy", "pattern")])
 def test_the_default_source_is_a_free_camera_and_is_named(edge, camera, model, kind, frames):
+    build_sysfs(edge.sysfs)
     edge.env["FAKE_CAMERA"] = kind
     assert edge.json("run", model, *QUICKLY)["frames"] == frames
+    report = " ".join(edge("report").stdout.split())
+    assert ("in use by another program" in report) == (kind == "busy")
     assert len(camera("close")) == len(camera("start"))
 
 
@@ -117,8 +121,8 @@ def test_a_camera_that_rounds_sizes_down_gives_no_less_than_was_asked(plug_in, k
 
 def test_frames_beyond_a_usb_cameras_largest_are_said_to_be_enlarged(plug_in):
     plug_in("usb")
-    assert source_with_note(Options()) == ("camera", None)
-    source, note = source_with_note(Options(frame_size=(1920, 1080)))
+    assert choose_source(Options()) == ("camera", None)
+    source, note = choose_source(Options(frame_size=(1920, 1080)))
     assert source == "camera"
     assert "--frame-size 1280x720" in note
 
