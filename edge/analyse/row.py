@@ -38,6 +38,7 @@ def row_of(variant: Variant, series: Series, tally: Tally) -> Row:
         spinning=variant.spinning,
         status="ok",  # until `with_doubts` has seen the whole run
         problems=[],
+        task=model.task,
         preprocessing=_preprocessing(model),
         notes=[*model.notes, *_notes(variant, series, plan)],
         basis=plan.meter.basis,

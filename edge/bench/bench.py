@@ -246,6 +246,12 @@ def open_bench(
             variants = planning.variants_of(sides[0], options)
             if request.old_files:
                 variants = planning.paired_with(variants, *sides)
+            notes += [
+                f"A rate of {fps:.3g} fps is not waited for: `edge pick --fps {fps:.3g}` costs it "
+                "from peak and idle."
+                for fps in options.fps or []
+                if fps < planning.SLOWEST_STREAM_FPS
+            ]
             passes = [plan_accuracy(side, options) for side in sides]
             frame_size = options.frame_size or DEFAULT_FRAME_SIZE
             source, camera_note, frames = prepare.read_frames(options, frame_size, sides[0])

@@ -18,6 +18,8 @@ from edge.wording import counted
 _INSTANTS_PER_STREAM_WINDOW = 150
 _STREAM_WINDOW_S = 2.0
 _FRAMES_PER_STREAM_WINDOW = 3
+# A slower stream is nearly all idle, so peak and the settled idle give its cost without the wait.
+SLOWEST_STREAM_FPS = 0.25
 _SOAK_WINDOW_S = 600.0
 
 
@@ -33,7 +35,7 @@ def check_threads(options: Options) -> None:
 def variants_of(models: list[Model], options: Options) -> list[Variant]:
     return [
         variant_of(models, index, threads, fps)
-        for fps in [None, *(options.fps or [])]
+        for fps in [None, *(fps for fps in options.fps or [] if fps >= SLOWEST_STREAM_FPS)]
         for index in range(len(models))
         for threads in options.threads or [usable_cores()]
     ]

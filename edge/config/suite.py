@@ -86,7 +86,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "size": values.input_size,
     "frame_size": values.frame_size,
     "threads": _distinct(partial(values.whole, low=1, high=256)),
-    "fps": _distinct(partial(values.number, low=0.001, high=1000)),
+    "fps": _distinct(values.rate),
     "rounds": partial(values.whole, low=1, high=10_000),
     "seconds": values.duration_s,
     "max_seconds": values.duration_s,

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from edge.records.model import Channels, Size
@@ -13,10 +14,12 @@ _UNIT_SECONDS = {
     "ms": 0.001,
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hour", "hours"), 3600),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600),
     **dict.fromkeys(("d", "day", "days"), 86400),
+    "week": 7 * 86400,
 }
 _MAX_SECONDS = 7 * 24 * 3600
+_SLOWEST_FPS, _FASTEST_FPS = 1 / _MAX_SECONDS, 1000
 _MAX_FRAME_SIDE = 8192
 _MAX_INPUT_SIDE = 4096
 _BY = r"\s*[x×*, ]\s*"
@@ -39,7 +42,9 @@ def whole(text: str, low: int, high: int) -> int:
 
 
 def several(text: str, parse: Callable[[str], T]) -> list[T]:
-    return [parse(part) for part in re.split(r"[,;\s]+", text.strip("[]() ,;"))]
+    return [
+        parse(part) for part in re.split(r"[,;\s]+", re.sub(r"\s*/\s*", "/", text).strip("[]() ,;"))
+    ]
 
 
 def switch(text: str) -> bool:
@@ -77,6 +82,16 @@ def fraction(text: str) -> float:
         return number(text, 0, 0.999)
     except ValueError:
         raise ValueError("a percentage such as 5%, or a fraction such as 0.05") from None
+
+
+def rate(text: str) -> float:
+    """Frames a second, from `5`, `10/min` or `300/day`."""
+    count, is_per, per = text.strip().lower().removesuffix("fps").partition("/")
+    per_s = (seconds_in(per.strip()) or seconds_in(f"1{per.strip()}")) if is_per else 1
+    with suppress(ValueError, ZeroDivisionError):
+        if _SLOWEST_FPS <= (fps := float(count) / per_s) <= _FASTEST_FPS:
+            return fps
+    raise ValueError(f"a rate such as 5, 10/min or 300/day, from 1/week to {_FASTEST_FPS} a second")
 
 
 def accuracy(text: str) -> float:

@@ -194,6 +194,7 @@ class Row(Struct, frozen=True, kw_only=True):
     studies: StudyFigures | None = None
     doubts: list[Doubt] = []
     by_round: list[Round] = []
+    task: str = "classify"
     against: Against | None = None
     control: Controlled | None = None
     preprocessing: Preprocessing | None = None
