@@ -84,7 +84,10 @@ def summarise(document: Document) -> Summary:
 def _without_classes(row: Row) -> Row:
     if row.accuracy is None:
         return row
-    return replace(row, accuracy=replace(row.accuracy, per_class=[], confusion=None, unreadable=[]))
+    brief = replace(
+        row.accuracy, per_class=[], confusion=None, unreadable=[], thresholds=[], mistakes=[]
+    )
+    return replace(row, accuracy=brief)
 
 
 def _scores(raw: RawRun) -> dict[int, dict[str, Any]]:

@@ -15,6 +15,7 @@ from edge.config.suite import Normalize, check_scaling
 from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
 from edge.records.model import Channels, Resize, Size, Training
+from edge.runtimes import RUNTIMES
 
 BUNDLE_FILE = "model.yaml"
 
@@ -37,6 +38,9 @@ class Bundle(Struct, frozen=True, kw_only=True, omit_defaults=True):
     labels: list[str] | None = None
     classes: dict[str, list[str]] = {}  # label -> the data set classes it was trained on
     preprocessing: Preprocessing = Preprocessing()
+    runtime: str | None = None  # a key of RUNTIMES; files for other runtimes are left out
+    threads: Annotated[int, Meta(ge=1, le=256)] | None = None
+    spinning: bool | None = None  # the runtime's idle threads busy-wait
     parameters: Annotated[int, Meta(ge=0)] | None = None
     macs: Annotated[int, Meta(ge=0)] | None = None
     licence: str | None = None
@@ -63,6 +67,10 @@ def load_bundle(folder: Path) -> Bundle:
         given.input_size()
     except ValueError as error:
         raise InputError(f"{path}: size wants {error}.") from None
+    if bundle.runtime not in (None, *RUNTIMES):
+        raise InputError(
+            f"{path}: runtime wants one of {', '.join(RUNTIMES)}, not '{bundle.runtime}'."
+        )
     return bundle if bundle.name else structs.replace(bundle, name=path.parent.resolve().name)
 
 

@@ -96,6 +96,8 @@ class Model(Struct, frozen=True, kw_only=True):
     stated_bgr: bool = False  # blue first was stated, even if the scaling is unknown
     resize: Resize = "stretch"
     crop_fraction: float = 1.0
+    threads: int | None = None  # these two are its bundle's; a flag wins
+    spinning: bool | None = None
     parameters: int | None = None
     macs: int | None = None
     fingerprint: Fingerprint = Fingerprint()

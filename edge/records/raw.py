@@ -96,6 +96,8 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     confidence: list[float] = []
     truth_rank: list[int] = []  # 0 when the true class scored best
     class_rank: list[int] = []  # images that score at least as high in this image's true class
+    wrong_images: list[str] = []  # the file of each wrong answer; empty from release 0.1.0
+    other_labels: dict[int, str] = {}  # output -> label, for answers outside the data's classes
     unreadable: list[str] = []
     problem: str | None = None  # why there are no answers
     at_chance: bool = False  # no usual preprocessing made it beat guessing

@@ -10,6 +10,7 @@ from edge.records.model import Channels, Resize
 from edge.records.raw import FORMAT, Origin, RawRun, RunStatus, Stages
 
 P99_FRAMES = 300
+MAX_MISTAKES = 1000
 
 
 Metric = Literal["energy_j_per_image", "throughput_ips", "peak_rss_mb", "accuracy"]
@@ -60,6 +61,23 @@ class ClassScores(Struct, frozen=True, kw_only=True):
     mean_confidence: float  # a misclassified image counts as 0
 
 
+class Threshold(Struct, frozen=True, kw_only=True):
+    """What a program gets if it ignores answers under this confidence."""
+
+    confidence: float
+    answered: int
+    correct: int
+    coverage: float  # answered ÷ all images
+    accuracy: float | None  # correct ÷ answered
+
+
+class Mistake(Struct, frozen=True, kw_only=True):
+    image: str | None  # None in runs from release 0.1.0
+    label: str
+    predicted: str
+    confidence: float
+
+
 class Accuracy(Struct, frozen=True, kw_only=True):
     top1: float
     top1_low: float
@@ -74,6 +92,8 @@ class Accuracy(Struct, frozen=True, kw_only=True):
     # where needed, counts answers outside the data's classes. None above 1,000 classes.
     confusion: list[list[int]] | None
     unreadable: list[str] = []
+    thresholds: list[Threshold] = []
+    mistakes: list[Mistake] = []  # the most confident first, up to MAX_MISTAKES
 
 
 class Int8Verdict(Struct, frozen=True, kw_only=True):

@@ -64,6 +64,8 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
         class_sources=bundle.classes,
         parameters=bundle.parameters or model.parameters,
         macs=model.macs or bundle.macs,
+        threads=bundle.threads,
+        spinning=bundle.spinning,
         untrained=bundle.untrained,
         training=bundle.training,
         notes=[*model.notes, *notes, *filter(None, [bundle.cautions.get(file.path.name)])],
