@@ -55,7 +55,7 @@ def test_a_broken_pmic_is_passed_over_with_its_reason_unless_it_was_named(pi, ru
     [
         ("Raspberry Pi 4 Model B Rev 1.5", 3.0, False),
         ("Raspberry Pi Zero 2 W Rev 1.0", 0.6, False),
-        ("Some Other Board", 3.08, True),
+        ("Some Other Board", 2.8, True),
     ],
 )
 def test_a_board_without_a_pmic_gets_its_own_estimate(edge, run, model_name, idle_w, ranks_only):
