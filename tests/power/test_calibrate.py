@@ -68,7 +68,7 @@ def test_a_sensor_calibrates_the_estimate_and_the_pmic_for_later_runs(pi, model,
         pi, pmic_read_adc=pmic_reply(2.0), measure_clock="frequency(0)=1500000000"
     )
     wire_ina219(pi, watts=3.5, core_w=1.5, ohms=0.01, rails_file=str(replies / "pmic_read_adc"))
-    calibration = pi.json("calibrate", model, "--seconds", 0.8)
+    calibration = pi.json("calibrate", model, "--seconds", 0.6)
     saved = yaml.safe_load((pi.home / "boards/pi5.yaml").read_text())
     assert saved == calibration["profile"]
     assert saved["estimate"]["idle_w"] == pytest.approx(3.5, rel=0.03)
@@ -84,6 +84,7 @@ def test_a_sensor_calibrates_the_estimate_and_the_pmic_for_later_runs(pi, model,
 def test_typed_watts_calibrate_an_unknown_board(edge, model, run, tmp_path):
     readings = ("4,0", "4.4 W", *["4.3"] * 8)
     arguments = ("calibrate", model, "--seconds", 0.1)
+    edge.shorten(IDLE_SETTLE_S=0)
     assert "Not saved" in edge(*arguments, "--dry-run", stdin=typed(tmp_path, *readings)).stdout
     assert not (edge.home / "boards").exists()
     assert "Saved in" in edge(*arguments, stdin=typed(tmp_path, *readings)).stdout

@@ -15,7 +15,16 @@ from support.board import (
 )
 from support.piwheels import add_piwheels_flatbuffers
 
+from edge.bench.workers import stop_servers
 from edge.doctor import devices
+
+
+@pytest.fixture(autouse=True)
+def _workers_of_its_own():
+    """A fork server keeps the environment in which it was started."""
+    stop_servers()
+    yield
+    stop_servers()
 
 
 def findings(edge, code=0):

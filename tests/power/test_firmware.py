@@ -95,7 +95,7 @@ def test_a_flag_raised_in_mid_window_spoils_that_window_alone(pi, run):
 def test_a_pmic_that_hangs_in_mid_run_costs_the_joules_and_not_the_run(pi, run):
     script = 'mkdir "$FAKE_FIRMWARE/once" 2>/dev/null || exec sleep 20; cat "$reply"'
     add_firmware(pi, pmic_read_adc=pmic_reply(4.0), **{"pmic_read_adc.sh": script})
-    pi.shorten(RERUNS_PER_VARIANT=0, TIMEOUT_S=1.0)
+    pi.shorten(RERUNS_PER_VARIANT=0, TIMEOUT_S=0.7, IDLE_SETTLE_S=0)
     document = pi.json(*run, code=4)
     row = document["results"][0]
     assert (document["power"]["basis"], row["energy_j_per_image"]) == ("derived", None)

@@ -48,7 +48,7 @@ def test_lost_transfers_and_a_reset_leave_a_counted_gap(pi, run, tmp_path):
 )
 def test_a_clipped_stuck_or_hung_sensor_gives_no_joules(pi, run, setup, cause):
     wire_ina219(pi, **setup)
-    pi.shorten(RERUNS_PER_VARIANT=0)
+    pi.shorten(RERUNS_PER_VARIANT=0, IDLE_SETTLE_S=0)
     row = pi.json(*run, code=4)["results"][0]
     assert (row["status"], row["energy_j_per_image"]) == ("invalid", None)
     assert any(cause in problem for problem in row["problems"])
@@ -145,5 +145,5 @@ def test_nonsense_from_hwmon_is_dropped_and_counted(pi, run):
 def test_hwmon_clips_and_may_be_absent(pi, run):
     assert "new_device" in pi(*run, "--power", "hwmon", code=1).stderr
     add_hwmon(pi.sysfs, "ina219", power1_input=16_000_000, in0_input=320)
-    pi.shorten(RERUNS_PER_VARIANT=0)
+    pi.shorten(RERUNS_PER_VARIANT=0, IDLE_SETTLE_S=0)
     assert "smaller shunt" in pi(*run, "--power", "hwmon", "--seconds", 0.3, code=4).stdout
