@@ -6,7 +6,6 @@ import json
 import os
 import runpy
 import shutil
-import site
 import subprocess
 import sys
 from pathlib import Path
@@ -47,7 +46,8 @@ def test_a_wheel_built_from_a_git_url_runs_the_starter(edge, repository, tmp_pat
     run(*pip, "--python", venv / "bin/python", "install", "--no-deps", wheel)
     # The dependencies are borrowed. A folder named in a .pth file brings no editable install along.
     (packages,) = venv.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    borrowed = [folder for folder in sys.path if folder.endswith("-packages")]
+    (packages / "borrowed.pth").write_text("\n".join(borrowed))
 
     def installed(*arguments):
         return run(venv / "bin/edge", *arguments, env=edge.env, cwd=tmp_path)
