@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from edge.analyse.against import against_of
 from edge.analyse.conditions import conditions_of
 from edge.analyse.doubts import with_doubts
-from edge.analyse.row import row_of
+from edge.analyse.row import command_rows, row_of
 from edge.analyse.series import Tally
 from edge.analyse.studies import study_figures
 from edge.models.family import reference_of
@@ -55,6 +55,7 @@ class Analysis(Tally):
             frames=plan.frames,
             idle_cpu_percent=fmean(self.idle_cpu_percents) if self.idle_cpu_percents else None,
             results=[replace(row, studies=study_figures(row, plan)) for row in rows],
+            commands=command_rows(rows, plan) if plan.commands else [],
             check=check,
             raw=self.raw,
         )

@@ -14,7 +14,7 @@ from edge.config import values
 from edge.config.user_file import as_text
 from edge.errors import ExitCode, InputError
 from edge.records.board import Machine
-from edge.records.raw import FORMAT, Evaluation, Plan, RawRun, Window, Work
+from edge.records.raw import COMMAND, FORMAT, Evaluation, Plan, RawRun, Window, Work
 from edge.records.results import Check, Document, Summary
 from edge.runtimes import RUNTIMES
 from edge.tasks import TASKS
@@ -107,7 +107,8 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
         yield f"it has over {_MOST_VARIANTS} variants"
     if min(plan.machine.cores, plan.rounds or 1) < 1:
         yield "it has no cores or no rounds"
-    if any(model.runtime not in RUNTIMES for model in plan.models):
+    known = [COMMAND] if plan.commands else RUNTIMES
+    if any(model.runtime not in known for model in plan.models):
         yield f"a model's runtime is none of {', '.join(RUNTIMES)}"
     if any(model.task not in TASKS for model in plan.models):
         yield f"a model's task is none of {', '.join(TASKS)}"

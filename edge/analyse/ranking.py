@@ -51,7 +51,7 @@ def rank(document: Document) -> list[Ranking]:
     plan, fit = document.raw.plan, list(filter(is_fit, document.results))
     rankings = []
     for fps in dict.fromkeys(row.fps for row in fit):
-        best, *rest = sorted((row for row in fit if row.fps == fps), key=_joules)
+        best, *rest = sorted((row for row in fit if row.fps == fps), key=joules)
         others = [Factor(row, best, compare(row, best, energy, plan)) for row in rest]
         rankings.append(Ranking(fps, best, others))
     return rankings
@@ -60,7 +60,7 @@ def rank(document: Document) -> list[Ranking]:
 def pareto_front(rows: Sequence[Row], fps: float | None) -> list[Row]:
     """The rows at this pace that no other beats in both energy and accuracy, cheapest first."""
     scored = [
-        (_joules(row), quality.value, row)
+        (joules(row), quality.value, row)
         for row in rows
         if row.fps == fps and is_fit(row) and (quality := quality_of(row))
     ]
@@ -93,5 +93,5 @@ def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) 
     ]
 
 
-def _joules(row: Row) -> float:
+def joules(row: Row) -> float:
     return row.energy_j_per_image.value if row.energy_j_per_image else math.inf

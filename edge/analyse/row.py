@@ -5,7 +5,8 @@ from statistics import fmean, median
 
 from msgspec.structs import astuple, replace
 
-from edge.analyse.series import Measurement, Series, Tally
+from edge.analyse.ranking import is_fit, joules
+from edge.analyse.series import Measurement, Series, Tally, compare, energy, load_of
 from edge.analyse.spoilage import throttled_by_heat
 from edge.analyse.statistics import (
     mean_interval,
@@ -14,11 +15,21 @@ from edge.analyse.statistics import (
     weighted_quantiles,
     widening,
 )
-from edge.models.conventions import CONVENTIONS, in_bgr
+from edge.models.conventions import convention_name
 from edge.records.model import Model
 from edge.records.raw import Plan, Stages, Variant, Work
-from edge.records.results import P99_FRAMES, Controlled, Interval, Latency, Preprocessing, Row, Soak
+from edge.records.results import (
+    P99_FRAMES,
+    CommandRow,
+    Controlled,
+    Interval,
+    Latency,
+    Preprocessing,
+    Row,
+    Soak,
+)
 
+_COMPUTING_PERCENT = 10
 _COLD_S = 10.0
 _SUSTAINED_SHARE = 0.25
 
@@ -52,18 +63,62 @@ def row_of(variant: Variant, series: Series, tally: Tally) -> Row:
     if not series.usable:
         return row
     row = _with_conditions(_with_speed(row, series.usable, plan), series.usable, plan)
-    return _with_energy(row, series.usable, tally)
+    row = _with_energy(row, series.usable, tally)
+    return _as_command(row, series.usable, tally) if plan.commands else row
+
+
+def command_rows(rows: Sequence[Row], plan: Plan) -> list[CommandRow]:
+    cheapest = min(filter(is_fit, rows), key=joules, default=None)
+    return [
+        CommandRow(
+            command=row.model,
+            status=row.status,
+            problems=row.problems,
+            doubts=row.doubts,
+            basis=row.basis,
+            rounds=row.rounds,
+            executions=row.images,
+            energy_j=row.energy_j_per_image,
+            net_energy_j=row.net_energy_j_per_image,
+            seconds=row.seconds,
+            power_w=row.power_w,
+            peak_power_w=row.peak_power_w,
+            cpu_percent=row.cpu_percent,
+            peak_rss_mb=row.peak_rss_mb,
+            times_cheapest=compare(row, cheapest, energy, plan)
+            if cheapest and is_fit(row)
+            else None,
+        )
+        for row in rows
+    ]
+
+
+def _as_command(row: Row, usable: Sequence[Measurement], tally: Tally) -> Row:
+    plan, meter = tally.plan, tally.meter
+    readings_w = [
+        watts
+        for it in usable
+        if it.energy_j is not None
+        for time_s, watts in meter.curve_w(it.window, load_of(it.window, plan))
+        if it.window.start_s <= time_s <= it.window.end_s
+    ]
+    # The estimate sees only a window's mean, but whatever computes keeps one core busy meanwhile.
+    one_core_w = meter.power_w(None, 1 / plan.machine.cores, row.clock_mhz)
+    if one_core_w and (row.cpu_percent or 0) >= _COMPUTING_PERCENT:
+        readings_w.append(one_core_w)
+    executions = [it.work.images for it in usable]
+    seconds = _positive([it.duration_s for it in usable], executions, plan)
+    return replace(row, seconds=seconds, peak_power_w=max(readings_w, default=None))
 
 
 def _preprocessing(model: Model) -> Preprocessing | None:
     if not model.input.width:
         return None
     scaling = model.normalization
-    names = (name for name, usual in CONVENTIONS.items() if scaling in (usual, in_bgr(usual)))
     facts = ("normalization", "channel order", "class order")
     origins = dict.fromkeys(model.origins[fact] for fact in facts if fact in model.origins)
     return Preprocessing(
-        normalize=next(names, None),
+        normalize=convention_name(scaling) if scaling else None,
         mean=scaling.mean if scaling else None,
         std=scaling.std if scaling else None,
         bgr=bool(scaling and scaling.bgr),
@@ -85,7 +140,7 @@ def _notes(variant: Variant, series: Series, plan: Plan) -> Iterable[str]:
 def _with_speed(row: Row, usable: Sequence[Measurement], plan: Plan) -> Row:
     works = [it.work for it in usable]
     images = [work.images for work in works]
-    durations_s = [it.window.duration_s for it in usable]
+    durations_s = [it.duration_s for it in usable]
     cpu_ms = [1000 * work.cpu_s for work in works]
     stages_ms = zip(*(astuple(work.stages_ms) for work in works), strict=True)
     return replace(
@@ -153,14 +208,14 @@ def _with_energy(row: Row, usable: Sequence[Measurement], tally: Tally) -> Row:
     images = [it.work.images for it, _ in metered]
     # Each round's own idle, so that its noise reaches the interval. The result may be negative.
     net_energies_j = [
-        energy_j - tally.idle_w_by_round.get(it.window.round, idle_w) * it.window.duration_s
+        energy_j - tally.idle_w_by_round.get(it.window.round, idle_w) * it.duration_s
         for it, energy_j in metered
         if idle_w is not None
     ]
     setups_j = [j for t, _ in metered if (j := t.setup_energy_j) is not None]
     return replace(
         row,
-        power_w=_positive(energies_j, [it.window.duration_s for it, _ in metered], plan),
+        power_w=_positive(energies_j, [it.duration_s for it, _ in metered], plan),
         energy_j_per_image=_positive(energies_j, images, plan),
         net_energy_j_per_image=(
             pooled_ratio(net_energies_j, images, widening(plan)) if net_energies_j else None
@@ -180,8 +235,8 @@ def _soak(it: Measurement, plan: Plan) -> Soak | None:
     marks = [(window.start_s, 0), *it.work.progress]
     if len(marks) < 3:
         return None
-    cold_end_s = window.start_s + min(_COLD_S, it.window.duration_s * _SUSTAINED_SHARE)
-    sustained_start_s = window.end_s - it.window.duration_s * _SUSTAINED_SHARE
+    cold_end_s = window.start_s + min(_COLD_S, it.duration_s * _SUSTAINED_SHARE)
+    sustained_start_s = window.end_s - it.duration_s * _SUSTAINED_SHARE
     cold_end = next(mark for mark in marks[1:] if mark[0] >= cold_end_s)
     sustained_start = next(mark for mark in reversed(marks[:-1]) if mark[0] <= sustained_start_s)
     throttled_s = (

@@ -31,6 +31,11 @@ class Measurement:
     work: Work
     energy_j: float | None
     setup_energy_j: float | None = None
+    share: float = 1.0  # of the window that counts: the gaps between a command's executions do not
+
+    @property
+    def duration_s(self) -> float:
+        return self.share * self.window.duration_s
 
     @property
     def figures(self) -> Round:
@@ -38,7 +43,7 @@ class Measurement:
         return Round(
             round=self.window.round,
             energy_j_per_image=None if self.energy_j is None else self.energy_j / images,
-            throughput_ips=images / self.window.duration_s,
+            throughput_ips=images / self.duration_s,
             cpu_ms_per_image=1000 * self.work.cpu_s / images,
         )
 
@@ -106,8 +111,9 @@ class Tally:
                 window, start_s=work.load_start_s, end_s=window.start_s - work.settling_s
             )
             setup_load = Load(work.setup_cpu_s, setup.duration_s, load.threads, False, load.max_mhz)
-            joules = self.meter.energy_j(window, load), self.meter.energy_j(setup, setup_load)
-            measurement = Measurement(window, work, *joules)
+            energy_j, setup_j = map(self.meter.energy_j, (window, setup), (load, setup_load))
+            share = work.busy_s / window.duration_s if self.plan.commands else 1.0
+            measurement = Measurement(window, work, energy_j and share * energy_j, setup_j, share)
         (series.spoiled if causes else series.clean).append(measurement)
         return causes
 

@@ -12,6 +12,7 @@ from edge.records.raw import Plan, Window
 _MOST_CPU_WAIT = 0.10  # of the window
 MOST_OTHER_CORES = 0.25
 
+_FULL = 0.9  # of all cores
 _MOST_LOST = 0.10  # of the window, to a stall
 _LEAST_STALL_S = 0.2  # a virtual machine's host takes less than this all the time
 _MOST_THROTTLED = 0.01  # of the window
@@ -23,7 +24,7 @@ _RISE_ERRORS = 4
 
 def spoilers(window: Window, plan: Plan, meter: Wattmeter, idle: Window | None) -> list[Doubt]:
     """None for a clean window. `idle` is the latest idle window."""
-    kinds = [*_supply_and_heat(window, plan), _load(window, meter), _held_back(window, plan)]
+    kinds = [*_supply_and_heat(window, plan), _load(window, plan, meter), _held_back(window, plan)]
     of_sensor = meter.doubt(window) or _blindness(window, plan, idle)
     return [*(kind.doubt() for kind in kinds if kind), *filter(None, [of_sensor])]
 
@@ -35,7 +36,7 @@ def is_loaded(window: Window) -> bool:
 
 def _blindness(window: Window, plan: Plan, idle: Window | None) -> Doubt | None:
     """Why the sensor cannot have seen this window's work."""
-    if idle is None or window.work is None:
+    if idle is None or window.work is None or (plan.commands and not is_loaded(window)):
         return None
     loaded_w, idle_w = _readings(window), _readings(idle)
     if len(set(loaded_w)) == 1 and set(loaded_w) == set(idle_w):
@@ -79,10 +80,15 @@ def _supply_and_heat(window: Window, plan: Plan) -> list[Kind | None]:
     return [Kind.UNDERVOLTAGE if low else None, Kind.HEAT if hot and not plan.soak else None]
 
 
-def _load(window: Window, meter: Wattmeter) -> Kind | None:
+def _load(window: Window, plan: Plan, meter: Wattmeter) -> Kind | None:
     # A worker's threads can also queue behind one another, which is its own cost.
     waited_s = min((window.work and window.work.cpu_wait_s) or 0.0, window.other_cpu_s)
-    if waited_s > _MOST_CPU_WAIT * window.duration_s:
+    # A command's processes come and go, so their waits are unknown: a full board stands for them.
+    is_full = window.other_cpu_s + (window.work.cpu_s if window.work else 0.0) > (
+        _FULL * plan.machine.cores * window.duration_s
+    )
+    is_crowded = bool(plan.commands) and is_full and is_loaded(window) and others_draw(window)
+    if is_crowded or waited_s > _MOST_CPU_WAIT * window.duration_s:
         return Kind.CROWDED
     return Kind.OTHERS_DRAW if meter.sees_the_board and others_draw(window) else None
 

@@ -1,12 +1,10 @@
-"""The board, locked and ready: takes one window at a time."""
+"""The board, locked and ready: takes one window, or one pair of them, at a time."""
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +13,19 @@ from numpy.typing import NDArray
 
 from edge.analyse.series import wattmeter_of
 from edge.bench import plan as planning
-from edge.bench import prepare
-from edge.bench.accuracy import plan_accuracy, score_models
-from edge.bench.live import Publisher, Watcher
-from edge.bench.lock import bench_lock
+from edge.bench.live import Publisher
 from edge.bench.window import Beat, WindowJob
-from edge.bench.workers import Worker, load_patience_s, stop_servers
+from edge.bench.workers import Worker, load_patience_s
 from edge.board import cpufreq
 from edge.board.cpufreq import CpuSetting
-from edge.board.identity import board_model, describe_machine, new_identity
-from edge.config.boards import board_profile
-from edge.config.settings import load_settings
-from edge.config.suite import DEFAULT_FRAME_SIZE, Options
-from edge.config.targets import Request, file_stamp
+from edge.config.suite import Options
+from edge.config.targets import file_stamp
 from edge.errors import DeviceError, EdgeError
 from edge.meter.sampler import Sampler
-from edge.meter.sources import open_power
 from edge.meter.span import OtherLoad
 from edge.records.model import Model
-from edge.records.raw import METHOD, Evaluation, Origin, Plan, Variant, Window
+from edge.records.raw import Evaluation, Plan, Variant, Window, Work
+from edge.workloads.command import Command
 from edge.workloads.model import Peak, Stream
 
 _IDLE_SETTLE_S = 0.2
@@ -54,6 +46,7 @@ class Bench:
     frames: NDArray[Any]
     stamps: dict[str, tuple[int, int] | None]  # of each model file, as it was read
     set_cpu: Callable[[CpuSetting], None] = lambda _: None
+    _latest: dict[int, Work] = field(default_factory=dict)  # by model
 
     def measure(self, plan: Plan, index: int, round_index: int, paired: bool = False) -> Window:
         """One window of a variant in a fresh worker. A failure is a window too.
@@ -62,7 +55,12 @@ class Bench:
         """
         variant = plan.variants[index]
         subject = planning.describe_variant(plan.models[variant.model], variant)
-        self.publisher.begin(phase="measuring", subject=subject, round=round_index + 1)
+        self.publisher.begin(
+            phase="measuring",
+            subject=subject,
+            round=round_index + 1,
+            is_command=bool(plan.commands),
+        )
         self.sampler.pace(variant.fps)
         now_s = time.monotonic()
         blank = Window(variant=index, round=round_index, start_s=now_s, end_s=now_s)
@@ -103,6 +101,7 @@ class Bench:
                     worker.order(False)
                 listener = _Listener(self.publisher, plan)
                 start_s, end_s, work = worker.result(listener.hear)
+                self._latest[variant.model] = work
                 windows[side] = replace(
                     blank,
                     start_s=start_s,
@@ -116,6 +115,11 @@ class Bench:
     def _job(
         self, model: Model, variant: Variant, takes_turns: bool, round_index: int
     ) -> WindowJob:
+        if self.plan.commands:
+            words, latest = self.plan.commands[variant.model], self._latest.get(variant.model)
+            return WindowJob(
+                Command(words, os.environ, latest), self.window_s(variant), self._margin_s
+            )
         if variant.fps:
             stream = Stream(model, variant, self.frames, films=self.plan.frames == "camera")
             return WindowJob(stream, self.window_s(variant), self._margin_s)
@@ -215,87 +219,3 @@ class _Listener:
             label=beat.label,
             confidence=beat.confidence,
         )
-
-
-@contextmanager
-def open_bench(
-    request: Request,
-    watcher: Watcher | None = None,
-    origin: Origin = "user",
-    run_id: str | None = None,
-) -> Iterator[Bench]:
-    """Takes the lock first, since even reading the models would disturb another run."""
-    watcher = watcher or Watcher()
-    options = request.options
-    planning.check_threads(options)
-    settings = load_settings()
-    profile = board_profile(board_model(), settings.board)
-    fingerprint = request.fingerprint()
-    stamps = {str(file.path): file_stamp(file.path) for file in request.files + request.old_files}
-    with (
-        bench_lock(settings.lock_wait_s, watcher.waiting, announce=origin != "daemon"),
-        Sampler(open_power(options.power, settings, profile)) as sampler,
-        ExitStack() as stack,
-    ):
-        stack.callback(stop_servers)
-        publisher = Publisher(request.name, sampler, profile, watcher)
-        with publisher.running():
-            new_id, started = new_identity()
-            notes: list[str] = []
-            sides = _read_sides(request, publisher, notes)
-            variants = planning.variants_of(sides[0], options)
-            if request.old_files:
-                variants = planning.paired_with(variants, *sides)
-            notes += [
-                f"A rate of {fps:.3g} fps is not waited for: `edge pick --fps {fps:.3g}` costs it "
-                "from peak and idle."
-                for fps in options.fps or []
-                if fps < planning.SLOWEST_STREAM_FPS
-            ]
-            passes = [plan_accuracy(side, options) for side in sides]
-            frame_size = options.frame_size or DEFAULT_FRAME_SIZE
-            source, camera_note, frames = prepare.read_frames(options, frame_size, sides[0])
-            # Only on a board does anyone expect a camera that they did not name.
-            if camera_note and (source == "camera" or board_model()):
-                notes.append(camera_note)
-            models: list[Model] = []
-            evaluations: list[Evaluation] = []
-            for side, accuracy in zip(sides, passes, strict=True):
-                side, answers = score_models(side, accuracy, publisher) if accuracy else (side, [])
-                evaluations += [replace(each, model=each.model + len(models)) for each in answers]
-                models += map(planning.as_old, side) if models else side
-                notes += accuracy.notes if accuracy else []
-            plan = Plan(
-                id=run_id or new_id,
-                name=request.name,
-                started=started,
-                origin=origin,
-                fingerprint=fingerprint,
-                machine=describe_machine(),
-                profile=profile,
-                meter=sampler.meter,
-                frames=source,
-                frame_size=frame_size,
-                data=str(options.data) if options.data else None,
-                models=models,
-                variants=variants,
-                window_s=planning.window_s(options, sampler.meter, profile),
-                rounds=options.rounds or (1 if options.soak else None),
-                soak=options.soak,
-                method=METHOD,
-                notes=list(dict.fromkeys(notes)),
-                limits=options.limits,
-                is_gate=bool(request.old_files),
-                accuracy_only=options.accuracy_only,
-            )
-            yield Bench(plan, evaluations, publisher, options, sampler, frames, stamps)
-
-
-def _read_sides(request: Request, publisher: Publisher, notes: list[str]) -> list[list[Model]]:
-    """The run's models, and then any old ones, which share no labels or scaling with them."""
-    read = partial(prepare.read_models, options=request.options, publisher=publisher, notes=notes)
-    pool = ThreadPoolExecutor()
-    try:
-        return list(pool.map(read, filter(None, [request.files, request.old_files])))
-    finally:
-        pool.shutdown(wait=False)

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from edge.analyse.calibration import Calibration, Step, calibrate
 from edge.analyse.series import wattmeter_of
 from edge.analyse.spoilage import others_draw
-from edge.bench.bench import Bench, open_bench
+from edge.bench.bench import Bench
 from edge.bench.live import Watcher
+from edge.bench.opening import open_bench
 from edge.bench.plan import describe_variant, variant_of
 from edge.bench.schedule import Schedule
 from edge.board.cpu import usable_cores

@@ -11,7 +11,7 @@ from edge.meter.sampler import LONGEST_WINDOW_S
 from edge.meter.sources import wattmeter
 from edge.records.board import BoardProfile, Meter
 from edge.records.model import Model
-from edge.records.raw import Variant
+from edge.records.raw import COMMAND, Variant
 from edge.runtimes import RUNTIMES
 from edge.wording import counted
 
@@ -38,6 +38,15 @@ def variants_of(models: list[Model], options: Options) -> list[Variant]:
         for fps in [None, *(fps for fps in options.fps or [] if fps >= SLOWEST_STREAM_FPS)]
         for index in range(len(models))
         for threads in options.threads or [usable_cores()]
+    ]
+
+
+def slow_rate_notes(options: Options) -> list[str]:
+    return [
+        f"A rate of {fps:.3g} fps is not waited for: `edge pick --fps {fps:.3g}` costs it from "
+        "peak and idle."
+        for fps in options.fps or []
+        if fps < SLOWEST_STREAM_FPS
     ]
 
 
@@ -83,6 +92,8 @@ def _partner(model: Model, olds: list[Model], is_alone: bool) -> int:
 
 
 def describe_variant(model: Model, variant: Variant) -> str:
+    if model.runtime == COMMAND:
+        return model.name
     pace = f" {variant.fps:g} fps" if variant.fps else ""
     return f"{model.name} {model.precision} {model.runtime} ×{variant.threads}{pace}"
 

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from edge.analyse.document import summarise
 from edge.analyse.series import Series
 from edge.analyse.statistics import MIN_ROUNDS, is_tight
-from edge.bench.bench import Bench, open_bench
+from edge.bench.bench import Bench
 from edge.bench.live import Watcher
+from edge.bench.opening import open_bench
 from edge.bench.schedule import Schedule
 from edge.config.targets import Request
 from edge.errors import DeviceError

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from edge.analyse.pick import Entry, entries_of
 from edge.analyse.tuning import confirmed, savings_of, surely_beats, trial_of
-from edge.bench.bench import Bench, open_bench
+from edge.bench.bench import Bench
 from edge.bench.live import Watcher
+from edge.bench.opening import open_bench
 from edge.bench.schedule import Schedule
 from edge.board import cpufreq
 from edge.board.cpu import usable_cores

@@ -31,8 +31,8 @@ class Beat(NamedTuple):
     time_s: float
     images: int
     process_cpu_s: float
-    label: str
-    confidence: float
+    label: str | None
+    confidence: float | None
 
 
 @dataclass(frozen=True)
@@ -46,20 +46,20 @@ class WindowJob:
 
     def __call__(self, send: "Send") -> tuple[float, float, Work]:
         workload = self.workload
-        load_start_s, load_start_cpu_s = monotonic(), process_time()
+        load_start_s, load_start_cpu_s = monotonic(), workload.cpu_s()
         with ExitStack() as stack:
             load_end_s, first_s = workload.prepare(stack, lambda: send(None, _WAITING_PATIENCE_S))
             patience_s = _PATIENCE_S + 10 * first_s
             send(None, patience_s + self.margin_s + cpufreq.longest_hold_s())
-            settling_s = _settle() if workload.period_s else 0.0
+            settling_s = _settle() if workload.is_light else 0.0
             workload.begin()
             slices = self._take_turns(send, patience_s + self.margin_s) if self.takes_turns else []
             warmup_s = self.margin_s if slices else max(_WARMUP_S, self.margin_s)
-            start_s = end_s = workload.run(monotonic() + warmup_s, array("d"))
+            start_s = end_s = self._run_outside_the_marks(monotonic() + warmup_s)
             timings, hindrances = Timings(start_s), _Hindrances()
 
             def beat(time_s: float) -> float:
-                cpu_s = process_time()
+                cpu_s = workload.cpu_s()
                 send(Beat(time_s, timings.images, cpu_s, *workload.answer()), patience_s)
                 return cpu_s
 
@@ -72,14 +72,19 @@ class WindowJob:
                 timings.fold()
                 end_cpu_s = beat(end_s)
                 progress.append((end_s, timings.images))
-            dropped, peak_rss_mb, hindered = workload.dropped, cpu.peak_rss_mb(), hindrances.read()
+            dropped, peak_rss_mb, hindered = (
+                workload.dropped,
+                workload.peak_rss_mb(),
+                hindrances.read(),
+            )
             if self.margin_s:
-                workload.run(end_s + self.margin_s, array("d"))
+                self._run_outside_the_marks(end_s + self.margin_s)
             control = self._run_control() if self.has_control else None
 
         quantiles_ms = timings.latency_quantiles_ms()
         # The first call stands in where the stalled frame is the only one.
         usual_s = quantiles_ms[len(quantiles_ms) // 2] / 1000 if timings.images > 2 else first_s
+        stalled_s = timings.longest_gap_s - 2 * (workload.period_s + usual_s)
         work = Work(
             load_start_s=load_start_s,
             load_end_s=load_end_s,
@@ -95,12 +100,15 @@ class WindowJob:
             progress=progress,
             slowest_ms=round(timings.slowest_ms, 5),
             settling_s=settling_s,
-            stalled_s=max(0.0, timings.longest_gap_s - 2 * (workload.period_s + usual_s)),
+            stalled_s=max(0.0, stalled_s) if workload.is_steady else 0.0,
             slices=slices,
             control=control,
             **hindered,
         )
         return start_s, end_s, work
+
+    def _run_outside_the_marks(self, until_s: float) -> float:
+        return self.workload.run(until_s, array("d")) if self.workload.is_brief else monotonic()
 
     def _take_turns(self, send: "Send", patience_s: float) -> list[Slice]:
         allowed = os.sched_getaffinity(0)

@@ -19,6 +19,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from edge.board import cpu
 from edge.errors import EdgeError
 from edge.signals import die_with_parent
 
@@ -45,12 +46,17 @@ class Send:
 def serve(control: socket.socket, modules: list[str]) -> None:
     """A request with descriptors starts a worker, and one with a pid ends it."""
     pages = _preload(modules)
+    cpu.adopt_orphans()
+    workers: set[int] = set()
     while True:
         request, descriptors, _, _ = socket.recv_fds(control, 32, 2)
         if not request:
             return
         if not descriptors:
-            control.send(b"%d" % _end(int(request)))
+            exit_code = _end(int(request))
+            workers.discard(int(request))
+            _end_all_but(workers)
+            control.send(b"%d" % exit_code)
             continue
         server_pid = os.getpid()
         if (pid := os.fork()) == 0:
@@ -62,6 +68,7 @@ def serve(control: socket.socket, modules: list[str]) -> None:
                 os._exit(0)
         for descriptor in descriptors:
             os.close(descriptor)
+        workers.add(pid)
         control.send(b"%d" % pid)
 
 
@@ -91,6 +98,8 @@ def _work(socket_fd: int, log_fd: int, server_pid: int, pages: "array[int]") -> 
     die_with_parent()
     if os.getppid() != server_pid:
         return
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
     for stream in (1, 2):
         os.dup2(log_fd, stream)
     # If memory runs out, the kernel should take this process and not the user's application.
@@ -121,6 +130,20 @@ def _end(pid: int) -> int:
     return 0
 
 
+def _end_all_but(workers: set[int]) -> None:
+    """What a command left running comes to us when its worker ends, a generation at a time."""
+    deadline_s = time.monotonic() + EXIT_GRACE_S
+    while (orphans := set(cpu.children()) - workers) and time.monotonic() < deadline_s:
+        for pid in orphans:
+            with suppress(OSError):
+                _end(pid)
+
+
 if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
-    os._exit(0)
+    for _signal in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(_signal, signal.default_int_handler)
+    try:
+        serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
+    finally:
+        _end_all_but(set())
+        os._exit(0)

@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 from edge.bench.worker import EXIT_GRACE_S
 from edge.bench.worker import Send as Send
 from edge.errors import DeviceError
+from edge.records.raw import COMMAND
 from edge.runtimes import RUNTIMES
 
 T = TypeVar("T")
@@ -21,6 +22,7 @@ Listener = Callable[[Any], None]
 
 _START_PATIENCE_S = 30.0
 _LOAD_BYTES_PER_S = 2e6  # well under a poor SD card
+_COMMAND_MODULES: tuple[str, ...] = ("edge.bench.window", "edge.workloads.command")
 _TIMING_MODULES = ("edge.bench.window", "edge.workloads.model")
 
 
@@ -131,11 +133,12 @@ class _ForkServer:
                 raise
 
     def close(self) -> None:
-        """Its workers die with it."""
+        """It ends its workers, and all that they started."""
         self._control.close()
-        self.process.kill()
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(EXIT_GRACE_S)
+        for ending in (self.process.terminate, self.process.kill):
+            ending()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(EXIT_GRACE_S)
 
 
 _servers: dict[str | None, _ForkServer] = {}
@@ -157,7 +160,9 @@ def stop_servers() -> None:
 def _server_for(runtime: str | None) -> _ForkServer:
     with _servers_turn:
         if runtime not in _servers or _servers[runtime].process.poll() is not None:
-            modules = (*_TIMING_MODULES, *RUNTIMES[runtime].modules) if runtime else ()
+            modules = _COMMAND_MODULES if runtime == COMMAND else ()
+            if runtime and runtime != COMMAND:
+                modules = (*_TIMING_MODULES, *RUNTIMES[runtime].modules)
             _servers[runtime] = _ForkServer(modules)
         return _servers[runtime]
 

@@ -37,7 +37,8 @@ class _Progress(Watcher):
     def __rich__(self) -> RenderableType:
         activity = self._activity
         stage = f"round {activity.round}" if activity.phase == "measuring" else activity.phase
-        rate = f"  {figure(activity.throughput_ips)} img/s" if activity.throughput_ips else ""
+        has_rate = activity.throughput_ips and not activity.is_command
+        rate = f"  {figure(activity.throughput_ips)} img/s" if has_rate else ""
         line = Table.grid(Column(), Column(ratio=1, no_wrap=True), Column(), padding=(0, 1))
         line.expand = True
         line.add_row(

@@ -8,14 +8,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edge.cli.options import bench_options, model_options, options_from
-from edge.cli.output import console, json_option, print_json
+from edge.cli.output import console, json_option
 from edge.errors import EdgeError, ExitCode
 
 if TYPE_CHECKING:
     from edge.config.suite import Options
+    from edge.config.targets import Request
     from edge.records.raw import Origin
     from edge.records.results import Document
     from edge.report.nights import Night
+
+check_option = click.option(
+    "--check", is_flag=True, help="Judge the run against its series' baseline."
+)
+quiet_option = click.option(
+    "--quiet", is_flag=True, help="Print nothing unless something is wrong."
+)
 
 
 @click.command()
@@ -23,11 +31,11 @@ if TYPE_CHECKING:
 @bench_options
 @model_options
 @click.option("--soak", is_flag=True, help="One long window: cold against sustained throughput.")
-@click.option("--check", is_flag=True, help="Judge the run against its series' baseline.")
+@check_option
 @click.option("--against", metavar="OLD", help="Judge it against this file, bundle or folder.")
 @click.option("--min-accuracy", metavar="90%", help="Exit 3 under this accuracy.")
 @click.option("--accuracy-only", is_flag=True, help="Skip the timing.")
-@click.option("--quiet", is_flag=True, help="Print nothing unless something is wrong.")
+@quiet_option
 @json_option
 @click.option("--origin", type=click.Choice(["user", "daemon"]), default="user", hidden=True)
 @click.option("--scheduled", is_flag=True, hidden=True)
@@ -38,11 +46,8 @@ def command(targets: tuple[str, ...], origin: "Origin", scheduled: bool, **flags
     built-in starter model is profiled.
     """
     from edge.config.targets import resolve
-    from edge.report.nights import guarded_night, record_dead_nights
+    from edge.report.nights import guarded_night
 
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a dropped ssh connection must not end the run
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    record_dead_nights()
     try:
         request = resolve(targets, options_from(flags))
     except (EdgeError, OSError):
@@ -51,6 +56,15 @@ def command(targets: tuple[str, ...], origin: "Origin", scheduled: bool, **flags
         series, suite_checks = intended_series(targets, flags["name"])
         with guarded_night(series, origin) if flags["check"] or suite_checks else nullcontext():
             raise
+    take_run(request, origin, scheduled)
+
+
+def take_run(request: "Request", origin: "Origin" = "user", scheduled: bool = False) -> None:
+    from edge.report.nights import guarded_night, record_dead_nights
+
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a dropped ssh connection must not end the run
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    record_dead_nights()
     options = request.options
 
     with guarded_night(request.name, origin) if options.check else nullcontext() as night:
@@ -114,7 +128,9 @@ def _print(document: "Document", options: "Options", exit_code: int) -> None:
     check = document.check
     verdict = [check.headline, *(f"  {line}" for line in check.details)] if check else []
     if options.json:
-        print_json(document)
+        from edge.report.json import render
+
+        click.echo(render(document), nl=False)
     if options.json or options.quiet:
         is_wrong = exit_code != ExitCode.OK
         lines = verdict if verdict and (is_wrong or not options.quiet) else problems(document)

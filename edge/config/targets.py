@@ -46,6 +46,8 @@ class Request(Struct, frozen=True):
     files: list[ModelFile]
     options: Options
     old_files: list[ModelFile] = []  # what `--against` names
+    # `edge measure`: each as it was typed, and its words. No file can add to these.
+    commands: list[tuple[str, list[str]]] = []
 
     def fingerprint(self) -> str:
         """Changes with whatever would be measured differently, and not with how it is shown."""
@@ -225,7 +227,11 @@ def _check_variant_count(file_count: int, options: Options) -> None:
 
 
 def _series_name(found: Sequence[Path]) -> str:
-    name = "+".join(sorted({path.stem if path.is_file() else path.name for path in found}))
+    return series_name({path.stem if path.is_file() else path.name for path in found})
+
+
+def series_name(parts: Iterable[str]) -> str:
+    name = "+".join(sorted(parts))
     name = "".join(character if character.isprintable() else "?" for character in name)
     if len(name) <= _MAX_NAME_LENGTH:
         return name

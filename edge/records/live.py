@@ -18,6 +18,7 @@ class Activity(Struct, frozen=True, kw_only=True):
     energy_j_per_image: float | None = None
     label: str | None = None
     confidence: float | None = None
+    is_command: bool = False  # then an execution stands for an image
 
 
 class LiveState(Struct, frozen=True, kw_only=True):

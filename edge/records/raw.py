@@ -8,6 +8,7 @@ from edge.records.board import BoardProfile, Machine, Meter, Span
 from edge.records.model import Model
 
 FORMAT = 1
+COMMAND = "command"  # the task and the runtime of a row that `edge measure` took
 # How windows are taken and judged. Rules that came with a method leave earlier runs alone.
 # 2: idle and streams wait for the clock to settle, stand-in frames are decoded beforehand, stalls
 # and a blind sensor spoil a window, and a p99 needs 300 frames.
@@ -136,6 +137,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     limits: Limits = Limits()
     is_gate: bool = False  # `--against`: every round is a paired one
     accuracy_only: bool = False
+    commands: list[list[str]] = []  # `edge measure`: the words of each entry in `models`
 
 
 class RawRun(Struct, kw_only=True):

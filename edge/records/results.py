@@ -217,12 +217,34 @@ class Row(Struct, frozen=True, kw_only=True):
     task: str = "classify"
     against: Against | None = None
     control: Controlled | None = None
+    seconds: Interval | None = None  # these two are a command's, whose executions count as images
+    peak_power_w: float | None = None
     preprocessing: Preprocessing | None = None
 
     def may_claim(self, claim: Claim) -> bool:
         if not self.doubts:
             return self.status == "ok"
         return not any(doubt.blocks(claim) for doubt in self.doubts)
+
+
+class CommandRow(Struct, frozen=True, kw_only=True):
+    """One execution of a command."""
+
+    command: str
+    status: Status
+    problems: list[str]
+    doubts: list[Doubt]
+    basis: Basis
+    rounds: int
+    executions: int
+    energy_j: Interval | None
+    net_energy_j: Interval | None
+    seconds: Interval | None
+    power_w: Interval | None
+    peak_power_w: float | None
+    cpu_percent: float | None
+    peak_rss_mb: float | None
+    times_cheapest: Interval | None  # its energy over the cheapest command's, round by round
 
 
 class Power(Struct, frozen=True, kw_only=True):
@@ -254,6 +276,7 @@ class Document(Struct, frozen=True, kw_only=True):
     frames: str
     idle_cpu_percent: float | None
     results: list[Row]
+    commands: list[CommandRow] = []
     check: Check | None = None
     raw: RawRun
 

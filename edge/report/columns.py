@@ -4,13 +4,14 @@ A new figure of a Row is one entry in RESULTS or CONDITIONS. The terminal, the p
 CSV and Prometheus all take it from there. The daemon imports this: keep it light.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from edge.config.user_file import MB
 from edge.errors import ExitCode
 from edge.records.doubts import Claim
+from edge.records.raw import COMMAND
 from edge.records.results import Check, Interval, Row
 from edge.report.parts import Cell, Tone
 from edge.report.text import MISSING, energy_label, estimate_mark, figure, margin, percent
@@ -201,6 +202,43 @@ CONDITIONS = (
 )
 COLUMNS = RESULTS + CONDITIONS
 COSTS = (ENERGY, THROUGHPUT)  # what trends, fleets and study arms compare
+
+
+# One execution of a command.
+COMMAND_RESULTS = (
+    COMMAND_ENERGY := Column(
+        "J",
+        ENERGY.path,
+        is_energy=True,
+        noun="joules",
+        in_terminal="always",
+        top_priority=9,
+        gauge=Gauge("edge_command_energy_joules", "Energy of one execution, idle power included."),
+    ),
+    Column(
+        "Above idle",
+        "net_energy_j_per_image",
+        is_energy=True,
+        gauge=Gauge("edge_command_net_energy_joules", "Energy of one execution above idle."),
+    ),
+    COMMAND_TIME := Column(
+        "Seconds",
+        "seconds",
+        noun="seconds",
+        in_terminal="always",
+        top_priority=8,
+        gauge=Gauge("edge_command_duration_seconds", "Time of one execution."),
+    ),
+    Column("W", POWER.path, is_energy=True, gauge=Gauge("edge_command_power_watts", "Mean power.")),
+    Column("Peak W", "peak_power_w", is_energy=True),
+    Column("CPU %", "cpu_percent", lambda share: f"{share:.0f}", top_priority=2),
+    replace(MEMORY, gauge=Gauge("edge_command_peak_memory_bytes", "Peak resident memory.", MB)),
+)
+
+
+def results_for(rows: Sequence[Row]) -> tuple[Column, ...]:
+    """The columns that suit these rows. Energy comes first."""
+    return COMMAND_RESULTS if rows and rows[0].runtime == COMMAND else RESULTS
 
 
 def phrases(row: Row, *columns: Column) -> list[str]:

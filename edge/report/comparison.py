@@ -11,6 +11,7 @@ from rich.text import Text
 
 from edge.analyse.document import summarise
 from edge.analyse.verdicts import EXIT_CODES, UNMATCHED, Judge
+from edge.records.raw import COMMAND
 from edge.records.results import (
     Against,
     Cause,
@@ -20,8 +21,17 @@ from edge.records.results import (
     Document,
     Interval,
     Summary,
+    VariantId,
 )
-from edge.report.columns import ENERGY, RESULTS, THROUGHPUT, status
+from edge.report.columns import (
+    COMMAND_ENERGY,
+    COMMAND_TIME,
+    ENERGY,
+    RESULTS,
+    THROUGHPUT,
+    Column,
+    status,
+)
 from edge.report.terminal import new_table, styled
 from edge.report.text import basis_phrase, printable, remark_lines, variant_name
 from edge.wording import counted
@@ -135,7 +145,9 @@ def _findings(comparison: Comparison, run: Summary) -> Iterator[str]:
             yield f"{name}: {_ratios(against, run.power.basis)}"
             moved = [each for each in moved if each.metric in ("peak_rss_mb", "accuracy")]
         if moved:
-            yield f"{name}: " + ", ".join(_movement(change, run.power.basis) for change in moved)
+            yield f"{name}: " + ", ".join(
+                _movement(change, variant, run.power.basis) for change in moved
+            )
         if variant.cause:
             yield f"{name}: {_CAUSES[variant.cause]}"
 
@@ -153,8 +165,18 @@ def _ratios(against: Against, basis: str) -> str:
     )
 
 
-def _movement(change: Change, basis: str) -> str:
-    column = _COLUMNS[change.metric]
+def _as_shown(change: Change, variant: VariantId) -> tuple[Column, Change]:
+    """A command has joules and seconds, where a model has J/img and img/s."""
+    if variant.runtime != COMMAND or change.metric == "peak_rss_mb":
+        return _COLUMNS[change.metric], change
+    if change.metric == "energy_j_per_image":
+        return COMMAND_ENERGY, change
+    before, after = 1 / change.before, 1 / change.after
+    return COMMAND_TIME, replace(change, before=before, after=after, change=after / before - 1)
+
+
+def _movement(change: Change, variant: VariantId, basis: str) -> str:
+    column, change = _as_shown(change, variant)
     values = f"{column.text(change.before, basis)} -> {column.text(change.after, basis)}"
     amount = _amount(change, change.change, "+") + (f", {basis}" if column.is_energy else "")
     return f"{column.noun or column.heading} {values} ({amount})"
@@ -183,11 +205,12 @@ def _table(comparison: Comparison, basis: str) -> Table:
     table = new_table(["Variant", ""], ["A", "B", "Change", "Noise"])
     table.add_column("", no_wrap=True)
     for variant in comparison.variants:
-        changes = variant.changes
+        shown = [_as_shown(change, variant) for change in variant.changes]
+        changes = [change for _, change in shown]
         columns = [
-            [_COLUMNS[change.metric].heading for change in changes],
-            [_COLUMNS[change.metric].text(change.before, basis) for change in changes],
-            [_COLUMNS[change.metric].text(change.after, basis) for change in changes],
+            [column.heading for column, _ in shown],
+            [column.text(change.before, basis) for column, change in shown],
+            [column.text(change.after, basis) for column, change in shown],
             [_amount(change, change.change, "+") for change in changes],
             [_amount(change, change.noise) for change in changes],
         ]

@@ -9,17 +9,16 @@ from edge.records.results import Document, Interval, Summary
 from edge.report.columns import COLUMNS, COSTS, value_at
 from edge.report.text import printable
 
-_INTERVALS = (
-    "energy_j_per_image",
-    "net_energy_j_per_image",
-    "throughput_ips",
-    "power_w",
-    "cpu_ms_per_image",
-)
-
 
 def _parts(prefix: str, field: str, names: str) -> dict[str, str]:
     return {prefix.format(name): f"{field}.{name}" for name in names.split()}
+
+
+def _intervals(names: str) -> dict[str, str]:
+    ends = {"": "value", "_low": "low", "_high": "high"}
+    return {
+        name + suffix: f"{name}.{end}" for name in names.split() for suffix, end in ends.items()
+    }
 
 
 def _whole(names: str) -> dict[str, str]:
@@ -30,11 +29,8 @@ def _whole(names: str) -> dict[str, str]:
 # goes at the end, from edge.report.columns.
 _FIRST_COLUMNS = {
     **_whole("model runtime precision threads fps status basis"),
-    **{
-        name + suffix: f"{name}.{end}"
-        for name in _INTERVALS
-        for suffix, end in (("", "value"), ("_low", "low"), ("_high", "high"))
-    },
+    **_intervals("energy_j_per_image net_energy_j_per_image throughput_ips power_w"),
+    **_intervals("cpu_ms_per_image"),
     **_parts("latency_{}_ms", "latency_ms", "mean p50 p90 p99"),
     **_parts("{}_ms", "stages_ms", "capture preprocess inference decode"),
     **_whole("load_ms warmup_ms setup_energy_j peak_rss_mb cpu_percent temperature_c clock_mhz"),
@@ -51,11 +47,17 @@ _FIRST_COLUMNS = {
 _LATER_COLUMNS = {
     "latency_max_ms": "latency_ms.max",
     **_parts("{}", "preprocessing", "normalize bgr resize"),
+    **_parts("against_{}", "against", "file verdict energy_ratio throughput_ratio"),
     **{
         column.path.replace(".", "_"): column.path
         for column in COLUMNS
         if {column.path, f"{column.path}.value"}.isdisjoint(_FIRST_COLUMNS.values())
     },
+}
+_COMMAND_COLUMNS = {
+    **_whole("command status basis"),
+    **_intervals("energy_j net_energy_j seconds power_w times_cheapest"),
+    **_whole("peak_power_w cpu_percent peak_rss_mb rounds executions problems"),
 }
 _FLEET_FIELDS = ("model", "runtime", "precision", "threads", "fps", "board_model", "basis")
 
@@ -70,6 +72,12 @@ def render(document: Document, history: Sequence[Summary] = ()) -> str:
         "idle_w": document.power.idle_w,
         "idle_cpu_percent": document.idle_cpu_percent,
     }
+    if document.commands:
+        cells = (
+            {key: value_at(row, path) for key, path in _COMMAND_COLUMNS.items()}
+            for row in document.commands
+        )
+        return _as_csv([*_COMMAND_COLUMNS, *run], [record | run for record in cells])
     records = [
         {header: value_at(row, path) for header, path in (_FIRST_COLUMNS | _LATER_COLUMNS).items()}
         | run

@@ -45,6 +45,8 @@ def _run_plots(
     """By section. A plot with nothing to show is left out."""
     paces = list(by_pace(entries).values())
     with house_style():
+        if document.commands:
+            return {"Power and temperature": timeline.trace(document.raw, entries)}
         return {
             "Results": [plot for group in paces for plot in bars.cost(group)],
             "Trade-offs": [

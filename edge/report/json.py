@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from edge.records.fleet import Fleet
 from edge.records.results import Document, Summary
 
 
 def render(document: Document, history: Sequence[Summary] = ()) -> str:
-    return _as_json(document)
+    # A command's row is the same figures under a model's names.
+    return _as_json(replace(document, results=[]) if document.commands else document)
 
 
 def render_fleet(fleet: Fleet) -> str:

@@ -13,6 +13,7 @@ from edge.analyse.ranking import rank
 from edge.records.fleet import Fleet
 from edge.records.results import P99_FRAMES, Document, Interval, Row, Summary
 from edge.report.columns import RESULTS, Column, status, value_at
+from edge.report.commands import command_blocks, command_conclusions
 from edge.report.conclusion import conclusions, notes, problems
 from edge.report.page.fleet import fleet_page
 from edge.report.parts import STYLES, Cell, Statement
@@ -42,11 +43,15 @@ def render_fleet(fleet: Fleet) -> str:
 def print_table(document: Document, console: Console) -> None:
     console.print(_heading(document))
     console.print()
-    if document.results:
+    if document.commands:
+        print_paragraphs(([block] for block in command_blocks(document)), console)
+        console.print()
+    elif document.results:
         console.print(_table(document, is_wide=console.width >= _WIDE_COLUMNS))
+    if document.results:
         print_statements([Statement(_legend(document), tone="quiet")], console)
     for paragraph in (
-        conclusions(document),
+        list(command_conclusions(document)) if document.commands else conclusions(document),
         [Statement(problem, tone="warn") for problem in problems(document)],
         [Statement(note, tone="quiet") for note in notes(document)],
     ):
@@ -54,8 +59,8 @@ def print_table(document: Document, console: Console) -> None:
             console.print()
         print_statements(paragraph, console, hanging=4)
     if check := document.check:
-        lines = [check.headline, *(f"  {line}" for line in check.details)]
-        console.print(Text("\n" + printable("\n".join(lines))), soft_wrap=True)
+        console.print(Text(f"\n{printable(check.headline)}", "bold"), soft_wrap=True)
+        print_statements(check.details, console, indent=2, hanging=4)
 
 
 def print_fleet(fleet: Fleet, console: Console) -> None:
@@ -124,7 +129,9 @@ def _heading(document: Document) -> Text:
     width, height = document.raw.plan.frame_size
     threads = {row.threads for row in document.results}
     facts = [document.machine.board, f"frames: {document.frames} at {width}x{height}"]
-    if len(threads) == 1:
+    if document.commands:
+        del facts[1:]
+    elif len(threads) == 1:
         facts.insert(1, counted(threads.pop(), "thread"))
     return Text.assemble(
         (printable(document.name), "bold"),
@@ -139,7 +146,8 @@ def _legend(document: Document) -> str:
     if rounds and rounds[-1] > 1:
         count = f"{rounds[0]}–{rounds[-1]}" if len(rounds) > 1 else rounds[0]
         legend += f" ± is a 95% interval across {count} rounds."
-    if few := sorted({row.images for row in rows if row.latency_ms and row.latency_ms.p99 is None}):
+    few = sorted({row.images for row in rows if row.latency_ms and row.latency_ms.p99 is None})
+    if few and not document.commands:
         frames = f"{few[0]} to {few[-1]}" if len(few) > 1 else few[0]
         legend += f" * The slowest of {frames} frames: a p99 needs {P99_FRAMES}."
     return legend

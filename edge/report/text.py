@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from edge.records.raw import COMMAND
 from edge.records.results import Interval, Power, Row, VariantId
 from edge.runtimes import RUNTIMES
 from edge.wording import counted
@@ -100,6 +101,8 @@ def pace(fps: float | None) -> str:
 
 def variant_name(row: Row | VariantId, among: Sequence[Row | VariantId] = ()) -> str:
     """A row's name. Threads and pace are left out where all of `among` share them."""
+    if row.runtime == COMMAND:
+        return f"`{one_line(row.model)}`"
     name = f"{printable(row.model)} {row.precision.upper()} on {RUNTIMES[row.runtime].title}"
     if len({other.threads for other in among}) != 1:
         name += f", {counted(row.threads, 'thread')}"

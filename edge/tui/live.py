@@ -186,7 +186,7 @@ def _progress(activity: Activity, width: int) -> Text:
 
 def _trouble(live: LiveState, activity: Activity, stalled_s: float) -> Text:
     rate = activity.throughput_ips
-    if rate and stalled_s >= max(_STALL_S, _STALL_FRAMES / rate):
+    if rate and not activity.is_command and stalled_s >= max(_STALL_S, _STALL_FRAMES / rate):
         return text(f"0 frames/s: no new frame for {duration(stalled_s)}", f"bold {WARNING}")
     return text(live.message or "", WARNING)
 
@@ -194,10 +194,17 @@ def _trouble(live: LiveState, activity: Activity, stalled_s: float) -> Text:
 def _figures(live: LiveState, activity: Activity) -> Text:
     parts = []
     if activity.throughput_ips is not None:
-        parts.append(Text.assemble((figure(activity.throughput_ips), "bold"), " frames/s"))
+        parts.append(
+            Text.assemble(
+                (figure(activity.throughput_ips), "bold"),
+                " executions/s" if activity.is_command else " frames/s",
+            )
+        )
     if activity.energy_j_per_image is not None and live.meter:
         joules = energy(activity.energy_j_per_image, live.meter.basis)
-        parts.append(Text.assemble((joules, "bold"), f" {ENERGY.heading}"))
+        parts.append(
+            Text.assemble((joules, "bold"), " J" if activity.is_command else f" {ENERGY.heading}")
+        )
     if activity.label is not None and activity.confidence is not None:
         confidence = bar(activity.confidence, _CONFIDENCE_BAR, ACCENT)
         label = text(activity.label, f"bold {ACCENT}")

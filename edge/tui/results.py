@@ -6,8 +6,9 @@ from pathlib import PurePath
 
 from rich.text import Text
 
+from edge.records.raw import COMMAND
 from edge.records.results import Row
-from edge.report.columns import ENERGY, MEMORY, RESULTS, THROUGHPUT, TOP1, status
+from edge.report.columns import ENERGY, MEMORY, THROUGHPUT, TOP1, results_for, status
 from edge.report.text import margin, pace, subjects_of
 from edge.runtimes import RUNTIMES
 from edge.tui.drawing import (
@@ -52,7 +53,7 @@ def results_table(results: Sequence[Row], order: str, width: int) -> list[Text]:
     room = min(_LONGEST_BAR, width - lines[0].cell_len - 2)
     if room < _SHORTEST_BAR or not any(row.energy_j_per_image for row in rows):
         return lines
-    bars = [text(ENERGY.heading, QUIET), *_energy_bars(rows, room)]
+    bars = [text(results_for(rows)[0].heading, QUIET), *_energy_bars(rows, room)]
     return [Text.assemble(line, "  ", drawn) for line, drawn in zip(lines, bars, strict=True)]
 
 
@@ -64,6 +65,8 @@ def problem_lines(results: Sequence[Row], width: int) -> list[Text]:
 
 
 def _name_columns(rows: Sequence[Row]) -> list[GridColumn]:
+    if rows[0].runtime == COMMAND:
+        return [GridColumn("Command", [text(row.model) for row in rows], is_name=True)]
     columns = [
         GridColumn("Model", [text(_name(row, rows)) for row in rows], is_name=True),
         GridColumn("Type", [text(row.precision.upper(), _precision_style(row)) for row in rows]),
@@ -100,7 +103,7 @@ def _energy_columns(rows: Sequence[Row]) -> list[GridColumn]:
     joules = [text(ENERGY.bare(row), "bold" if row.status == "ok" else QUIET) for row in rows]
     ratios = [_against(row, references.get(_siblings(row))) for row in rows]
     return [
-        GridColumn(ENERGY.heading, joules, numeric=True),
+        GridColumn(results_for(rows)[0].heading, joules, numeric=True),
         GridColumn(
             "95% CI", [text(margin(row.energy_j_per_image), QUIET) for row in rows], 4, True
         ),
@@ -120,8 +123,8 @@ def _against(row: Row, reference: Row | None) -> Text:
 
 def _other_columns(rows: Sequence[Row], order: str) -> list[GridColumn]:
     columns = []
-    for column in RESULTS:
-        if column is not ENERGY and column.top_priority is not None:
+    for column in results_for(rows)[1:]:
+        if column.top_priority is not None:
             priority = ESSENTIAL if column is _SORTED_BY.get(order) else column.top_priority
             cells = [text(column.bare(row) if column.cell(row) else "") for row in rows]
             columns.append(GridColumn(column.heading, cells, priority, numeric=True))

@@ -61,6 +61,8 @@ class Peak(Workload):
 class Stream(Peak):
     """One frame in each slot of 1/fps. Marks fall between slots, so a window holds whole ones."""
 
+    is_light = True
+
     def __init__(self, model: Model, variant: Variant, frames: NDArray[Any], films: bool) -> None:
         """Unless it `films` with the camera, it replays `frames`, which are decoded already."""
         super().__init__(model, variant, frames[:0] if films else frames)

@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable
 from contextlib import ExitStack
+from time import process_time
 
 import numpy as np
 
+from edge.board import cpu
 from edge.records.raw import Stages
 
 STAMPS_PER_FRAME = 5  # taken, in hand, preprocessed, inferred, labelled
@@ -20,6 +22,9 @@ class Workload(ABC):
 
     period_s = 0.0  # between units; 0: flat out
     dropped = 0  # units whose turn passed while it was busy
+    is_steady = True  # its units take about the same time, so a long one is a stall
+    is_light = False  # it would not keep a governor's clock up
+    is_brief = True  # extra units, to warm up and to run past the marks, cost little
 
     @abstractmethod
     def prepare(self, stack: ExitStack, still_waiting: Callable[[], None]) -> tuple[float, float]:
@@ -32,9 +37,15 @@ class Workload(ABC):
     def run(self, until_s: float, stamps_s: "array[float]") -> float:
         """Do at least one unit, and more until that time. Returns the mark at which it stopped."""
 
-    @abstractmethod
-    def answer(self) -> tuple[str, float]:
+    def answer(self) -> tuple[str, float] | tuple[None, None]:
         """The last unit's label and confidence, for the live view."""
+        return None, None
+
+    def cpu_s(self) -> float:
+        return process_time()
+
+    def peak_rss_mb(self) -> float:
+        return cpu.peak_rss_mb()
 
 
 class Timings:

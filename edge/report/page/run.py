@@ -6,12 +6,13 @@ from types import MappingProxyType
 from edge.analyse.ranking import rank
 from edge.analyse.studies import arms_of
 from edge.records.results import Document
-from edge.report.columns import RESULTS, check_status
+from edge.report.columns import check_status, results_for
+from edge.report.commands import command_conclusions, command_table
 from edge.report.conclusion import conclusions, notes, problems
 from edge.report.page import results
 from edge.report.page.entries import Entry
 from edge.report.page.studies import arm_tables, study_tables
-from edge.report.parts import Cell, Page, Plot, Section, Statement
+from edge.report.parts import Cell, Page, Plot, Section, Statement, Table
 from edge.report.text import energy_note, idle_note, is_estimate, utc_time
 from edge.wording import counted
 
@@ -24,7 +25,31 @@ def run_page(
     plots: Mapping[str, Sequence[Plot]] = MappingProxyType({}),
 ) -> Page:
     """`plots` is keyed by section title. Formats with no pictures leave it out."""
-    tables = {
+    tables = _tables(document, entries)
+    sheets = {"Accuracy": results.class_sheets(entries)}
+    facts = {"Method": _method_facts(document)}
+    sections = (
+        Section(title, own, plots.get(title, ()), sheets.get(title, ()), facts.get(title, {}))
+        for title, own in tables.items()
+    )
+    machine = document.machine
+    return Page(
+        title=document.name,
+        subtitle=f"{machine.board} ({machine.hostname}), {utc_time(document.started)}",
+        basis=energy_note(document.power),
+        conclusion=list((command_conclusions if document.commands else conclusions)(document))
+        or [Statement(_NO_FIGURES)],
+        problems=_problems(document),
+        sections=[section for section in sections if section],
+        highlights=_highlights(document),
+        notes=notes(document),
+    )
+
+
+def _tables(document: Document, entries: Sequence[Entry]) -> dict[str, list[Table]]:
+    if document.commands:
+        return {"Results": command_table(entries), "Power and temperature": [], "Method": []}
+    return {
         "Results": results.cost_tables(entries),
         "Study arms": arm_tables(arms_of(document)),
         "Trade-offs": [],
@@ -39,23 +64,6 @@ def run_page(
         "In the studies' terms": study_tables(document, entries),
         "Method": results.condition_tables(entries),
     }
-    sheets = {"Accuracy": results.class_sheets(entries)}
-    facts = {"Method": _method_facts(document)}
-    sections = (
-        Section(title, own, plots.get(title, ()), sheets.get(title, ()), facts.get(title, {}))
-        for title, own in tables.items()
-    )
-    machine = document.machine
-    return Page(
-        title=document.name,
-        subtitle=f"{machine.board} ({machine.hostname}), {utc_time(document.started)}",
-        basis=energy_note(document.power),
-        conclusion=conclusions(document) or [Statement(_NO_FIGURES)],
-        problems=_problems(document),
-        sections=[section for section in sections if section],
-        highlights=_highlights(document),
-        notes=notes(document),
-    )
 
 
 def _problems(document: Document) -> list[Statement]:
@@ -70,7 +78,9 @@ def _highlights(document: Document) -> dict[str, Cell]:
     if not (rankings := rank(document)):
         return {}
     row = rankings[0].cheapest
-    return {it.highlight: cell for it in RESULTS if it.highlight and (cell := it.cell(row))}
+    return {
+        it.highlight: cell for it in results_for([row]) if it.highlight and (cell := it.cell(row))
+    }
 
 
 def _method_facts(document: Document) -> dict[str, str]:
@@ -86,6 +96,8 @@ def _method_facts(document: Document) -> dict[str, str]:
             else "Not measured: the run had no labelled images (--data)."
         ),
     }
+    if document.commands:
+        del facts["Frames"], facts["Accuracy"]
     return facts | _machine(document)
 
 
@@ -111,8 +123,8 @@ def _windows(document: Document) -> str:
     rounds = ("Up to " if len(counts) > 1 else "") + counted(max(counts), "round")
     return (
         f"{rounds} of {plan.window_s:g} s "
-        "windows. Variants take turns in rotating order, each in a new process, with idle windows "
-        "between rounds. Figures pool the clean windows: one spoiled by heat, the supply, the "
+        "windows. Variants take turns in a balanced order, each in a new process. "
+        "Figures pool the clean windows: one spoiled by heat, the supply, the "
         "sensor or other load is left out. Intervals are 95%, across rounds."
     )
 

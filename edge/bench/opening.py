@@ -1,0 +1,137 @@
+"""From a request to a bench that is ready: the lock, the sensor, and what is to be measured."""
+
+import hashlib
+import shlex
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from edge.bench import plan as planning
+from edge.bench import prepare
+from edge.bench.accuracy import plan_accuracy, score_models
+from edge.bench.bench import Bench
+from edge.bench.live import Publisher, Watcher
+from edge.bench.lock import bench_lock
+from edge.bench.workers import stop_servers
+from edge.board.cpu import usable_cores
+from edge.board.identity import board_model, describe_machine, new_identity
+from edge.config.boards import board_profile
+from edge.config.settings import load_settings
+from edge.config.suite import DEFAULT_FRAME_SIZE
+from edge.config.targets import Request, file_stamp
+from edge.meter.sampler import Sampler
+from edge.meter.sources import open_power
+from edge.records.model import BLANK_MODEL, Model
+from edge.records.raw import COMMAND, METHOD, Evaluation, Origin, Plan, Variant
+
+Prepared = tuple[Plan, list[Evaluation], NDArray[Any]]
+
+
+@contextmanager
+def open_bench(
+    request: Request,
+    watcher: Watcher | None = None,
+    origin: Origin = "user",
+    run_id: str | None = None,
+) -> Iterator[Bench]:
+    """Takes the lock first, since even reading the models would disturb another run."""
+    watcher = watcher or Watcher()
+    options = request.options
+    with ExitStack() as stack:
+        stack.callback(stop_servers)
+        planning.check_threads(options)
+        settings = load_settings()
+        profile = board_profile(board_model(), settings.board)
+        fingerprint = request.fingerprint()
+        stamps = {str(it.path): file_stamp(it.path) for it in request.files + request.old_files}
+        stack.enter_context(bench_lock(settings.lock_wait_s, watcher.waiting, origin != "daemon"))
+        stack.callback(stop_servers)  # before the next run gets the lock
+        sampler = stack.enter_context(Sampler(open_power(options.power, settings, profile)))
+        publisher = Publisher(request.name, sampler, profile, watcher)
+        stack.enter_context(publisher.running())
+        new_id, started = new_identity()
+        plan = Plan(
+            id=run_id or new_id,
+            name=request.name,
+            started=started,
+            origin=origin,
+            fingerprint=fingerprint,
+            machine=describe_machine(),
+            profile=profile,
+            meter=sampler.meter,
+            frames="none",
+            frame_size=options.frame_size or DEFAULT_FRAME_SIZE,
+            data=str(options.data) if options.data else None,
+            models=[],
+            variants=[],
+            window_s=planning.window_s(options, sampler.meter, profile),
+            rounds=options.rounds or (1 if options.soak else None),
+            soak=options.soak,
+            method=METHOD,
+            limits=options.limits,
+            is_gate=bool(request.old_files),
+            accuracy_only=options.accuracy_only,
+        )
+        if request.commands:
+            plan, evaluations, frames = _with_commands(plan, request.commands)
+        else:
+            plan, evaluations, frames = _with_models(plan, request, publisher)
+        yield Bench(plan, evaluations, publisher, options, sampler, frames, stamps)
+
+
+def _with_commands(plan: Plan, commands: list[tuple[str, list[str]]]) -> Prepared:
+    models = [
+        replace(
+            BLANK_MODEL,
+            name=text,
+            family=text,
+            sha256=hashlib.sha256(ascii(shlex.join(words)).encode()).hexdigest(),
+            runtime=COMMAND,
+            task=COMMAND,
+            precision="",
+        )
+        for text, words in commands
+    ]
+    variants = [Variant(model=index, threads=usable_cores()) for index in range(len(models))]
+    words = [words for _, words in commands]
+    return replace(plan, models=models, variants=variants, commands=words), [], np.empty(0)
+
+
+def _with_models(plan: Plan, request: Request, publisher: Publisher) -> Prepared:
+    options = request.options
+    notes = planning.slow_rate_notes(options)
+    sides = _read_sides(request, publisher, notes)
+    variants = planning.variants_of(sides[0], options)
+    if request.old_files:
+        variants = planning.paired_with(variants, *sides)
+    passes = [plan_accuracy(side, options) for side in sides]
+    source, camera_note, frames = prepare.read_frames(options, plan.frame_size, sides[0])
+    # Only on a board does anyone expect a camera that they did not name.
+    if camera_note and (source == "camera" or board_model()):
+        notes.append(camera_note)
+    models: list[Model] = []
+    evaluations: list[Evaluation] = []
+    for side, accuracy in zip(sides, passes, strict=True):
+        side, answers = score_models(side, accuracy, publisher) if accuracy else (side, [])
+        evaluations += [replace(each, model=each.model + len(models)) for each in answers]
+        models += map(planning.as_old, side) if models else side
+        notes += accuracy.notes if accuracy else []
+    notes = list(dict.fromkeys(notes))
+    plan = replace(plan, frames=source, models=models, variants=variants, notes=notes)
+    return plan, evaluations, frames
+
+
+def _read_sides(request: Request, publisher: Publisher, notes: list[str]) -> list[list[Model]]:
+    """The run's models, and then any old ones, which share no labels or scaling with them."""
+    read = partial(prepare.read_models, options=request.options, publisher=publisher, notes=notes)
+    pool = ThreadPoolExecutor()
+    try:
+        return list(pool.map(read, filter(None, [request.files, request.old_files])))
+    finally:
+        pool.shutdown(wait=False)

@@ -1,0 +1,67 @@
+"""What `edge measure` reports: a block for each command, and then which is cheapest."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from edge.analyse.ranking import is_tie, rank
+from edge.analyse.series import compare, throughput
+from edge.records.results import Document, Interval, Row
+from edge.report.columns import COMMAND_ENERGY, COMMAND_RESULTS, Column, status
+from edge.report.page.entries import Entry
+from edge.report.parts import Cell, Columns, Statement, Table, tabulate
+from edge.report.text import MISSING, variant_name
+from edge.wording import counted
+
+
+def command_blocks(document: Document) -> Iterator[Statement]:
+    for row in document.results:
+        word = status(row.status)
+        count = f", {counted(row.images, 'execution')}" if row.images else ""
+        heading = f"{variant_name(row)}: {word.text}{count}"
+        yield Statement(heading, list(_figures(row)) if row.images else [], word.tone, is_bold=True)
+
+
+def command_table(entries: Sequence[Entry]) -> list[Table]:
+    def cell(column: Column, entry: Entry) -> Cell | None:
+        return column.cell(entry.row)
+
+    names: Columns[Entry] = {"#": lambda it: str(it.number), "Command": lambda it: it.row.model}
+    figures: Columns[Entry] = {
+        **{column.heading: partial(cell, column) for column in COMMAND_RESULTS},
+        "Executions": lambda it: f"{it.row.images:,}",
+        "Status": lambda it: status(it.row.status),
+    }
+    note = "± is a 95% interval across rounds. CPU: 100% is one core. MB is peak resident memory."
+    return tabulate("One execution", entries, names, figures, note)
+
+
+def command_conclusions(document: Document) -> Iterator[Statement]:
+    for ranking in rank(document):
+        best = ranking.cheapest
+        rivals = [
+            f"{variant_name(rival.row)} takes {_times(rival.times, 'energy')} and "
+            + _times(compare(best, rival.row, throughput, document.raw.plan), "time")
+            for rival in ranking.others
+        ]
+        verb = "is cheapest, at" if rivals else "takes"
+        yield Statement(f"{variant_name(best)} {verb} {COMMAND_ENERGY.bare(best)} J", rivals)
+
+
+def _figures(row: Row) -> Iterator[str]:
+    cells = (column.cell(row) or Cell(MISSING) for column in COMMAND_RESULTS)
+    joules, net, seconds, watts, peak, cpu, memory = cells
+    yield f"Energy  {_with_unit(joules, 'J')}, and {_with_unit(net, 'J')} above idle"
+    yield f"Time    {_with_unit(seconds, 's')}"
+    yield f"Power   {_with_unit(watts, 'W')}, and {_with_unit(peak, 'W')} at its peak"
+    yield f"CPU     {cpu.text}% of a core, and {_with_unit(memory, 'MB')} of memory at its peak"
+
+
+def _with_unit(cell: Cell, unit: str) -> str:
+    return f"{cell.text} {unit} {cell.aside}".rstrip()
+
+
+def _times(times: Interval, what: str) -> str:
+    if times.low is None or times.high is None:
+        return f"{times.value:.2f} times the {what} (one round)"
+    spread = f"{times.low:.2f} to {times.high:.2f}"
+    return f"{times.value:.2f} times the {what} ({spread}{', a tie' if is_tie(times) else ''})"
