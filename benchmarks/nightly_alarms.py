@@ -112,7 +112,7 @@ def _simulated_run(rng, night, noise, variants, shared, visible):
         Row(
             model=f"net{index}", family="", file="", sha256="", runtime="litert", precision="int8",
             threads=4, fps=None, spinning=False, status="ok", problems=[], basis="measured",
-            size_mb=1, rounds=ROUNDS, energy_j_per_image=figure(0.05, 1),
+            size_mb=1, rounds=ROUNDS, images=500, energy_j_per_image=figure(0.05, 1),
             throughput_ips=figure(100, -1), peak_rss_mb=60 * math.exp(rng.gauss(0, 0.01)),
         )
         for index in range(variants)

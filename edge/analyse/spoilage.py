@@ -24,7 +24,7 @@ _RISE_ERRORS = 4
 
 def spoilers(window: Window, plan: Plan, meter: Wattmeter, idle: Window | None) -> list[Doubt]:
     """None for a clean window. `idle` is the latest idle window."""
-    kinds = [*_supply_and_heat(window, plan), _load(window, plan, meter), _held_back(window, plan)]
+    kinds = [*supply_and_heat(window, plan), _load(window, plan, meter), _held_back(window, plan)]
     of_sensor = meter.doubt(window) or _blindness(window, plan, idle)
     return [*(kind.doubt() for kind in kinds if kind), *filter(None, [of_sensor])]
 
@@ -70,7 +70,7 @@ def means_heat(bits: int) -> bool:
     return bool(slowed or bits & Throttle.SOFT_LIMIT)
 
 
-def _supply_and_heat(window: Window, plan: Plan) -> list[Kind | None]:
+def supply_and_heat(window: Window, plan: Plan) -> list[Kind | None]:
     samples = spanning(window.trace.health, window.start_s, window.end_s)
     words = [health.throttle_bits for health in samples if health.throttle_bits is not None]
     # An event between two samples shows only as a flag of history that was not set before.

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from edge.analyse.calibration import Calibration, Step, calibrate
 from edge.analyse.series import wattmeter_of
-from edge.analyse.spoilage import others_draw
+from edge.analyse.spoilage import others_draw, supply_and_heat
 from edge.bench.bench import Bench
 from edge.bench.live import Watcher
 from edge.bench.opening import open_bench
@@ -121,7 +121,8 @@ class _Ladder:
             if doubt := Sensed(self._pmic.meter, self.plan.profile).doubt(rails):
                 return [doubt]
             self._rails_w = mean_reading_w(rails)
-        return [Kind.OTHERS_DRAW.doubt()] if others_draw(window) else []
+        others = Kind.OTHERS_DRAW if others_draw(window) else None
+        return [kind.doubt() for kind in (*supply_and_heat(window, self.plan), others) if kind]
 
 
 def _peak_variants(plan: Plan) -> list[Variant]:

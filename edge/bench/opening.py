@@ -105,8 +105,9 @@ def _with_commands(plan: Plan, commands: list[tuple[str, list[str]]]) -> Prepare
 
 def _with_models(plan: Plan, request: Request, publisher: Publisher) -> Prepared:
     options = request.options
-    notes = planning.slow_rate_notes(options)
+    notes: list[str] = []
     sides = _read_sides(request, publisher, notes)
+    notes += planning.notes_on(sides[0], options)
     variants = planning.variants_of(sides[0], options)
     if request.old_files:
         variants = planning.paired_with(variants, *sides)

@@ -33,16 +33,24 @@ def check_threads(options: Options) -> None:
 
 
 def variants_of(models: list[Model], options: Options) -> list[Variant]:
+    cores = usable_cores()
     return [
         variant_of(models, index, threads, fps)
         for fps in [None, *(fps for fps in options.fps or [] if fps >= SLOWEST_STREAM_FPS)]
         for index in range(len(models))
-        for threads in options.threads or [usable_cores()]
+        for threads in options.threads or [min(models[index].threads or cores, cores)]
     ]
 
 
-def slow_rate_notes(options: Options) -> list[str]:
+def notes_on(models: list[Model], options: Options) -> list[str]:
+    """Where the plan departs from what was asked."""
+    cores = usable_cores()
     return [
+        f"{model.name} was shipped with {model.threads} threads, and runs with {cores}: "
+        "this process may use no more cores."
+        for model in models
+        if not options.threads and (model.threads or 0) > cores
+    ] + [
         f"A rate of {fps:.3g} fps is not waited for: `edge pick --fps {fps:.3g}` costs it from "
         "peak and idle."
         for fps in options.fps or []
@@ -52,7 +60,9 @@ def slow_rate_notes(options: Options) -> list[str]:
 
 def variant_of(models: list[Model], index: int, threads: int, fps: float | None) -> Variant:
     # Spinning speeds up a flat-out loop, and only burns power between paced frames.
-    spinning = fps is None and RUNTIMES[models[index].runtime].spins
+    model = models[index]
+    wanted = fps is None if model.spinning is None else model.spinning
+    spinning = wanted and RUNTIMES[model.runtime].spins
     return Variant(model=index, threads=threads, fps=fps, spinning=spinning)
 
 

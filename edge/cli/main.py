@@ -15,6 +15,7 @@ from edge.errors import EdgeError, ExitCode
 # The summaries live here so that `edge --help` imports no command.
 COMMANDS = {
     "run": "Profile classifiers: J/img, throughput, memory and accuracy.",
+    "measure": "Measure the joules of any command.",
     "classify": "Label image files, or the camera's frames.",
     "top": "Watch the board and the running benchmark.",
     "report": "Render a stored run.",

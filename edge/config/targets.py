@@ -172,7 +172,7 @@ def _model_paths(sources: Sequence[Path], first_target: Path) -> dict[Path, Path
         if source.is_dir():
             inside = list(islice(models_under(source), MAX_VARIANTS + 1))
         else:
-            inside = [source] if source.exists() else []
+            inside = [source] if source.exists() or source.is_symlink() else []
         if not inside and source != places().models_dir:
             raise _no_models(source)
         paths |= {path: path if path in named else source for path in inside}

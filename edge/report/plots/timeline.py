@@ -25,8 +25,8 @@ _BREAK = np.full((1, 2), np.nan)
 
 
 def trace(raw: RawRun, entries: Sequence[Entry]) -> list[Plot]:
-    own = (window for window in raw.windows if raw.plan.is_gate or not window.old)
-    if not (windows := [window for window in own if window.end_s > window.start_s]):
+    shown = (window for window in raw.windows if raw.plan.is_gate or not window.old)
+    if not (windows := [window for window in shown if window.end_s > window.start_s]):
         return []
     plan = raw.plan
     each = max(2, _MOST_POINTS // len(windows))
