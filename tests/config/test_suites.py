@@ -61,7 +61,7 @@ def test_a_suite_as_people_write_it_equals_the_clean_one(tmp_path, text):
         ("targets: [starter]\nfps: 1\nfps: 2", "line 3: 'fps' is there twice"),
         ("targets: [starter]\nframe-size: 64x64\nframe_size: 32x32", "is there twice"),
         ("targets:\n\t- starter", "line 2: not valid YAML"),
-        ("targets: [starter]\nfps: 0,5", "fps wants a number"),
+        ("targets: [starter]\nfps: 0,5", "fps wants a rate"),
         ("targets: [starter]\nmin_effect: 5", "such as 5%"),
         ("targets: [starter]\ndata: fotos", "fotos does not exist"),
         ("- starter", "keys with values"),
@@ -79,7 +79,7 @@ def test_a_wrong_suite_gets_exit_2_and_the_fix(edge, tmp_path, text, message):
     ("flags", "message"),
     [
         ({"threads": ("0",)}, "--threads wants a whole number"),
-        ({"fps": ("nan",)}, "--fps wants a number"),
+        ({"fps": ("nan",)}, "--fps wants a rate"),
         ({"seconds": "0"}, "--seconds wants a time"),
         ({"frame_size": "99999x99999"}, "--frame-size wants"),
         ({"power": "ina"}, "one of auto, ina219"),

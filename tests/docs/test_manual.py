@@ -61,6 +61,7 @@ def test_the_tour_runs(edge, data, tmp_path):
     for name in ("t-shirt", "pants", "shoes"):
         shutil.copytree(data / "clothing/validation" / name, tmp_path / "photos" / name)
     (tour,) = FENCE.finditer((ROOT / "docs/commands.md").read_text())
+    edge.shorten(ESTIMATE_WINDOW_S=0.1, STREAM_WINDOW_S=0.3, BUDGET_S=0.2, CONFIRMING_ROUNDS=2)
 
     for words in commands_in(tour[0]):
         brief = ["--rounds", 1, "--seconds", 0.1] if words[0] == "run" else []
