@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edge.analyse.baseline import identity
+from edge.analyse.day import battery_at_rate, battery_flat_out, day_of
 from edge.analyse.ranking import TIE, is_tie, is_within_noise
 from edge.analyse.series import ENOUGH_CLEAN_ROUNDS, Figure, compare, energy
-from edge.records.choice import Battery, Budget, Candidate, Choice
+from edge.records.choice import Budget, Candidate, Choice
 from edge.records.doubts import Claim, Doubt, Kind
 from edge.records.raw import Plan
 from edge.records.results import P99_FRAMES, Document, Interval, Round, Row
 from edge.tasks import quality_of
 
-_SECONDS_PER_HOUR = 3600
 # With no p99, a row meets a latency limit if this many frames all took under this share of it.
 _SPARING_FRAMES, _SPARING_SHARE = 20, 0.5
 
@@ -76,13 +76,21 @@ def pick(document: Document, budget: Budget) -> Choice:
         for at, entry in enumerate(entries)
         if entry.misses and all(doubt.kind is Kind.DROPS_FRAMES for doubt in entry.blockers)
     ]
+    day = battery = None
+    if best and budget.fps:
+        day = day_of(document, best.row, best.joules, budget.fps)
+        if budget.battery_wh:
+            battery = battery_at_rate(budget.battery_wh, document, best.row, day, budget.fps)
+    elif best and budget.battery_wh:
+        battery = battery_flat_out(budget.battery_wh, best.row)
     return Choice(
         run=document.id,
         budget=budget,
         power=document.power,
         extrapolated=any(entry.row.fps != budget.fps for entry in entries),
         winner=best.row if best else None,
-        battery=_battery(best, budget, document.raw.plan) if best else None,
+        day=day,
+        battery=battery,
         nearest_miss=candidates[min(near)[1]] if near and not best else None,
         candidates=candidates,
     )
@@ -110,15 +118,15 @@ def _entry(document: Document, index: int, budget: Budget, claims: Claim) -> Ent
     doubts = [*row.doubts, *_accuracy_doubts(row, budget)]
     doubts += _latency_doubts(row, budget, document.raw.plan)
     if budget.fps and row.fps is None and energy_j and ips:
-        joules = _cost(document, row, budget)(Round(0, energy_j.value, ips.value, 0.0))
+        joules = cost_at(budget.fps, document, row)(Round(0, energy_j.value, ips.value, 0.0))
         energy_j = Interval(joules) if joules else None  # an extrapolation has no interval
         doubts += [] if joules else [Kind.NO_IDLE.doubt(fps=budget.fps)]
     return Entry(index, row, energy_j, doubts, claims, dict(_misses(row, budget)))
 
 
-def _cost(document: Document, row: Row, budget: Budget) -> Figure:
-    """J/img at the budget's rate. From peak, that adds the idling until the next image."""
-    fps, idle_w = budget.fps, document.power.idle_w
+def cost_at(fps: float | None, document: Document, row: Row) -> Figure:
+    """J/img at a rate. From peak, that adds the idling until the next image."""
+    idle_w = document.power.idle_w
 
     def at_rate(peak: Round) -> float | None:
         if idle_w is None or not fps or peak.energy_j_per_image is None:
@@ -180,7 +188,7 @@ def _candidate(document: Document, budget: Budget, entry: Entry, best: Entry | N
     if entry is best:
         outcome = "winner"
     elif best and entry.fits:
-        times = compare(row, best.row, _cost(document, row, budget), document.raw.plan)
+        times = compare(row, best.row, cost_at(budget.fps, document, row), document.raw.plan)
         outcome = "tied" if is_tie(times) else "costlier"
         reasons = [_cost_reason(times, row, best.row), *_slower_int8(row, best.row)]
     return Candidate(
@@ -223,22 +231,3 @@ def _slower_int8(row: Row, winner: Row) -> Iterator[str]:
         times = row.latency_ms.mean / winner.latency_ms.mean
         if times > 1.1:
             yield f"INT8 is slower here: {times:.1f} times FP32's latency"
-
-
-def _battery(best: Entry, budget: Budget, plan: Plan) -> Battery | None:
-    row = best.row
-    if budget.battery_wh is None or row.throughput_ips is None:
-        return None
-    is_extrapolated = budget.fps and row.fps is None
-    ips = budget.fps if budget.fps and is_extrapolated else row.throughput_ips.value
-    has_camera = plan.frames == "camera" and row.fps is not None
-    camera_w = plan.profile.estimate.camera_w if budget.fps and not has_camera else 0.0
-    power_w = best.joules * ips + camera_w
-    hours = budget.battery_wh / power_w
-    return Battery(
-        power_w=power_w,
-        hours=hours,
-        images=int(hours * _SECONDS_PER_HOUR * ips),
-        basis="estimated" if camera_w else row.basis,
-        camera_w=camera_w,
-    )

@@ -5,9 +5,9 @@ from dataclasses import replace
 from operator import attrgetter
 
 from edge.analyse.baseline import identity
-from edge.analyse.pick import Entry
+from edge.analyse.pick import Entry, cost_at
 from edge.analyse.ranking import is_within_noise
-from edge.analyse.series import Figure, compare, energy
+from edge.analyse.series import Figure, compare
 from edge.records.choice import Saving, Trial
 from edge.records.doubts import Kind
 from edge.records.results import Document, Interval
@@ -26,22 +26,27 @@ def trial_of(document: Document, entry: Entry) -> Trial:
         status=row.status,
         doubts=row.doubts,
         rounds=row.rounds,
-        energy_j_per_image=row.energy_j_per_image,
+        energy_j_per_image=entry.energy_j,
         cpu_ms_per_image=row.cpu_ms_per_image,
         reasons=ruled_out.reasons or entry.reasons,
     )
 
 
-def confirmed(document: Document, entries: Sequence[Entry]) -> Entry:
+def confirmed(document: Document, entries: Sequence[Entry], fps: float) -> Entry:
     """The search's best, which is the first variant, unless a default surely beat it."""
     proposed = next(entry for entry in entries if entry.index == 0)
     cheapest = entries[0]
-    is_upset = cheapest.fits and proposed.fits and surely_beats(document, cheapest.index, 0)
-    return cheapest if is_upset else proposed
+    # Peak does not show what spinning costs between frames.
+    is_flattered = cheapest.row.spinning and cheapest.row.fps is None
+    may_upset = cheapest.fits and proposed.fits and not is_flattered
+    return cheapest if may_upset and surely_beats(document, cheapest.index, 0, fps) else proposed
 
 
-def savings_of(document: Document, entries: Sequence[Entry], winner: Entry) -> list[Saving]:
+def savings_of(
+    document: Document, entries: Sequence[Entry], winner: Entry, fps: float
+) -> list[Saving]:
     """The winner against each default."""
+    energy = cost_at(fps, document, winner.row)
     defaults = [entry for entry in entries if entry.index not in (0, winner.index)]
     return [
         Saving(
@@ -55,7 +60,8 @@ def savings_of(document: Document, entries: Sequence[Entry], winner: Entry) -> l
     ]
 
 
-def surely_beats(document: Document, challenger: int, incumbent: int) -> bool:
+def surely_beats(document: Document, challenger: int, incumbent: int, fps: float) -> bool:
+    energy = cost_at(fps, document, document.results[challenger])
     times = _times(document, challenger, incumbent, energy)
     return times is not None and times.value < 1 and not is_within_noise(times)
 

@@ -7,11 +7,13 @@ from contextlib import ExitStack
 import psutil
 from msgspec.structs import replace
 
+from edge.analyse.day import day_of
 from edge.analyse.pick import Entry, entries_of
 from edge.analyse.tuning import confirmed, savings_of, surely_beats, trial_of
 from edge.bench.bench import Bench
 from edge.bench.live import Watcher
 from edge.bench.opening import open_bench
+from edge.bench.plan import SLOWEST_STREAM_FPS
 from edge.bench.schedule import Schedule
 from edge.board import cpufreq
 from edge.board.cpu import usable_cores
@@ -30,13 +32,15 @@ class Track:
 
     def __init__(self, bench: Bench, budget: Budget):
         self.bench = bench
+        assert budget.fps
         self.budget = budget
-        self.windows_planned = 1
+        self.fps = budget.fps
+        self.windows_planned = 0
         self._windows = 0
         self._started_s = time.monotonic()
 
     def count(self, window: Window) -> None:
-        if window.variant is not None:
+        if window.variant is not None and self.windows_planned:
             self._windows += 1
             fraction = min(self._windows / self.windows_planned, 0.99)
             remaining_s = (time.monotonic() - self._started_s) * (1 / fraction - 1)
@@ -80,7 +84,8 @@ class Race(Schedule):
 
 def tune(request: Request, budget: Budget, may_set_cpu: bool, watcher: Watcher) -> Tuning:
     assert budget.fps
-    why_fixed = cpufreq.why_fixed() if may_set_cpu else "--keep-cpu-settings was given"
+    pace = budget.fps if budget.fps >= SLOWEST_STREAM_FPS else None
+    why_fixed = _why_fixed(may_set_cpu, pace)
     notes = [f"The governor and the cap were not searched: {why_fixed}."] if why_fixed else []
     rounds = request.options.rounds or CONFIRMING_ROUNDS
     with open_bench(request, watcher) as bench, ExitStack() as stack:
@@ -88,8 +93,8 @@ def tune(request: Request, budget: Budget, may_set_cpu: bool, watcher: Watcher) 
             bench.set_cpu = stack.enter_context(cpufreq.borrowed())
         settings = [] if why_fixed else cpufreq.alternatives()
         track = Track(bench, budget)
-        race = Race(track, _candidates(bench.plan, request.options.threads, budget.fps))
-        contenders = [entry.index for entry in race.entries() if _may_win(entry)]
+        race = _first_race(track, _candidates(bench.plan, request.options.threads, pace))
+        contenders = _contenders(race)
         track.windows_planned = 2 * len(contenders) + 3 * len(settings) + 3 * rounds
         leader = race.narrow(contenders)
         tuning = Tuning(
@@ -97,6 +102,7 @@ def tune(request: Request, budget: Budget, may_set_cpu: bool, watcher: Watcher) 
             power=race.document.power,
             frames=bench.plan.frames,
             winner=None,
+            extrapolated=pace is None,
             searched=_trials(race),
             notes=[*filter(None, [bench.plan.meter.note]), *bench.plan.notes, *notes],
         )
@@ -106,7 +112,28 @@ def tune(request: Request, budget: Budget, may_set_cpu: bool, watcher: Watcher) 
         return _confirm(track, best, rounds, replace(tuning, searched=tuning.searched + trials))
 
 
-def _candidates(plan: Plan, threads: list[int] | None, fps: float) -> list[Variant]:
+def _why_fixed(may_set_cpu: bool, pace: float | None) -> str | None:
+    if not may_set_cpu:
+        return "--keep-cpu-settings was given"
+    return cpufreq.why_fixed() if pace else "peak does not show what they do between frames"
+
+
+def _first_race(track: Track, candidates: list[Variant]) -> Race:
+    """A light stream cannot show that a sensor is blind to load, so one peak window goes first."""
+    race = Race(track, candidates)
+    streams = [candidates[index] for index in _contenders(race) if candidates[index].fps]
+    if streams and race.analysis.meter.sees_the_board:
+        heaviest = max(streams, key=lambda variant: variant.threads)
+        race = Race(track, [*candidates, replace(heaviest, fps=None)])
+        race.take_round([len(candidates)])
+    return race
+
+
+def _contenders(race: Race) -> list[int]:
+    return [entry.index for entry in race.entries() if _may_win(entry)]
+
+
+def _candidates(plan: Plan, threads: list[int] | None, fps: float | None) -> list[Variant]:
     cores = usable_cores()
     counts = threads or sorted({cores, *(2**power for power in range(cores.bit_length()))})
     return [
@@ -114,7 +141,7 @@ def _candidates(plan: Plan, threads: list[int] | None, fps: float) -> list[Varia
         for index, model in enumerate(plan.models)
         for count in counts
         for spinning in (False, True)
-        if not spinning or (RUNTIMES[model.runtime].spins and count > 1)
+        if not spinning or (fps and RUNTIMES[model.runtime].spins and count > 1)
     ]
 
 
@@ -134,7 +161,7 @@ def _search_cpu(
     if leader is not None:
         race.take_round([0, leader])
         still_fits = any(entry.index == leader and entry.fits for entry in race.entries())
-        if still_fits and surely_beats(race.document, leader, 0):
+        if still_fits and surely_beats(race.document, leader, 0, track.fps):
             best = race.variants[leader]
     return best, [trial for trial in _trials(race) if trial.governor or trial.max_mhz]
 
@@ -146,7 +173,7 @@ def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> Tuning
         if 0 in (working := race.active()):
             race.take_round(working)
     document, entries = race.document, race.entries()
-    entry = confirmed(document, entries)
+    entry = confirmed(document, entries, track.fps)
     if not entry.fits:
         note = f"The search's best did not hold in fresh rounds: {'; '.join(entry.reasons)}."
         return replace(tuning, notes=[note, *tuning.notes])
@@ -155,8 +182,9 @@ def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> Tuning
         power=document.power,
         winner=trial_of(document, entry),
         result=entry.row,
+        day=day_of(document, entry.row, entry.joules, track.fps),
         flags=entry.flags,
-        savings=savings_of(document, entries, entry),
+        savings=savings_of(document, entries, entry, track.fps),
     )
 
 

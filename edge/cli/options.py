@@ -31,7 +31,7 @@ _BENCH_FLAGS = {
     "classes": ("FILE", "A YAML map that merges or drops the classes of --data."),
     "frame-size": ("WxH", "The size of the frames. [default: 640x480]"),
     "threads": ("1,2,4", "Thread counts to compare. [default: all cores]"),
-    "fps": ("N", "Add a stream paced at N frames a second."),
+    "fps": ("RATE", "Add a stream paced at this rate: 5 (a second) or 30/min."),
     "rounds": ("N", "Fix the number of rounds. [default: until the interval is tight]"),
     "seconds": ("S", "Fix the length of a window."),
     "max-seconds": ("S", "Start no further round after this long."),
@@ -75,18 +75,19 @@ def options_from(flags: Mapping[str, Any]) -> "Options":
     return parse_options({key: named.get(key) for key in OPTION_KEYS})
 
 
-def amount(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    try:
-        return None if text is None else values.number(text, 0.001, 1_000_000)
-    except ValueError as error:
-        raise click.BadParameter(f"give {error}.") from None
+def _callback(parse: Callable[[str], float]) -> Callable[..., float | None]:
+    def callback(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+        try:
+            return None if text is None else parse(text)
+        except ValueError as error:
+            raise click.BadParameter(f"give {error}.") from None
+
+    return callback
 
 
-def _accuracy(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    try:
-        return None if text is None else values.accuracy(text)
-    except ValueError as error:
-        raise click.BadParameter(f"give {error}.") from None
+amount = _callback(lambda text: values.number(text, 0.001, 1_000_000))
+rate = _callback(values.rate)
+_accuracy = _callback(values.accuracy)
 
 
 def limit_options(command: F) -> F:

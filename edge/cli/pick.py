@@ -1,43 +1,76 @@
 """`edge pick`: the variant to ship under a budget."""
 
+import signal
 import sys
+from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
-from edge.cli.options import amount, limit_options
-from edge.cli.output import console, json_option, print_json
-from edge.errors import ExitCode
+from edge.cli.options import amount, limit_options, rate
+from edge.cli.output import console, json_option, print_json, remark
+from edge.errors import ExitCode, InputError
 from edge.records.choice import Budget
+from edge.wording import storable
 
 
 @click.command()
 @click.argument("run", required=False)
 @limit_options
-@click.option("--fps", metavar="N", callback=amount, help="Your frame rate. [default: flat out]")
-@click.option("--battery-wh", metavar="WH", callback=amount, help="Give hours per charge.")
+@click.option(
+    "--fps",
+    metavar="RATE",
+    callback=rate,
+    help="Your rate: 5 (a second), 10/min or 300/day. [default: flat out]",
+)
+@click.option(
+    "--battery-wh", metavar="WH", callback=amount, help="Say how long this battery lasts."
+)
+@click.option(
+    "--output",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Write the winner there, as a bundle for `edge.load`.",
+)
 @json_option
-def command(run: str | None, as_json: bool, **limits: float | None) -> None:
+def command(run: str | None, output: Path | None, as_json: bool, **limits: float | None) -> None:
     """Choose the variant that spends the least energy within a budget.
 
     RUN is an id, the start of one, or a series' name. The default is the latest run. The exit code
     is 4 if nothing fits.
 
     \b
-      edge pick --min-accuracy 92% --fps 5 --battery-wh 37
+      edge pick --min-accuracy 92% --fps 300/day --battery-wh 74 --output ship
     """
     from edge.store.store import open_store
 
     with open_store(write=False) as store:
         raw = store.load(store.find(run))
+    if raw.plan.commands:
+        raise InputError(
+            f"run {raw.plan.id} ({raw.plan.name}) measured commands, and `edge pick` chooses among "
+            "models. Name a run of `edge run`: `edge history` lists them."
+        )
 
     from edge.analyse.document import analyse
     from edge.analyse.pick import pick
-    from edge.report.choice import choice_paragraphs
+    from edge.report.choice import choice_paragraphs, written
     from edge.report.terminal import print_paragraphs
 
-    choice = pick(analyse(raw), Budget(**limits))
+    document = analyse(raw)
+    choice = pick(document, Budget(**limits))
+    if output and choice.winner:
+        from edge.store.bundle import write_bundle
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no draft is left
+        notes = write_bundle(document, choice.winner, output, is_paced=bool(choice.budget.fps))
+        choice = replace(choice, bundle=written(storable(str(output.absolute())), notes))
     if as_json:
         print_json(choice)
     else:
         print_paragraphs(choice_paragraphs(choice), console())
+        if choice.bundle:  # not through rich, whose wrapping would break the code
+            click.echo(f"\n# In your program:\n{choice.bundle.python}")
+    if output and not choice.winner:
+        remark(f"nothing was written to {output}, since there is no winner.")
     sys.exit(ExitCode.OK if choice.winner else ExitCode.NO_VERDICT)

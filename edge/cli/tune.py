@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from edge.cli.options import amount, limit_options, model_options, options_from, shared_options
+from edge.cli.options import limit_options, model_options, options_from, rate, shared_options
 from edge.cli.output import console, json_option, print_json
 from edge.errors import ExitCode
 from edge.records.choice import Budget, Tuning
@@ -15,7 +15,13 @@ from edge.records.doubts import Kind
 
 @click.command()
 @click.argument("targets", nargs=-1, required=True, metavar="MODEL...")
-@click.option("--fps", metavar="N", required=True, callback=amount, help="Your frame rate.")
+@click.option(
+    "--fps",
+    metavar="RATE",
+    required=True,
+    callback=rate,
+    help="Your rate: 5 (a second), 10/min or 300/day.",
+)
 @limit_options
 @click.option("--threads", metavar="1,2,4", help="Thread counts to try. [default: up to all cores]")
 @click.option("--rounds", metavar="N", help="Fresh rounds that confirm the winner. [default: 5]")

@@ -20,9 +20,28 @@ class Budget(Struct, frozen=True, kw_only=True):
 class Battery(Struct, frozen=True, kw_only=True):
     power_w: float  # idle power and camera_w included
     hours: float
+    days: float
     images: int
     basis: Basis
     camera_w: float  # the board profile's, where the run measured no camera
+
+
+class DayBases(Struct, frozen=True, kw_only=True):
+    energy: Basis
+    idle: Basis
+    camera: Basis
+    work: Basis
+
+
+class Day(Struct, frozen=True, kw_only=True):
+    """24 hours at the budget's rate, with the camera on. The three parts add up to energy_wh."""
+
+    energy_wh: float
+    idle_wh: float
+    camera_wh: float
+    work_wh: float
+    closing_camera_saves_wh: float  # if it is closed between frames; always an estimate
+    basis: DayBases
 
 
 class Candidate(VariantId, frozen=True, kw_only=True):
@@ -34,15 +53,25 @@ class Candidate(VariantId, frozen=True, kw_only=True):
     flags: list[str]  # what is not known about it
 
 
+class Written(Struct, frozen=True, kw_only=True):
+    """The winner's bundle."""
+
+    folder: str
+    python: str  # the lines that use it
+    notes: list[str]
+
+
 class Choice(Struct, frozen=True, kw_only=True):
     run: str
     budget: Budget
     power: Power
     extrapolated: bool  # from peak rows to the budget's frame rate
     winner: Row | None
+    day: Day | None  # with a rate
     battery: Battery | None
     nearest_miss: Candidate | None
     candidates: list[Candidate]  # the winner first
+    bundle: Written | None = None  # with --output and a winner
 
 
 class Trial(VariantId, frozen=True, kw_only=True):
@@ -74,6 +103,8 @@ class Tuning(Struct, frozen=True, kw_only=True):
     frames: str
     winner: Trial | None  # with its figures from the fresh rounds, like all up to `searched`
     result: Row | None = None
+    extrapolated: bool = False  # from peak and idle, for a rate too slow to wait for
+    day: Day | None = None
     flags: list[str] = []  # what is not known about the winner
     savings: list[Saving] = []
     python: str | None = None  # lines that apply the settings

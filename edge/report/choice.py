@@ -2,40 +2,54 @@
 
 from collections.abc import Iterator, Sequence
 
-from edge.records.choice import Candidate, Choice
+from msgspec.structs import replace
+
+from edge.bench.plan import SLOWEST_STREAM_FPS
+from edge.records.choice import Candidate, Choice, Written
 from edge.records.results import Row
 from edge.report.columns import MEMORY, TAIL_LATENCY, THROUGHPUT, TOP1, phrases
+from edge.report.day import NO_PROFILE, battery_statement, day_advice, day_statement, rate
 from edge.report.parts import Statement
 from edge.report.text import (
-    energy,
     energy_note,
-    estimate_mark,
-    figure,
     joules_per_image,
-    pace,
     variant_name,
 )
 
-_CAMERA = "That includes ~{watts:g} W for the camera, estimated from the board's profile."
-_NO_PROFILE = "These are a Pi 5's watts, estimated: `edge calibrate` fits this board's."
-_EXTRAPOLATED = (
-    "The run has no stream at {fps} fps, so this extrapolates from peak, without capture time. "
-    "`edge run --fps {fps}` measures it."
-)
+FROM_PEAK = "The cost at {rate} is worked out from peak and idle power, without capture time."
 
 
 def choice_paragraphs(choice: Choice) -> Iterator[list[Statement]]:
-    yield [_winner(choice, choice.winner) if choice.winner else _no_winner(choice)]
-    for heading, outcomes in (
-        ("Not told apart from it:", ("tied",)),
-        ("Lost:", ("costlier", "excluded")),
-    ):
+    verdict = [_winner(choice, choice.winner) if choice.winner else _no_winner(choice)]
+    if choice.day:
+        yield list(_energy(choice))
+        yield list(day_advice(choice.day, choice.budget.battery_wh))
+        yield verdict
+    else:
+        yield verdict
+        yield list(_energy(choice))
+    for heading, outcomes in (("Tied with it:", ("tied",)), ("Lost:", ("costlier", "excluded"))):
         if group := [_loser(it, choice) for it in choice.candidates if it.outcome in outcomes]:
             yield [Statement(heading, group, is_bold=True)]
     method = [Statement(f"Run {choice.run}. {energy_note(choice.power)}", tone="quiet")]
-    if choice.extrapolated:
-        method.append(Statement(_EXTRAPOLATED.format(fps=f"{choice.budget.fps:g}"), tone="warn"))
+    if choice.extrapolated and (fps := choice.budget.fps):
+        note = FROM_PEAK.format(rate=rate(fps))
+        if fps >= SLOWEST_STREAM_FPS:
+            note += f" `edge run --fps {rate(fps).removesuffix(' fps')}` measures it."
+        method.append(Statement(note, tone="quiet"))
     yield method
+    if bundle := choice.bundle:
+        notes = flag_notes(bundle.notes)
+        yield [Statement(f"Wrote the bundle {bundle.folder}", notes, "good", is_bold=True)]
+
+
+def written(folder: str, notes: list[str]) -> Written:
+    lines = [
+        "import edge",
+        f"model = edge.load({folder!r})",
+        "best = model(frame)[0]  # frame: an RGB array, a PIL image or a path",
+    ]
+    return Written(folder=folder, python="\n".join(lines), notes=notes)
 
 
 def flag_notes(flags: Sequence[str]) -> list[Statement]:
@@ -44,32 +58,31 @@ def flag_notes(flags: Sequence[str]) -> list[Statement]:
 
 def _winner(choice: Choice, row: Row) -> Statement:
     best, fps = choice.candidates[0], choice.budget.fps
-    facts = [f"{joules_per_image(best.energy_j_per_image, choice.power.basis)} at {pace(fps)}"]
+    cost = joules_per_image(best.energy_j_per_image, choice.power.basis)
+    facts = [f"{cost} at {rate(fps)} with the idling between frames" if fps else f"{cost} at peak"]
     facts += phrases(row, THROUGHPUT) if fps is None else []
     facts += phrases(row, TAIL_LATENCY, MEMORY, TOP1)
     details = [Statement(row.file), Statement(", ".join(facts))]
-    details += [*_battery(choice), *flag_notes(best.flags)]
-    return Statement(f"Ship {variant_name(row)}", details, "good", is_bold=True)
+    details += flag_notes(best.flags)
+    return Statement(f"Ship {variant_name(replace(row, fps=None))}", details, "good", is_bold=True)
 
 
-def _battery(choice: Choice) -> Iterator[Statement]:
-    if (battery := choice.battery) is None:
-        return
-    mark, images = estimate_mark(battery.basis), int(float(f"{battery.images:.3g}"))
-    life = f"{mark}{figure(battery.hours)} hours and {mark}{images:,} images"
-    draw = f"{energy(battery.power_w, battery.basis)} W, idle power included"
-    yield Statement(f"{choice.budget.battery_wh:g} Wh gives {life} at {draw}")
-    if battery.camera_w:
-        yield Statement(_CAMERA.format(watts=battery.camera_w), tone="quiet")
-    if choice.power.ranks_only:
-        yield Statement(_NO_PROFILE, tone="quiet")
+def _energy(choice: Choice) -> Iterator[Statement]:
+    day, budget = choice.day, choice.budget
+    if day and budget.fps:
+        yield day_statement(day, budget.fps, choice.power)
+    if choice.battery and budget.battery_wh:
+        yield battery_statement(choice.battery, budget.battery_wh)
+        if choice.power.ranks_only and not day:
+            yield Statement(NO_PROFILE, tone="quiet")
 
 
 def _no_winner(choice: Choice) -> Statement:
     headline = "No variant fits." if choice.candidates else "The run measured nothing."
     details = []
     if miss := choice.nearest_miss:
-        details.append(f"The nearest miss is {variant_name(miss)}: {'; '.join(miss.reasons)}.")
+        name = variant_name(replace(miss, fps=None))
+        details.append(f"The nearest miss is {name}: {'; '.join(miss.reasons)}.")
     return Statement(headline, details, "bad", is_bold=True)
 
 

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from edge.board.cpufreq import CAP_FILE, GOVERNOR_FILE
 from edge.records.choice import Saving, Trial, Tuning
 from edge.records.results import Interval
-from edge.report.choice import flag_notes
+from edge.report.choice import FROM_PEAK, flag_notes
 from edge.report.columns import TAIL_LATENCY, TOP1, phrases
+from edge.report.day import day_advice, day_statement, rate
 from edge.report.parts import Statement
-from edge.report.text import energy_note, figure, joules_per_image, pace, variant_name
+from edge.report.text import energy_note, figure, joules_per_image, variant_name
 from edge.runtimes import RUNTIMES
 from edge.wording import counted
 
@@ -32,7 +33,7 @@ def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:
         details = [Statement(", ".join(facts)), *flag_notes(tuning.flags)]
         yield [
             Statement(
-                f"At {pace(tuning.fps)}, run {_settings(winner)}", details, "good", is_bold=True
+                f"At {rate(tuning.fps)}, run {_settings(winner)}", details, "good", is_bold=True
             )
         ]
         yield from ([_saving(saving, tuning)] for saving in tuning.savings)
@@ -40,14 +41,18 @@ def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:
             yield [
                 Statement("Those are the runtime's defaults: nothing that was tried beats them.")
             ]
+        if tuning.day:
+            yield [day_statement(tuning.day, tuning.fps, tuning.power)]
+            yield list(day_advice(tuning.day, battery_wh=None))
     else:
-        yield [Statement(f"No settings fit at {pace(tuning.fps)}.", tone="bad", is_bold=True)]
+        yield [Statement(f"No settings fit at {rate(tuning.fps)}.", tone="bad", is_bold=True)]
     if ruled_out := _ruled_out(tuning):
         yield [Statement("Ruled out:", ruled_out, is_bold=True)]
     measured = sum(trial.rounds > 0 for trial in tuning.searched)
-    fresh = f"; the figures are from {winner.rounds} fresh rounds" if winner else ""
-    method = f"Tried {measured} settings, with frames from {tuning.frames}{fresh}."
+    fresh = f"; the figures are from {counted(winner.rounds, 'fresh round')}" if winner else ""
+    method = f"Tried {counted(measured, 'setting')}, with frames from {tuning.frames}{fresh}."
     notes = [f"{method} {energy_note(tuning.power)}", *tuning.notes]
+    notes += [FROM_PEAK.format(rate=rate(tuning.fps))] if tuning.extrapolated else []
     yield [Statement(note, tone="quiet") for note in notes]
 
 
@@ -82,6 +87,8 @@ def _saving(saving: Saving, tuning: Tuning) -> Statement:
 
 
 def _share(saved: Interval, what: str) -> str:
+    if abs(saved.value) < 0.001:
+        return f"the same {what}, to within 0.1%"
     change = f"{abs(saved.value):.1%} {'less' if saved.value >= 0 else 'more'} {what}"
     if saved.low is None or saved.high is None:
         return f"{change}, from one round"

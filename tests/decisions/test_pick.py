@@ -97,7 +97,7 @@ def test_battery_life_flat_out_from_a_stream_and_extrapolated(edge):
         assert choice["battery"]["hours"] == pytest.approx(36 / watts, rel=1e-3)
         assert choice["battery"]["images"] == pytest.approx(36 / watts * 3600 * (fps or 50), 1e-3)
         printed = " ".join(edge("pick", "--battery-wh", 36, *rate).stdout.split())
-        assert ("includes ~1 W for the camera" in printed) == bool(fps)
+        assert ("~1.00 W from the board's profile" in printed) == bool(fps)
 
 
 @pytest.mark.parametrize("pace", [None, 30])
@@ -114,3 +114,8 @@ def test_a_variant_must_keep_up(edge, pace):
 )
 def test_impossible_limits_are_refused(edge, flags):
     assert flags[0] in edge("pick", *flags, code=2).stderr
+
+
+def test_a_run_of_commands_is_refused(edge):
+    edge("measure", "true", "--rounds", 1, "--seconds", 0.1)
+    assert "measured commands" in edge("pick", code=2).stderr

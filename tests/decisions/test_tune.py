@@ -1,12 +1,13 @@
-import json
+import itertools
 import os
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import psutil
 import pytest
-from support.board import CPUFREQ, add_hwmon, build_sysfs, write_files
+from support.board import CPUFREQ, add_hwmon, build_sysfs, following_the_load, write_files
 from support.colours import colour_labels, colour_model, colour_photos
 from support.runs import Spec, build_run
 from support.tiny import tiny_model
@@ -72,7 +73,7 @@ def test_losers_are_dropped_early(edge, tmp_path):
 def test_a_default_that_surely_wins_the_fresh_rounds_is_the_winner(default_w, winner):
     specs = Spec(threads=2, fps=5, power_w=5), Spec(threads=1, fps=5, power_w=default_w)
     document = analyse(build_run(*specs, noise=0.01))
-    assert confirmed(document, entries_of(document, Budget(fps=5))).index == winner
+    assert confirmed(document, entries_of(document, Budget(fps=5)), 5).index == winner
 
 
 def test_nothing_keeps_up(edge, tmp_path):
@@ -96,23 +97,39 @@ def cpu(edge):
 AS_FOUND = ("ondemand", "2400000", "50")
 
 
-def test_a_governor_that_saves_power_is_found_and_put_back(edge, cpu, tmp_path):
-    write_files(edge.sysfs / CPUFREQ, scaling_available_governors="ondemand powersave")
+@contextmanager
+def sensor(edge, milliamps):
+    """A hwmon sensor. `milliamps` is told whether the workers are at work."""
     meter = add_hwmon(edge.sysfs, "ina219", shunt_resistor=10_000, in0_input=10, in1_input=5000)
-    write_files(meter, power1_input=5_000_000, curr1_input=1000)
     (edge.home / "settings.yaml").write_text("sensor: {source: hwmon}")
     edge.shorten(INSTANTS_WINDOW_S=0.4, IDLE_SETTLE_S=0)
-    arguments = (*QUICKLY, "--seconds", 0.4, "--rounds", 2, "--threads", 1, "--json")
-    ticks = iter(range(10**9))
+    ticks = itertools.count()
 
-    def draw_power():
-        milliamps = (600 if cpu()[0] == "powersave" else 1000) + next(ticks) % 7
-        write_files(meter, power1_input=5000 * milliamps, curr1_input=milliamps)
-        return tuner.poll() is not None
+    def write(is_working):
+        drawn = milliamps(is_working) + next(ticks) % 7
+        write_files(meter, power1_input=5000 * drawn, curr1_input=drawn)
 
-    with edge.start("tune", tiny_model(tmp_path / "tiny.onnx"), *arguments) as tuner:
-        until(draw_power, limit_s=300)
-        tuning = json.loads(tuner.stdout.read())
+    with following_the_load(write):
+        yield
+
+
+def test_a_sensor_that_does_not_rise_with_load_gives_no_winner(edge, tmp_path):
+    flags = (*QUICKLY, "--seconds", 0.4, "--threads", 1)
+    with sensor(edge, lambda _: 1000):
+        tuning = edge.json("tune", tiny_model(tmp_path / "tiny.onnx"), *flags, code=4)
+    assert tuning["winner"] is None
+    assert "does not rise with load" in tuning["searched"][0]["reasons"][0]
+
+
+def test_a_governor_that_saves_power_is_found_and_put_back(edge, cpu, tmp_path):
+    write_files(edge.sysfs / CPUFREQ, scaling_available_governors="ondemand powersave")
+    flags = (*QUICKLY, "--seconds", 0.4, "--rounds", 2, "--threads", 1)
+
+    def milliamps(is_working):
+        return (6 if cpu()[0] == "powersave" else 10) * (120 if is_working else 100)
+
+    with sensor(edge, milliamps):
+        tuning = edge.json("tune", tiny_model(tmp_path / "tiny.onnx"), *flags)
     assert tuning["winner"], tuning
     assert tuning["winner"]["governor"] == "powersave"
     assert tuning["savings"][0]["energy"]["value"] == pytest.approx(0.4, abs=0.1)
@@ -139,3 +156,15 @@ def test_the_cpu_can_be_left_alone(edge, cpu, tmp_path):
     tuning = edge.json("tune", tiny_model(tmp_path / "tiny.onnx"), *arguments)
     assert len(tuning["searched"]) == 1
     assert "not searched" in tuning["notes"][-1]
+
+
+def test_a_slow_rate_is_answered_from_peak_and_idle(edge, tmp_path):
+    files = [tiny_model(tmp_path / f"{mb}mb.onnx", mb) for mb in (12, 0)]
+    flags = ("--fps", "300/day", "--rounds", 1, "--seconds", 0.1, "--source", "pattern")
+    tuning = edge.json("tune", *files, *flags, "--threads", 1)
+    idle_w, winner = tuning["power"]["idle_w"], tuning["winner"]
+
+    assert (winner["model"], tuning["extrapolated"]) == ("0mb", True)
+    assert winner["energy_j_per_image"]["value"] == pytest.approx(288 * idle_w, rel=1e-3)
+    assert tuning["day"]["energy_wh"] == pytest.approx(24 * (idle_w + 1), rel=1e-3)
+    assert edge("tune", files[1], *flags, "--threads", 1).stdout.startswith("At 300/day, run")
