@@ -16,6 +16,7 @@ from edge.errors import EdgeError, ExitCode
 COMMANDS = {
     "run": "Profile classifiers: J/img, throughput, memory and accuracy.",
     "measure": "Measure the joules of any command.",
+    "energy": "Show what the board used, by day and hour, or watch it now.",
     "classify": "Label image files, or the camera's frames.",
     "top": "Watch the board and the running benchmark.",
     "report": "Render a stored run.",

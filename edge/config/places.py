@@ -1,6 +1,7 @@
 """Where settings, results and live state are kept."""
 
 import os
+import zlib
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -29,6 +30,16 @@ class Places:
     @property
     def store_file(self) -> Path:
         return self._data("edge.sqlite")
+
+    @property
+    def ledger_file(self) -> Path:
+        return self._data("energy.ledger")
+
+    @property
+    def unsaved_ledger_file(self) -> Path:
+        """In memory, beside the live state, which a user's data folders all share."""
+        owner = zlib.crc32(os.fsencode(self.data_dir))
+        return self.live_file.with_name(f"edge-{owner:08x}.ledger")
 
     @property
     def models_dir(self) -> Path:

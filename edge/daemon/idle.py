@@ -23,6 +23,7 @@ READ_TIMEOUT_S = 2.0
 FIRST_LOAD_SAMPLE_S = 0.1
 
 _LONGEST_RETRY_S = 60.0
+_ASIDE_RETRY_S = 30.0
 _NO_ANSWER = "the power sensor does not answer: check its wiring"
 
 
@@ -42,6 +43,7 @@ class IdleWatch:
         self._reading = threading.Lock()
         self._problem: str | None = None
         self._failures = 0
+        self._aside_retry_s = 0.0
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
@@ -54,8 +56,18 @@ class IdleWatch:
         power_w = self._try_power_w(health, now_s) if now_s >= self._retry_s else None
         return Reading(self._meter, power_w, health, self._problem)
 
+    def read_aside(self, now_s: float) -> Reading:
+        """While someone else has the bench. They may be at the sensor, so a fault is no news."""
+        health = read_health()
+        try:
+            power_w = self._power_w(health) if now_s >= self._aside_retry_s else None
+        except (DeviceError, InputError):
+            self.release()
+            power_w, self._aside_retry_s = None, now_s + _ASIDE_RETRY_S
+        return Reading(self._meter, power_w, health, None)
+
     def release(self) -> None:
-        """Leave the sensor to whoever has the bench. The next reading sets it up afresh."""
+        """Leave the sensor to a run. The next reading sets it up afresh."""
         if self._source and not self._reading.locked():
             source, self._source = self._source, None
             source.close()

@@ -3,10 +3,11 @@
 import fcntl
 import logging
 import os
+import random
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -17,13 +18,15 @@ from edge.bench.lock import bench_is_busy, someone_waits
 from edge.config.places import places
 from edge.config.settings import Settings, load_settings
 from edge.config.suite import located
-from edge.daemon.idle import IdleWatch
+from edge.daemon.idle import IdleWatch, Reading
+from edge.daemon.ledger import Bookkeeper
 from edge.daemon.runner import Runner
 from edge.daemon.suite_watch import job_for
 from edge.daemon.systemd import notify
 from edge.errors import DeviceError, EdgeError
 from edge.records.live import LiveState
 from edge.report.nights import record_dead_nights
+from edge.report.prometheus import ledger_metrics
 from edge.report.publish import publish_board
 from edge.signals import catching
 from edge.wording import storable
@@ -34,6 +37,9 @@ IDLE_INTERVAL_S = 2.0
 RUN_INTERVAL_S = 0.5
 METRICS_INTERVAL_S = 300.0
 METRICS_CHANGE_INTERVAL_S = 30.0  # so that a flag that flickers does not wear the SD card
+# Readings on a fixed beat would always meet a periodic load in the same phase.
+_JITTER = 0.25
+_STALE_S = 3.0  # a run writes its state every second
 
 
 class Service:
@@ -42,10 +48,12 @@ class Service:
         settings = _load(settings_file)
         self._idle = IdleWatch(settings)
         self._runner = Runner(settings, now_s)
+        self._books = Bookkeeper()
         self._user = psutil.Process().username()
         self._logged_problem: str | None = None
         self._metrics_s = now_s - METRICS_INTERVAL_S
         self._metrics_alarms: object = None
+        self._latest: LiveState | None = None
 
     def step(self, now_s: float) -> float:
         """Do what is to be done now, and return how long to wait."""
@@ -58,7 +66,8 @@ class Service:
         if problem and problem != self._logged_problem:
             log.error("%s", storable(problem))
         self._logged_problem = problem
-        return RUN_INTERVAL_S if self._runner.child else IDLE_INTERVAL_S
+        interval_s = RUN_INTERVAL_S if self._runner.child else IDLE_INTERVAL_S
+        return interval_s * random.uniform(1 - _JITTER, 1 + _JITTER)
 
     def reload(self) -> None:
         notify(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
@@ -75,6 +84,10 @@ class Service:
 
     def stop(self) -> None:
         notify(STOPPING=1)
+        self._books.save()
+        if self._latest:
+            with suppress(EdgeError, OSError):
+                self._publish_metrics(self._latest)
         self._runner.stop()
         self._idle.release()
         if (live := read_live()) and live.pid == os.getpid():
@@ -85,29 +98,29 @@ class Service:
         if child := self._runner.child:
             if self._runner.supervise(child, now_s):
                 notify(WATCHDOG=1)
-            self._relay_metrics(now_s)
+            self._follow_bench(now_s)
             # While a run starts up or writes its reports, it has no state of its own.
             self._show(self._state(self._runner.describe(now_s)))
         elif someone_waits() or bench_is_busy():
-            self._idle.release()
             self._runner.stand_back(now_s)
             notify(WATCHDOG=1, STATUS="Standing back while another run has the bench.")
-            self._relay_metrics(now_s)
+            self._follow_bench(now_s)
         else:
             self._runner.start_if_due(now_s)
             notify(WATCHDOG=1, STATUS=self._runner.describe(now_s))
-            if self._runner.child:
-                self._idle.release()
-            else:
+            if not self._runner.child:
                 self._publish_reading(now_s)
 
     def _publish_reading(self, now_s: float) -> None:
         reading = self._idle.read(now_s)
         problem = f"No power reading: {reading.problem}" if reading.problem else None
-        state = self._state(problem or self._runner.describe(now_s))
-        state = replace(state, meter=reading.meter, power_w=reading.power_w, health=reading.health)
+        state = self._state_with(reading, problem or self._runner.describe(now_s))
         self._show(state)
-        self._publish_metrics(state, now_s)
+        self._account(state, now_s)
+
+    def _state_with(self, reading: Reading, message: str = "") -> LiveState:
+        state = self._state(message)
+        return replace(state, meter=reading.meter, power_w=reading.power_w, health=reading.health)
 
     def _state(self, message: str) -> LiveState:
         return LiveState(
@@ -123,20 +136,30 @@ class Service:
         if not bench_is_busy():  # the file belongs to whoever has the bench
             write_live(state)
 
-    def _relay_metrics(self, now_s: float) -> None:
-        """Keep the metrics fresh under back-to-back runs, from those runs' own readings."""
+    def _follow_bench(self, now_s: float) -> None:
+        """Take a run's own readings. `edge classify` has none, and may hold the bench for days."""
         live = read_live()
-        if live and live.power_w is not None and time.monotonic() - live.time_s < IDLE_INTERVAL_S:
-            self._publish_metrics(live, now_s)
+        if live and live.writer == "run" and 0 <= time.monotonic() - live.time_s < _STALE_S:
+            self._idle.release()
+            # A run has no watts in its first second. A longer silence leaves a gap by itself.
+            if live.power_w is not None:
+                self._account(live, now_s)
+        else:
+            self._account(self._state_with(self._idle.read_aside(now_s)), now_s)
 
-    def _publish_metrics(self, state: LiveState, now_s: float) -> None:
+    def _account(self, state: LiveState, now_s: float) -> None:
+        self._latest = state
+        self._books.record(now_s, state.meter.basis if state.meter else None, state.power_w)
         alarms = state.power_w is None, state.health and state.health.throttle_bits
         changed = alarms != self._metrics_alarms
         if now_s - self._metrics_s >= (
             METRICS_CHANGE_INTERVAL_S if changed else METRICS_INTERVAL_S
         ):
             self._metrics_s, self._metrics_alarms = now_s, alarms
-            publish_board(state)
+            self._publish_metrics(state)
+
+    def _publish_metrics(self, state: LiveState) -> None:
+        publish_board(state, ledger_metrics(self._books.energy_mj, self._books.covered_ms))
 
 
 def serve(settings_file: Path | None) -> None:

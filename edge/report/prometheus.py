@@ -5,13 +5,13 @@ board's metrics and the runs' share no name, and times are values.
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import PurePath
 from typing import get_args
 
 from edge.errors import ExitCode
-from edge.records.board import EARLIER_SHIFT, Throttle
+from edge.records.board import EARLIER_SHIFT, Basis, Throttle
 from edge.records.doubts import Claim, Status
 from edge.records.live import LiveState
 from edge.records.results import Document, Row, Summary
@@ -35,6 +35,8 @@ METRICS = {
     "edge_board_throttled": "1 while the firmware limits the board for this cause.",
     "edge_board_throttled_since_boot": "1 if the firmware has done so since the board started.",
     "edge_board_sensor_up": "1 while the power sensor gives readings. Absent with the estimate.",
+    "edge_board_energy_joules_total": "Energy in the board's ledger.",
+    "edge_board_energy_covered_seconds_total": "The time that this energy was used in.",
 }
 
 THROTTLE_CAUSES = {
@@ -75,6 +77,18 @@ def board_metrics(state: LiveState) -> str:
             *_health_samples(state),
         ]
     )
+
+
+def ledger_metrics(energy_mj: Mapping[Basis, int], covered_ms: Mapping[Basis, int]) -> str:
+    """The ledger's totals."""
+    samples: list[Sample] = []
+    for basis, millijoules in energy_mj.items():
+        labels: Labels = {"basis": basis}
+        samples += [
+            ("edge_board_energy_joules_total", labels, millijoules / 1000),
+            ("edge_board_energy_covered_seconds_total", labels, covered_ms.get(basis, 0) / 1000),
+        ]
+    return _exposition(samples)
 
 
 def _run_samples(run: Document | Summary) -> Iterator[Sample]:
@@ -149,15 +163,16 @@ def _health_samples(state: LiveState) -> Iterator[Sample]:
 
 def _exposition(samples: Iterable[Sample]) -> str:
     """Written here because prometheus_client would load an HTTP server into the idle daemon."""
-    gauges: dict[str, dict[str, float]] = {}
+    families: dict[str, dict[str, float]] = {}
     for name, labels, value in samples:
         if value is not None:
             pairs = [f'{k}="{printable(v).translate(_ESCAPES)}"' for k, v in sorted(labels.items())]
             series = f"{name}{{{','.join(pairs)}}}" if pairs else name
-            gauges.setdefault(name, {})[series] = float(value)
+            families.setdefault(name, {})[series] = float(value)
     lines = []
-    for name, values in gauges.items():
-        lines += [f"# HELP {name} {METRICS[name]}\n", f"# TYPE {name} gauge\n"]
+    for name, values in families.items():
+        kind = "counter" if name.endswith("_total") else "gauge"
+        lines += [f"# HELP {name} {METRICS[name]}\n", f"# TYPE {name} {kind}\n"]
         lines += [f"{series} {value}\n" for series, value in values.items()]
     return "".join(lines)
 

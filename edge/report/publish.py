@@ -51,9 +51,9 @@ def publish_metrics(failed: Summary | None = None) -> None:
             report_file(runs[0].name, format).unlink(missing_ok=True)
 
 
-def publish_board(state: LiveState) -> None:
+def publish_board(state: LiveState, ledger_metrics: str = "") -> None:
     """Write the board's power, temperature and throttling. Each call is a write to the SD card."""
-    _write_textfile(BOARD_FILE, prometheus.board_metrics(state), durable=False)
+    _write_textfile(BOARD_FILE, prometheus.board_metrics(state) + ledger_metrics, durable=False)
 
 
 def report_file(series: str, format: str) -> Path:

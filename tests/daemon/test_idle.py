@@ -41,7 +41,7 @@ def test_with_no_sensor_the_watts_are_marked_as_an_estimate(board):
     assert read_live().power_w > 0
 
 
-def test_an_idle_hour_writes_to_the_sd_card_twelve_times(board):
+def test_an_idle_hour_replaces_a_file_on_the_sd_card_twelve_times(board):
     def stamps():
         files = (path for path in board.home.rglob("*") if "run" not in path.parts[-2:])
         return {(path, path.stat().st_ino) for path in files if path.is_file()}
@@ -93,7 +93,7 @@ def test_a_sensor_that_hangs_holds_one_thread_and_sampling_resumes(board, edge, 
     until(lambda: board.pass_time(60, step_s=60) or read_live().power_w == 6)
 
 
-def test_it_leaves_the_sensor_alone_during_someones_run(board, edge, caplog):
+def test_it_blames_no_sensor_while_someone_has_the_bench(board, edge, caplog):
     chip = plug_in_sensor(edge.sysfs)
     board.start(WITH_SENSOR)
     board.pass_time(20)
