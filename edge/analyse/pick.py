@@ -35,7 +35,9 @@ class Entry:
 
     @property
     def blockers(self) -> list[Doubt]:
-        return [doubt for doubt in self.doubts if doubt.blocks(self.claims)]
+        # More frames would settle nothing for a row that breaks a limit anyway.
+        moot = (Kind.TOO_FEW_FRAMES,) if self.misses else ()
+        return [each for each in self.doubts if each.blocks(self.claims) and each.kind not in moot]
 
     @property
     def flags(self) -> list[str]:
@@ -204,7 +206,7 @@ def _candidate(document: Document, budget: Budget, entry: Entry, best: Entry | N
 
 def _cost_reason(times: Interval, row: Row, winner: Row) -> str:
     if times.value <= 1 + TIE and _quality(row) <= _quality(winner):
-        tie = f"tied: its energy is within {TIE:.0%} of the winner's"
+        tie = f"its energy is within {TIE:.0%} of the winner's"
         if _quality(row) < _quality(winner):
             return f"{tie}, and its accuracy is lower ({_quality(row):.1%})"
         return f"{tie}, and it uses no less above idle"
@@ -215,7 +217,7 @@ def _cost_reason(times: Interval, row: Row, winner: Row) -> str:
         return f"{extra}, but one round cannot tell them apart"
     spread = f"{times.low - 1:+.1%} to {times.high - 1:+.1%}"
     if is_within_noise(times):
-        return f"tied: {extra} is within the noise ({spread})"
+        return f"{extra} is within the noise ({spread})"
     return f"{extra} ({spread})"
 
 

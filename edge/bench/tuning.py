@@ -88,6 +88,7 @@ def tune(request: Request, budget: Budget, may_set_cpu: bool, watcher: Watcher) 
     why_fixed = _why_fixed(may_set_cpu, pace)
     notes = [f"The governor and the cap were not searched: {why_fixed}."] if why_fixed else []
     rounds = request.options.rounds or CONFIRMING_ROUNDS
+    request = replace(request, options=replace(request.options, fps=None))  # the races set the pace
     with open_bench(request, watcher) as bench, ExitStack() as stack:
         if not why_fixed:
             bench.set_cpu = stack.enter_context(cpufreq.borrowed())

@@ -59,7 +59,7 @@ def flag_notes(flags: Sequence[str]) -> list[Statement]:
 def _winner(choice: Choice, row: Row) -> Statement:
     best, fps = choice.candidates[0], choice.budget.fps
     cost = joules_per_image(best.energy_j_per_image, choice.power.basis)
-    facts = [f"{cost} at {rate(fps)} with the idling between frames" if fps else f"{cost} at peak"]
+    facts = [f"{cost} with idle at {rate(fps)}" if fps else f"{cost} at peak"]
     facts += phrases(row, THROUGHPUT) if fps is None else []
     facts += phrases(row, TAIL_LATENCY, MEMORY, TOP1)
     details = [Statement(row.file), Statement(", ".join(facts))]

@@ -29,13 +29,17 @@ def day_statement(day: Day, fps: float, power: Power) -> Statement:
     camera_w = energy(day.camera_wh / HOURS_PER_DAY, day.basis.camera)
     source = "the board's profile" if is_estimate(day.basis.camera) else "its stream"
     idle_w = energy(day.idle_wh / HOURS_PER_DAY, day.basis.idle)
+    work_w = day.work_wh / HOURS_PER_DAY
+    work_j = energy(work_w / fps, day.basis.work)
     parts = [
         ("idle", day.idle_wh, day.basis.idle, f"the board at rest, {idle_w} W"),
         ("camera", day.camera_wh, day.basis.camera, f"on all day, {camera_w} W from {source}"),
-        ("work", day.work_wh, day.basis.work, "frame to label"),
+        ("work", day.work_wh, day.basis.work, f"frame to label, {work_j} J above idle each"),
     ]
+    width = max(len(energy(wh, basis)) for _, wh, basis, _ in parts)
     details = [
-        Statement(f"{name:<6} {energy(wh, basis):>8} Wh  {what}") for name, wh, basis, what in parts
+        Statement(f"{name:<6}  {energy(wh, basis):>{width}} Wh  {what}")
+        for name, wh, basis, what in parts
     ]
     details += [Statement(NO_PROFILE, tone="quiet")] if power.ranks_only else []
     headline = f"{energy(day.energy_wh, day.basis.energy)} Wh a day at {rate(fps)}"
@@ -51,7 +55,7 @@ def day_advice(day: Day, battery_wh: float | None) -> Iterator[Statement]:
     if saved_wh := day.closing_camera_saves_wh:
         advice = (
             f"Closing the camera between frames would save ~{figure(saved_wh)} Wh a day, "
-            f"if it is open for {CAMERA_OPEN_S:g} s a frame."
+            f"if each frame keeps it open for {CAMERA_OPEN_S:g} s."
         )
         if battery_wh:
             life = _life(battery_wh / (day.energy_wh - saved_wh), "estimated")

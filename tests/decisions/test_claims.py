@@ -60,6 +60,12 @@ def test_pick_names_a_run_with_enough_frames_for_a_p99(edge):
     assert page(edge).tables["At 2 fps"][0]["p99 ms"] == "10.5 slowest of 4"
 
 
+def test_a_row_that_misses_another_limit_is_sent_on_no_longer_run():
+    raw = build_run(Spec(fps=2, accuracy=0.9), rounds=1)
+    choice = choose(raw, fps=2, max_latency_ms=30, min_accuracy=0.95)
+    assert choice.nearest_miss.reasons == ["top-1 90.0% is under 95%"]
+
+
 @pytest.mark.parametrize(("windows", "has_winner"), [(2, False), (8, False), (9, True)])
 def test_an_unfinished_run_needs_every_variants_windows(windows, has_winner):
     raw = build_run(Spec("a"), Spec("b", ips=200), status="interrupted")

@@ -165,6 +165,7 @@ def test_a_slow_rate_is_answered_from_peak_and_idle(edge, tmp_path):
     idle_w, winner = tuning["power"]["idle_w"], tuning["winner"]
 
     assert (winner["model"], tuning["extrapolated"]) == ("0mb", True)
+    assert not any("edge pick" in note for note in tuning["notes"])
     assert winner["energy_j_per_image"]["value"] == pytest.approx(288 * idle_w, rel=1e-3)
     assert tuning["day"]["energy_wh"] == pytest.approx(24 * (idle_w + 1), rel=1e-3)
     assert edge("tune", files[1], *flags, "--threads", 1).stdout.startswith("At 300/day, run")
