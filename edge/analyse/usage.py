@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from operator import itemgetter
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from edge.records.board import Basis
@@ -64,11 +65,9 @@ def _dated(entries: Iterable[Entry]) -> Iterator[tuple[int, Entry]]:
     what came before. One whose clock was never set may claim a time that an earlier session has:
     it moves to the first free time after that.
     """
-    sessions: dict[int, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        sessions[entry.session].append(entry)
     taken: list[tuple[int, int]] = []
-    for session in sessions.values():
+    for _, together in groupby(entries, attrgetter("session")):
+        session = list(together)
         first, last = session[0], session[-1]
         length_ms = last.start_ms + last.length_ms - first.start_ms
         start_ms = _take(taken, last.booted_ms + first.start_ms, length_ms)
