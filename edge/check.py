@@ -76,5 +76,5 @@ def accept_run(reference: str) -> Summary:
 
 def _save(store: Store, run: Summary, baseline: list[Summary], plan: Plan) -> None:
     save_verdict(store, run, baseline)
-    measured_here = plan.models if plan.origin != "import" else []
+    measured_here = plan.models if plan.origin != "import" and not plan.commands else []
     keep(measured_here, {row.sha256 for each in all_baselines(store) for row in each.results})

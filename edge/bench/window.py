@@ -103,6 +103,7 @@ class WindowJob:
             stalled_s=max(0.0, stalled_s) if workload.is_steady else 0.0,
             slices=slices,
             control=control,
+            is_chatty=workload.is_chatty,
             **hindered,
         )
         return start_s, end_s, work

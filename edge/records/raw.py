@@ -74,6 +74,7 @@ class Work(Struct, frozen=True, kw_only=True):
     allowed_cores: int | None = None
     slices: list[Slice] = []
     control: Control | None = None
+    is_chatty: bool = False  # a command whose standard output was discarded
 
 
 class Window(Span, frozen=True, kw_only=True):

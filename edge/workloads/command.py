@@ -22,9 +22,9 @@ from edge.workloads.workload import Workload
 # A process starts with its parent's peak memory, so a small shell forks each execution, not
 # Python. The fork is orphaned to us, and waits for a line, so that the clock starts with its exec.
 _LAUNCHER = """
-exec 3</proc/self/fd/{gate}
-while read -r _; do
-    ( ( read -r _ <&3 && exec "$@" 3<&- >&2 ) & echo $! )
+exec 3</proc/self/fd/{gate} 4>/dev/null
+while read -r output; do
+    ( ( read -r _ <&3 && exec "$@" >&$output 3<&- 4>&- ) & echo $! )
     echo
 done
 kill -KILL 0  # the worker is gone
@@ -34,6 +34,7 @@ _LIGHT_CORES = 0.5
 _LOOK_S = 0.25  # between looks at the memory of a command that has several processes
 _LINGER_S = 10.0  # for processes that are still working when the command itself has ended
 _ALIVE_S = 5.0
+_MOST_READS = 20  # of one execution's output; reading more would cost what is measured
 _TAIL_BYTES, _TAIL_LINES = 2000, 5
 
 
@@ -46,6 +47,7 @@ class Command(Workload):
         self._cpu_s = self._peak_mb = 0.0
         self._needs_trial = last is None
         if last:
+            self.is_chatty = last.is_chatty
             self._learn(last.busy_s / last.images, last.cpu_s / last.images)
 
     def prepare(self, stack: ExitStack, still_waiting: Callable[[], None]) -> tuple[float, float]:
@@ -92,16 +94,17 @@ class Command(Workload):
         """When it started and ended."""
         launcher = self._launcher
         assert launcher.stdin and launcher.stdout
-        launcher.stdin.write(b"\n")
+        launcher.stdin.write(b"4\n" if self.is_chatty else b"2\n")
         pid = launcher.stdout.readline()
         if not (pid and launcher.stdout.readline()):
             raise DeviceError("the command ended the shell that starts it: run it under `setsid`")
-        self._tail = b""
+        self._tail, self._reads = b"", 0
         start_s = monotonic()
         os.write(self._gate, b"\n")
         end_s, exit_code = self._wait_for(int(pid), None)
         if exit_code:
             raise DeviceError(self._failure(exit_code))
+        self.is_chatty |= self._reads > _MOST_READS
         return start_s, self._end_leftovers(end_s)
 
     def _wait_for(self, pid: int, limit_s: float | None) -> tuple[float, int | None]:
@@ -115,6 +118,7 @@ class Command(Workload):
                 now_s = monotonic()
                 with suppress(BlockingIOError):
                     self._tail = (self._tail + os.read(self._output, 2**16))[-_TAIL_BYTES:]
+                    self._reads += 1
                 if ended in ready:
                     _, status, usage = os.wait4(pid, 0)
                     self._count(usage)
@@ -161,7 +165,8 @@ class Command(Workload):
         if exit_code < 0:
             how = f"was ended by a signal ({signal.strsignal(-exit_code)})"
         lines = self._tail.decode(errors="replace").strip().splitlines()[-_TAIL_LINES:]
-        said = f"Its last output: {' | '.join(lines)}" if lines else "It printed nothing."
+        nothing = "It printed no error." if self.is_chatty else "It printed nothing."
+        said = f"Its last output: {' | '.join(lines)}" if lines else nothing
         return f"it {how}. {said}"
 
 

@@ -25,6 +25,7 @@ class Workload(ABC):
     is_steady = True  # its units take about the same time, so a long one is a stall
     is_light = False  # it would not keep a governor's clock up
     is_brief = True  # extra units, to warm up and to run past the marks, cost little
+    is_chatty = False  # it prints so much that its standard output is discarded
 
     @abstractmethod
     def prepare(self, stack: ExitStack, still_waiting: Callable[[], None]) -> tuple[float, float]:

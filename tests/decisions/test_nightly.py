@@ -264,3 +264,42 @@ def test_a_method_hides_no_regression_that_it_cannot_cause():
     night(NET, changed(fps=5), method=1)
     assert night(changed(ips=50), changed(fps=5)).exit_code == 3
     assert night(changed(weights="v2", accuracy=0.7), changed(fps=5)).exit_code == 3
+
+
+UPGRADED = {"packages": MACHINE.packages | {"ai-edge-litert": "2.5.0"}}
+
+
+@pytest.mark.parametrize(
+    ("ips", "control_ms", "machine", "code", "said"),
+    [
+        (90, 1.0, UPGRADED, 3, "the runtime is slower"),
+        (70, 1.0, {}, 3, "the runtime is slower"),
+        (90, 1 / 0.9, {"kernel": "6.12.1"}, 3, "the board is slower"),
+        (90, 1 / 0.9, {}, 0, "the board drifted"),
+        (90, 1 / 0.9, UPGRADED, 0, "the board drifted"),
+        (60, 1 / 0.6, {}, 4, "the board is slower"),
+        (100, 1 / 0.9, {}, 0, "passed"),
+    ],
+)
+def test_the_control_tells_a_slower_board_from_a_slower_runtime(
+    ips, control_ms, machine, code, said
+):
+    codes(*[changed(control_ms=1.0)] * 3)
+    verdict = night(changed(ips=ips, control_ms=control_ms), machine=machine)
+    assert verdict.exit_code == code
+    assert said in " ".join([verdict.headline, *verdict.details])
+
+
+def test_a_board_that_stays_slow_raises_the_alarm_on_the_third_night():
+    codes(*[changed(control_ms=1.0)] * 5)
+    assert codes(*[changed(ips=85, control_ms=1 / 0.85)] * 4) == [0, 0, 3, 3]
+
+
+def test_the_control_excuses_no_rise_in_watts():
+    codes(*[changed(control_ms=1.0)] * 3)
+    assert codes(changed(ips=90, power_w=6, control_ms=1 / 0.9)) == [3]
+
+
+def test_an_alarm_stands_through_a_night_that_cannot_tell():
+    hot = changed(power_w=6, throttled=True)
+    assert codes(NET, NET, changed(power_w=6), hot, hot, NET, hot) == [0, 0, 3, 3, 3, 0, 4]

@@ -24,7 +24,18 @@ from edge.records.board import (
     Trace,
 )
 from edge.records.model import InputSpec, Model, Normalization
-from edge.records.raw import FORMAT, METHOD, Evaluation, Plan, RawRun, Stages, Variant, Window, Work
+from edge.records.raw import (
+    FORMAT,
+    METHOD,
+    Control,
+    Evaluation,
+    Plan,
+    RawRun,
+    Stages,
+    Variant,
+    Window,
+    Work,
+)
 
 CLASSES = ["tops", "bottoms", "shoes", "outerwear", "accessories"]
 BASES = {"ina219": "measured", "hwmon": "measured", "pmic": "derived", "estimate": "estimated"}
@@ -67,6 +78,7 @@ class Spec:
     family: str | None = None
     throttled: bool = False
     failure: str | None = None
+    control_ms: float | None = None  # the fixed control workload's time
 
 
 def build_run(
@@ -225,6 +237,7 @@ class _Board:
             stages_ms=Stages(*(latency_ms * share for share in (0.0, 0.1, 0.89, 0.01))),
             peak_rss_mb=spec.memory_mb,
             progress=[(start_s, 0), (end_s, images)],
+            control=spec.control_ms and Control(spec.control_ms * self._jitter(), latency_ms),
         )
         trace = self._trace(start_s - SETUP_S, end_s, spec.power_w * self._jitter(), spec.throttled)
         return Window(**place, end_s=end_s, work=work, trace=trace)

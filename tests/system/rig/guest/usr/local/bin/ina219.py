@@ -17,12 +17,15 @@ def write(register, value):
 
 
 def a_worker_lives():
+    """A worker has the command line of the server that forked it."""
+    parents = {}
     for pid in os.listdir("/proc"):  # noqa: PTH208 (an emulator pays for each object)
         if pid.isdigit() and int(pid) > os.getpid():
             with suppress(OSError):
                 if b"edge.bench.worker" in Path(f"/proc/{pid}/cmdline").read_bytes():
-                    return True
-    return False
+                    stat = Path(f"/proc/{pid}/stat").read_text()
+                    parents[pid] = stat.rpartition(")")[2].split()[1]
+    return any(parent in parents for parent in parents.values())
 
 
 bus = SMBus(1, force=True)

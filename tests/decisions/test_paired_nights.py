@@ -1,0 +1,63 @@
+"""A nightly that measures a changed file against its baseline's copy, on real workers."""
+
+import shutil
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from support.networks import CHANNEL_MEANS, node, onnx_file
+
+NIGHT = ("--check", "--threads", 1, "--source", "pattern", "--rounds", 2, "--seconds", 0.1)
+
+
+def network(path, layers, seed=0):
+    """Its time grows with `layers`, and its memory does not."""
+    weights = np.random.default_rng(seed).normal(0, 0.2, (3, 3, 3, 3)).astype("f4")
+    names = ["image", *map(str, range(1, layers)), "x"]
+    nodes = [node("Conv", [a, "w"], [b], pads=[1] * 4) for a, b in pairwise(names)]
+    shapes = {"image": [1, 3, 48, 48]}, {"m": [1, 3]}
+    return onnx_file(path, nodes + CHANNEL_MEANS, *shapes, {"w": weights})
+
+
+def kept_files(edge):
+    return [path.read_bytes() for path in (edge.home / "baselines").glob("*/*")]
+
+
+@pytest.fixture
+def night(edge, tmp_path):
+    def run(layers, code, seed=0):
+        model = network(tmp_path / "net.onnx", layers, seed)
+        return edge.json("run", model, *NIGHT, "--min-effect", "30%", code=code)
+
+    return run
+
+
+def test_a_busy_board_still_catches_a_changed_file_until_it_is_mended(edge, night, tmp_path):
+    assert night(10, code=0)["results"][0]["against"] is None
+    first = (tmp_path / "net.onnx").read_bytes()
+    edge.env["FAKE_OTHER_CORES"] = "1.5"
+    for _ in range(2):
+        (row,) = night(30, code=3)["results"]
+        assert row["against"]["throughput_ratio"]["value"] < 0.6
+    assert night(10, code=0, seed=1)["results"][0]["against"]["verdict"] != "regression"
+    assert kept_files(edge) == [first]
+
+
+def test_accepting_a_run_keeps_its_file_in_place_of_the_old(edge, night, tmp_path):
+    night(10, code=0)
+    edge("history", "--accept", night(30, code=3)["id"])
+    assert kept_files(edge) == [(tmp_path / "net.onnx").read_bytes()]
+
+
+def test_a_file_over_the_bound_is_judged_by_the_nights(edge, night):
+    edge.shorten(MOST_MB=0)
+    night(10, code=0)
+    assert kept_files(edge) == []
+    assert night(2, code=0)["results"][0]["against"] is None
+
+
+def test_a_series_that_kept_nothing_begins_at_its_next_run(edge, night, tmp_path):
+    night(10, code=0)
+    shutil.rmtree(edge.home / "baselines")
+    edge("run", tmp_path / "net.onnx", *NIGHT, "--min-effect", "90%")
+    assert kept_files(edge) == [(tmp_path / "net.onnx").read_bytes()]
