@@ -4,23 +4,34 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
+import msgspec
 from click.core import ParameterSource
+from rich import box
+from rich.table import Table
 
+from edge.cli.model import models_of
 from edge.cli.options import model_options, options_from, together
 from edge.cli.output import console, json_option, print_json
 from edge.config.places import places
+from edge.config.targets import find_suite
 from edge.errors import ExitCode, InputError
 from edge.report.text import figure, printable
 from edge.runtimes import RUNTIMES
-from edge.workshop.extras import require
-
-if TYPE_CHECKING:
-    from edge.workshop.bundling import Order
-    from edge.workshop.outcomes import BundleOutcome, Int8Outcome
-    from edge.workshop.study import ArmOutcome, Sources
+from edge.workshop import require
+from edge.workshop.outcomes import ArmOutcome, BundleOutcome, Int8Outcome
+from edge.workshop.recipe import (
+    NAME_PATTERN,
+    Balance,
+    Design,
+    Optimizer,
+    Order,
+    Recipe,
+    Schedule,
+    Sources,
+)
 
 T = TypeVar("T")
 
@@ -57,15 +68,11 @@ design_options = together(
 fit_options = together(
     click.option("--epochs", type=int, help="[default: 30, or 10 when the whole network learns]"),
     click.option("--batch", type=int, help="[default: 32]"),
-    click.option(
-        "--optimizer",
-        type=_choice("adam", "adagrad", "rmsprop", "adadelta"),
-        help="[default: adam]",
-    ),
+    click.option("--optimizer", type=_choice(*get_args(Optimizer)), help="[default: adam]"),
     click.option("--learning-rate", type=float, help="[default: to suit the optimiser]"),
     click.option(
         "--schedule",
-        type=_choice("cosine", "step"),
+        type=_choice(*get_args(Schedule)),
         help="Step is 0.9 times every 10 epochs. [default: cosine]",
     ),
     click.option("--augment", is_flag=True, help="Flip, rotate, scale and recolour the photos."),
@@ -74,7 +81,7 @@ fit_options = together(
     ),
     click.option(
         "--balance",
-        type=_choice("none", "oversample", "weights", "both"),
+        type=_choice(*get_args(Balance)),
         help="How small classes are lifted. [default: none]",
     ),
     click.option("--label-smoothing", type=float, help="[default: 0]"),
@@ -121,8 +128,6 @@ def build_command(
     Without --data, the INT8 variants are good for timing only.
     """
     require("workshop")
-    from edge.workshop.recipe import Design
-
     design = _record_from(flags, Design)
     scaled = "" if design.phi is None else f"-phi{design.phi:g}"
     order = _order_from(flags, Path(design.network).name + scaled)
@@ -148,18 +153,17 @@ def build_command(
 @keep_option
 @force_option
 @json_option
-def quantize_command(target: str, test: Path | None, output: Path | None, **flags: Any) -> None:
+def quantize_command(target: str, **flags: Any) -> None:
     """Make an INT8 variant that keeps the accuracy, or say that there is none.
 
     MODEL is an FP32 .tflite or .onnx file, or a bundle.
     """
     require("workshop")
-    from edge.cli.model import models_of
-    from edge.workshop.requantize import Job, quantize_files
+    from edge.workshop.requantize import quantize_files
 
     options = options_from(flags)
-    job = Job(test, output, flags["keep"], flags["compare"], flags["force"])
-    outcomes = quantize_files(models_of([target], options), options, job)
+    job = {key: flags[key] for key in ("test", "output", "keep", "compare", "force")}
+    outcomes = quantize_files(models_of([target], options), options, **job)
     _finish(outcomes, outcomes, options.json)
 
 
@@ -183,18 +187,17 @@ def train_command(data: Path, classes: Path | None, test: Path | None, **flags: 
     a bundle to train further, or a study such as study-a. After a kill, the same command resumes.
     """
     require("workshop")
-    from edge.config.targets import find_suite
-    from edge.workshop.recipe import Recipe
-
     if study_file := find_suite(flags["network"] or ""):
         _train_study(study_file, (data, classes, test), flags)
         return
 
     recipe = _record_from(flags, Recipe)
     order = _order_from(flags, f"{Path(recipe.network).name}-trained")
-    from edge.workshop.train import Splits, train
+    from edge.workshop.photos import Splits
+    from edge.workshop.train import start_network, train
 
-    outcome = train(recipe, Splits.of(data, classes, test, recipe), order)
+    splits = Splits.of(data, classes, test, recipe)
+    outcome = train(start_network(recipe, splits), recipe, splits, order)
     _finish_bundle(outcome, flags["as_json"])
 
 
@@ -221,13 +224,11 @@ def prune_command(
     BUNDLE comes from `edge model train`, and teaches the smaller network unless --teacher does.
     """
     require("workshop")
-    from edge.workshop.recipe import Recipe
-
     fixed = {"network": bundle, "fine_tune": True, "teacher": flags["teacher"] or bundle}
     recipe = _record_from(flags | fixed, Recipe)
     order = _order_from(flags, f"{Path(bundle).absolute().name}-pruned")
+    from edge.workshop.photos import Splits
     from edge.workshop.prune import prune
-    from edge.workshop.train import Splits
 
     outcome = prune(recipe, ratio, Splits.of(data, classes, test, recipe), order)
     _finish_bundle(outcome, flags["as_json"])
@@ -261,8 +262,7 @@ def explain_command(network: str, images: tuple[Path, ...], output: Path, as_jso
         click.echo(printable(f"{each.picture}: {each.label} {each.confidence:.0%} ({each.method})"))
 
 
-def _train_study(path: Path, sources: "Sources", flags: Mapping[str, Any]) -> None:
-    from edge.workshop.recipe import Recipe
+def _train_study(path: Path, sources: Sources, flags: Mapping[str, Any]) -> None:
     from edge.workshop.study import recipes_of, run_study
 
     if flags["name"] or flags["output"]:
@@ -279,10 +279,7 @@ def _train_study(path: Path, sources: "Sources", flags: Mapping[str, Any]) -> No
     _finish(arms, variants, flags["as_json"], after=after)
 
 
-def _print_arms(arms: list["ArmOutcome"]) -> None:
-    from rich import box
-    from rich.table import Table
-
+def _print_arms(arms: list[ArmOutcome]) -> None:
     table = Table("Arm", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in ("Top-1", "95% interval", "M params", "M MACs", "Train s"):
         table.add_column(heading, justify="right")
@@ -296,8 +293,6 @@ def _print_arms(arms: list["ArmOutcome"]) -> None:
 
 def _record_from(flags: Mapping[str, Any], record: type[T]) -> T:
     """A Design or a Recipe from the flags that were given."""
-    import msgspec
-
     fields = record.__struct_fields__  # type: ignore[attr-defined]
     try:
         return msgspec.convert({k: flags[k] for k in fields if flags.get(k) is not None}, record)
@@ -308,9 +303,7 @@ def _record_from(flags: Mapping[str, Any], record: type[T]) -> T:
         raise InputError(f"--{flag} wants {wanted.replace('`float`', 'a number')}.") from None
 
 
-def _order_from(flags: Mapping[str, Any], default_name: str, check: bool = True) -> "Order":
-    from edge.workshop.bundling import NAME_PATTERN, Order
-
+def _order_from(flags: Mapping[str, Any], default_name: str, check: bool = True) -> Order:
     if flags["name"] is not None and flags["output"]:
         raise InputError("--output names the bundle too, after its folder. Drop --name.")
     if flags["name"] is not None and not NAME_PATTERN.fullmatch(flags["name"]):
@@ -320,7 +313,7 @@ def _order_from(flags: Mapping[str, Any], default_name: str, check: bool = True)
     order = Order(
         folder=(flags["output"] or places().models_dir / (flags["name"] or default_name)).resolve(),
         command=_typed_command(),
-        runtimes=tuple(dict.fromkeys(flags["runtime"] or Order.runtimes)),
+        runtimes=tuple(dict.fromkeys(flags["runtime"])),
         int8=not flags["no_int8"],
         keep=flags["keep"],
         checkpoint=not flags["no_checkpoint"],
@@ -349,8 +342,7 @@ def _typed_command() -> str:
     return shlex.join(words)
 
 
-def _finish_bundle(outcome: "BundleOutcome", as_json: bool) -> None:
-
+def _finish_bundle(outcome: BundleOutcome, as_json: bool) -> None:
     macs = f", {figure(outcome.macs / 1e6)} M multiply-adds" if outcome.macs else ""
     lines = [f"{outcome.name}: {figure(outcome.parameters / 1e6)} M parameters{macs}."]
     if (held := outcome.holdout) and outcome.training:
@@ -371,7 +363,7 @@ def _finish_bundle(outcome: "BundleOutcome", as_json: bool) -> None:
 
 def _finish(
     document: object,
-    variants: Sequence["Int8Outcome"],
+    variants: Sequence[Int8Outcome],
     as_json: bool,
     before: Sequence[str] = (),
     after: Sequence[str] = (),

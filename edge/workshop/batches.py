@@ -1,62 +1,70 @@
-"""What the training loop is fed: photos, or the features that a frozen body gives for them."""
+"""What the training loop is fed: photos, augmented or not, or a frozen body's features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from edge.workshop.augment import WHOLE_VIEW, Pixels, View, augment
 from edge.workshop.network import Card, Network
 from edge.workshop.photos import Photos, read_pixels, take
 from edge.workshop.progress import counted
+from edge.workshop.recipe import Recipe
 
 GPU_READERS = 4
 INFERENCE_BATCH = 8
+
+Pixels = NDArray[np.uint8]
+View = NDArray[np.float32]  # 2 × 3: from the new picture to the photo, each spanning -1 to 1
+
+WHOLE_VIEW = np.eye(2, 3, dtype=np.float32)
+MAX_DEGREES = 15
+SCALES, STRONG_SCALES = (0.85, 1.25), (0.75, 1.6)
+MAX_SHIFT = 0.06
+JITTER = 0.25
+SWAP_CHANCE, ERASE_CHANCE = 0.3, 0.5
+ERASED_SIDES = (0.15, 0.45)
 
 
 def best_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-class Augmenting(NamedTuple):
-    seed: tuple[int, int]
-    strong: bool
-
-
 class _Pictures(Dataset[tuple[Pixels, View]]):
-    def __init__(self, photos: Photos, card: Card, augmenting: Augmenting | None):
-        self._paths, self._model, self._augmenting = photos.paths, card.view(), augmenting
+    def __init__(self, photos: Photos, card: Card, recipe: Recipe | None, epoch: int):
+        self._paths, self._model = photos.paths, card.view()
+        self._recipe, self._epoch = recipe, epoch
 
     def __getitem__(self, position: int) -> tuple[Pixels, View]:
-        pixels = read_pixels(self._paths[position], self._model)
-        if not self._augmenting:
+        pixels, recipe = read_pixels(self._paths[position], self._model), self._recipe
+        if not (recipe and recipe.augmented):
             return pixels, WHOLE_VIEW
-        seed, strong = self._augmenting
-        return augment(pixels, np.random.default_rng([*seed, position]), strong)
-
-    def __len__(self) -> int:
-        return len(self._paths)
+        rng = np.random.default_rng([recipe.seed, self._epoch, position])
+        return augment(pixels, rng, recipe.strong_augment)
 
 
 def viewed_batches(
-    photos: Photos, card: Card, batches: Sequence[Sequence[int]], augmenting: Augmenting | None
-) -> Iterator[tuple[Tensor, Tensor]]:
-    """Pixels, and the view of its photo that each picture gives."""
-    device = best_device()
+    photos: Photos, card: Card, size: int, recipe: Recipe | None = None, epoch: int = 0
+) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+    """Positions in `photos`, their pixels, and the view of its photo that each picture gives."""
+    device, batches = best_device(), in_batches(len(photos.files), size)
     loader = DataLoader(
-        _Pictures(photos, card, augmenting),
-        batch_sampler=[list(batch) for batch in batches],
+        _Pictures(photos, card, recipe, epoch),
+        batch_sampler=batches,
         num_workers=0 if device.type == "cpu" else GPU_READERS,
     )
-    return ((pixels.to(device).float(), views.to(device)) for pixels, views in loader)
+    for batch, (pixels, views) in zip(batches, loader, strict=True):
+        yield batch, pixels.to(device).float(), views.to(device)
 
 
-def pixel_batches(photos: Photos, card: Card, batches: Sequence[Sequence[int]]) -> Iterator[Tensor]:
-    return (pixels for pixels, _ in viewed_batches(photos, card, batches, None))
+def inference_batches(photos: Photos, card: Card, description: str) -> Iterator[Tensor]:
+    count = len(in_batches(len(photos.files), INFERENCE_BATCH))
+    batches = counted(viewed_batches(photos, card, INFERENCE_BATCH), description, count)
+    return (pixels for _, pixels, _ in batches)
 
 
 def in_batches(count: int, size: int) -> list[list[int]]:
@@ -68,9 +76,8 @@ def in_batches(count: int, size: int) -> list[list[int]]:
 @torch.no_grad()
 def logits_for(network: Network, photos: Photos, description: str = "Scoring") -> Tensor:
     network.to(best_device()).eval()
-    batches = in_batches(len(photos.files), INFERENCE_BATCH)
-    pixels = counted(pixel_batches(photos, network.card, batches), description, len(batches))
-    return torch.cat([network(batch) for batch in pixels])
+    batches = inference_batches(photos, network.card, description)
+    return torch.cat([network(pixels) for pixels in batches])
 
 
 class Features:
@@ -89,3 +96,38 @@ class Features:
                 logits_for(network, new, "Features")
             self._known.update(zip(new.paths, seen, strict=True))
         return torch.stack([self._known[path] for path in paths])
+
+
+def augment(pixels: Pixels, rng: np.random.Generator, strong: bool) -> tuple[Pixels, View]:
+    """Random flips, rotation, scaling and colour jitter; when strong, erasing and other hues."""
+    size = len(pixels)
+    angle = rng.uniform(-MAX_DEGREES, MAX_DEGREES)
+    scale = rng.uniform(*(STRONG_SCALES if strong else SCALES))
+    reach = MAX_SHIFT + max(scale - SCALES[1], 0) / 2  # a close-up has more room to move
+    turn = cv2.getRotationMatrix2D((size / 2, size / 2), angle, scale)
+    warp = turn + np.c_[np.zeros((2, 2)), size * rng.uniform(-reach, reach, 2)]
+    if rng.random() < 0.5:
+        warp = warp @ np.array([[-1, 0, size - 1], [0, 1, 0], [0, 0, 1]])
+    moved = cv2.warpAffine(pixels, warp, (size, size), borderMode=cv2.BORDER_REFLECT)
+    colours = _colour_jitter(rng)
+    if strong and rng.random() < SWAP_CHANCE:
+        colours = rng.permutation(colours)
+    picture = np.asarray(cv2.transform(moved, colours), np.uint8)
+    if strong and rng.random() < ERASE_CHANCE:
+        sides = (size * rng.uniform(*ERASED_SIDES, 2)).astype(int)
+        top, left = rng.integers(size - sides)
+        picture[top : top + sides[0], left : left + sides[1]] = rng.integers(256, size=3)
+    return picture, _view(np.asarray(cv2.invertAffineTransform(warp), float), size)
+
+
+def _colour_jitter(rng: np.random.Generator) -> NDArray[np.float64]:
+    """Brightness, contrast and saturation as one affine map of RGB."""
+    brightness, contrast, saturation = rng.uniform(1 - JITTER, 1 + JITTER, 3)
+    mix = saturation * np.eye(3) + (1 - saturation) / 3
+    return np.asarray(brightness * np.c_[contrast * mix, np.full(3, 128 * (1 - contrast))])
+
+
+def _view(to_photo: NDArray[np.float64], size: int) -> View:
+    centre = (size - 1) / 2
+    shift = (to_photo @ [centre, centre, 1] - centre) / (size / 2)
+    return np.asarray(np.c_[to_photo[:, :2], shift], np.float32)

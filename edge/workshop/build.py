@@ -1,29 +1,50 @@
-"""From a network's name to a bundle, with no training."""
+"""Builds a bundle: variants checked against PyTorch, in a folder that appears only when whole."""
 
+import re
+import shutil
+import tempfile
 from pathlib import Path
 
+import numpy as np
 import torch
 from msgspec.structs import replace
 
-from edge.errors import InputError
+from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing
+from edge.config.model_files import ModelFile
+from edge.config.suite import Options
+from edge.errors import EdgeError, InputError
+from edge.frames.stream import Frame
 from edge.models.labels import read_labels
-from edge.workshop.bundling import Order, write_bundle
-from edge.workshop.int8.quantize import Evidence
-from edge.workshop.network import Network
+from edge.records.model import Model, Training
+from edge.runtimes import RUNTIMES, runtime_by_suffix
+from edge.store.files import write_files
+from edge.tasks.classify.classifier import Classifier
+from edge.tasks.inspect import inspect_model
+from edge.wording import reason_of
+from edge.workshop.int8.quantize import FORMATS, REJECTED_SUFFIX, quantize
+from edge.workshop.network import CHECKPOINT_FILE, Network
 from edge.workshop.networks import open_network
-from edge.workshop.outcomes import BundleOutcome
-from edge.workshop.photos import any_photos, synthetic_pixels
-from edge.workshop.recipe import Design
+from edge.workshop.outcomes import BundleOutcome, cautions, write_description
+from edge.workshop.photos import Splits, any_photos, synthetic_pixels
+from edge.workshop.progress import hushed, say
+from edge.workshop.recipe import Design, Order
+
+CHECKED_IMAGES = 2
+
+# Of the spread between an image's logits. Their mean can be far from 0 and would hide an error.
+TOLERANCE = 0.01
+FLOAT_NOISE = 1e-5
 
 
 def build(
     design: Design, order: Order, data: Path | None, class_map: Path | None, labels: Path | None
 ) -> BundleOutcome:
+    """From a network's name, with no training."""
     if data and design.untrained:
         raise InputError("an untrained network has no accuracy to keep. Drop --data.")
     if class_map and not data:
         raise InputError("--classes merges the classes of a labelled set. Give --data too.")
-    evidence = Evidence.among(any_photos(data, class_map)) if data else None
+    splits = Splits.for_quantising(any_photos(data, class_map)) if data else None
     names = read_labels(labels) if labels else None
     torch.manual_seed(0)
     network = open_network(design, names if design.untrained else None)
@@ -35,7 +56,7 @@ def build(
     network.card = replace(network.card, labels=names or network.card.labels)
     if design.untrained:
         _bring_to_life(network)
-    return write_bundle(network, order, evidence)
+    return write_bundle(network, order, splits)
 
 
 @torch.no_grad()
@@ -53,3 +74,106 @@ def _bring_to_life(network: Network) -> None:
     for norm, momentum in zip(norms, momenta, strict=True):
         norm.eval().momentum = momentum
         norm.running_var += norm.running_var.mean() / 10  # two images leave some near 0
+
+
+def write_bundle(
+    network: Network, order: Order, splits: Splits | None, training: Training | None = None
+) -> BundleOutcome:
+    order.staging.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=order.staging) as fresh:
+        outcome = _fill(Path(fresh), network, order, splits, training)
+        _move_in(Path(fresh), order.folder)
+    shutil.rmtree(order.staging)
+    return outcome
+
+
+def _fill(
+    fresh: Path, network: Network, order: Order, splits: Splits | None, training: Training | None
+) -> BundleOutcome:
+    card, name = network.card, order.folder.name
+    outcomes, macs = [], None
+    for runtime in order.runtimes or FORMATS:
+        path = fresh / f"{name}_fp32{RUNTIMES[runtime].suffixes[0]}"
+        export(network, path, synthetic_pixels(card.view(), CHECKED_IMAGES))
+        model = replace(
+            raw_pixel_model(path),
+            labels=card.labels,
+            class_sources=card.classes,
+            resize=card.resize,
+            crop_fraction=card.crop_fraction,
+        )
+        macs = macs or model.macs
+        if order.int8:
+            outcomes.append(quantize(model, path.with_stem(f"{name}_int8"), splits, order.keep))
+    if order.checkpoint:
+        network.save(fresh)
+    parameters = network.parameter_count()
+    bundle = Bundle(
+        name=name,
+        labels=card.labels,
+        classes=card.classes,
+        preprocessing=Preprocessing(
+            normalize="raw", resize=card.resize, crop_fraction=card.crop_fraction
+        ),
+        parameters=parameters,
+        macs=macs,
+        licence=card.licence,
+        origin=card.origin,
+        command=order.command,
+        untrained=card.untrained,
+        cautions={} if card.untrained else cautions(outcomes),
+        training=training,
+    )
+    write_description(fresh, bundle)
+    return BundleOutcome(
+        name=name,
+        folder=str(order.folder),
+        files=sorted(path.name for path in fresh.iterdir()),
+        parameters=parameters,
+        macs=macs,
+        int8=outcomes,
+        training=training,
+    )
+
+
+def _move_in(fresh: Path, folder: Path) -> None:
+    """An older build's variants go, lest they pass for this one's. Other files stay."""
+    folder.mkdir(exist_ok=True)
+    names = sorted((path.name for path in fresh.iterdir()), key=lambda name: name != BUNDLE_FILE)
+    write_files((folder / name, (fresh / name).read_bytes()) for name in names)
+    suffixes = "|".join(re.escape(RUNTIMES[runtime].suffixes[0]) for runtime in FORMATS)
+    variant = rf"{re.escape(folder.name)}_(fp32|int8)({suffixes})({REJECTED_SUFFIX})?"
+    for old in folder.iterdir():
+        is_built = re.fullmatch(variant, old.name) or old.name == CHECKPOINT_FILE
+        if is_built and old.name not in names:
+            old.unlink()
+
+
+def export(network: Network, path: Path, frames: list[Frame]) -> None:
+    say(f"Exporting {path.name}")
+    network.cpu().to(memory_format=torch.contiguous_format).eval()
+    try:
+        with hushed(), torch.no_grad():
+            FORMATS[runtime_by_suffix(path).name].export(network, path)
+    except Exception as error:  # the converters raise all kinds
+        raise EdgeError(f"could not export {path.name}: {reason_of(error)}") from error
+    check_export(network, path, frames)
+
+
+def raw_pixel_model(path: Path) -> Model:
+    return inspect_model(ModelFile(path, path.stem, path.stem), Options(normalize="raw"))
+
+
+def check_export(network: Network, path: Path, frames: list[Frame]) -> None:
+    classifier = Classifier(raw_pixel_model(path), threads=1)
+    for frame in frames:
+        classifier.preprocess(frame)
+        classifier.infer()
+        with torch.no_grad():
+            wanted = network(torch.tensor(frame[None]).float())[0].numpy()
+        gap = np.abs(classifier.scores.values() - wanted).max()
+        if not gap <= TOLERANCE * np.ptp(wanted) + FLOAT_NOISE * np.abs(wanted).max():
+            raise EdgeError(
+                f"{path.name} differs from PyTorch by {gap:.2g} in its logits, so the converter "
+                "has changed the network. Try another network, or other versions of the extra."
+            )

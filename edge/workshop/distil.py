@@ -9,16 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge.errors import InputError
-from edge.workshop.batches import (
-    INFERENCE_BATCH,
-    best_device,
-    in_batches,
-    logits_for,
-    pixel_batches,
-)
+from edge.workshop.batches import best_device, inference_batches, logits_for
 from edge.workshop.network import Network, fast_precision
 from edge.workshop.photos import Photos
-from edge.workshop.progress import counted
 
 SCORES_SHARE, TEMPERATURE = 0.5, 2.0
 # Far above the labels' weight of 1: a few thousand labels are soon learnt by heart.
@@ -26,7 +19,7 @@ POOLED_WEIGHT, MAPS_WEIGHT = 32, 64
 LARGEST_MAP_SIDE = 8
 
 
-class Insides(NamedTuple):
+class Activations(NamedTuple):
     logits: Tensor
     pooled: Tensor  # what the classifier receives
     maps: Tensor  # the last features before pooling, as batch × channels × height × width
@@ -41,7 +34,7 @@ class Teacher(nn.Module):
     def __init__(self, teacher: Network, student: Network, photos: Photos, frozen: bool):
         super().__init__()
         self._gives_scores = teacher.card.labels == photos.classes
-        self._gives_features = not frozen and _shows_insides(teacher) and _shows_insides(student)
+        self._gives_features = not frozen and _shows_features(teacher) and _shows_features(student)
         if not (self._gives_scores or self._gives_features):
             fix = "Add --fine-tune to follow its features, or train" if frozen else "Train"
             raise InputError(
@@ -56,7 +49,7 @@ class Teacher(nn.Module):
             return
         self._logits, self._pooled, self._maps = _look(teacher, photos)
         with torch.no_grad():
-            _, pooled, maps = _insides(student.eval(), student.example())
+            _, pooled, maps = _activations(student.eval(), student.example())
         self.to_pooled = nn.Linear(pooled.shape[1], self._pooled.shape[1])
         self.to_maps = nn.Conv2d(maps.shape[1], self._maps.shape[1], 1)
         for parameter in self.parameters():
@@ -68,7 +61,7 @@ class Teacher(nn.Module):
         """The student's logits, and the loss for how far its features are from the teacher's."""
         if not self._gives_features:
             return student(pixels), 0.0
-        logits, pooled, maps = _insides(student, pixels)
+        logits, pooled, maps = _activations(student, pixels)
         wanted_pooled, wanted_maps = (e[chosen].to(pixels) for e in (self._pooled, self._maps))
         with torch.autocast(pixels.device.type, enabled=False):
             grid = functional.affine_grid(views, list(maps.shape), align_corners=False)
@@ -88,28 +81,27 @@ class Teacher(nn.Module):
 
 
 @torch.no_grad()
-def _look(teacher: Network, photos: Photos) -> Insides:
-    """Its insides for each photo, with the features centred and scaled."""
-    batches = in_batches(len(photos.files), INFERENCE_BATCH)
+def _look(teacher: Network, photos: Photos) -> Activations:
+    """Its activations for each photo, with the features centred and scaled."""
     parts = []
-    for pixels in counted(pixel_batches(photos, teacher.card, batches), "Teacher", len(batches)):
+    for pixels in inference_batches(photos, teacher.card, "Teacher"):
         with fast_precision(teacher, pixels.device):
-            logits, pooled, maps = _insides(teacher, pixels)
+            logits, pooled, maps = _activations(teacher, pixels)
         maps = functional.adaptive_avg_pool2d(maps, min(maps.shape[2], LARGEST_MAP_SIDE))
         parts.append([each.to("cpu", torch.bfloat16) for each in (logits, pooled, maps)])
-    seen = Insides(*map(torch.cat, zip(*parts, strict=True)))
+    seen = Activations(*map(torch.cat, zip(*parts, strict=True)))
     for features, others in ((seen.pooled, (0,)), (seen.maps, (0, 2, 3))):
         features -= features.mean(others, keepdim=True)
         features /= features.std().clamp(min=1e-6)
     return seen
 
 
-def _shows_insides(network: Network) -> bool:
+def _shows_features(network: Network) -> bool:
     core = network.core
     return hasattr(core, "forward_head") and isinstance(core.get_classifier(), nn.Module)
 
 
-def _insides(network: Network, pixels: Tensor) -> Insides:
+def _activations(network: Network, pixels: Tensor) -> Activations:
     core, pooled = network.core, list[Tensor]()
     maps = core.forward_features(network.normalised(pixels))
     with core.get_classifier().register_forward_pre_hook(lambda _, given: pooled.extend(given)):
@@ -119,4 +111,4 @@ def _insides(network: Network, pixels: Tensor) -> Insides:
         maps = maps[:, -side * side :].mT.unflatten(2, (side, side))
     elif getattr(core, "output_fmt", None) == "NHWC":
         maps = maps.permute(0, 3, 1, 2)
-    return Insides(logits, pooled[0].flatten(1), maps)
+    return Activations(logits, pooled[0].flatten(1), maps)

@@ -17,14 +17,7 @@ from torch.nn import functional
 from edge.errors import InputError
 from edge.records.model import EpochScores, Training
 from edge.store.files import write_file
-from edge.workshop.batches import (
-    Augmenting,
-    Features,
-    best_device,
-    in_batches,
-    logits_for,
-    viewed_batches,
-)
+from edge.workshop.batches import Features, best_device, in_batches, logits_for, viewed_batches
 from edge.workshop.distil import Teacher
 from edge.workshop.network import Network, fast_precision
 from edge.workshop.photos import Photos, take
@@ -153,11 +146,8 @@ class Fit:
             features = self._features.of(network, photos)
             yield from ((self._learner(features[batch]), 0.0) for batch in batches)
             return
-        augmenting = Augmenting((recipe.seed, epoch), recipe.strong_augment)
-        seen = viewed_batches(
-            photos, network.card, batches, augmenting if recipe.augmented else None
-        )
-        for batch, (pixels, views) in zip(batches, seen, strict=True):
+        seen = viewed_batches(photos, network.card, recipe.batch, recipe, epoch)
+        for batch, pixels, views in seen:
             with fast_precision(network, pixels.device):
                 if self._teacher:
                     chosen = [order[position] for position in batch]

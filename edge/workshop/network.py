@@ -3,8 +3,11 @@
 import contextlib
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+import msgspec
+import safetensors.torch
 import torch
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +15,8 @@ from torch import Tensor, nn
 
 from edge.records.model import BLANK_MODEL, Model, Resize
 from edge.workshop.recipe import Design
+
+CHECKPOINT_FILE = "network.safetensors"
 
 
 class Card(Struct, frozen=True, kw_only=True):
@@ -68,6 +73,12 @@ class Network(nn.Module):
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
+
+    def save(self, folder: Path) -> None:
+        state = {key: value.cpu().contiguous() for key, value in self.state_dict().items()}
+        card = msgspec.json.encode(self.card).decode()
+        # save_file would make it readable by its owner alone.
+        (folder / CHECKPOINT_FILE).write_bytes(safetensors.torch.save(state, {"card": card}))
 
 
 @contextlib.contextmanager

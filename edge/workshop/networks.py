@@ -4,26 +4,28 @@ import difflib
 from pathlib import Path
 from typing import Any
 
+import msgspec
+import safetensors.torch
 import timm
 import torch
 from msgspec.structs import replace
 from timm.data import ImageNetInfo, infer_imagenet_subset
 from timm.models.efficientnet import _gen_efficientnet
-from torch import nn
+from torch import Tensor, nn
 
 from edge.config.bundle import ZooEntry, zoo
 from edge.config.places import places
 from edge.config.targets import bundle_folders
 from edge.errors import DeviceError, InputError
-from edge.workshop import checkpoint
-from edge.workshop.extras import require
-from edge.workshop.network import Card, Network
+from edge.workshop import require
+from edge.workshop.network import CHECKPOINT_FILE, Card, Network
 from edge.workshop.progress import hushed
 from edge.workshop.recipe import Design
-from edge.workshop.surgery import add_squeeze_excite, make_dense
 
 # EfficientNet's compound scaling: each is raised to the power phi.
 DEPTH_BASE, WIDTH_BASE, RESOLUTION_BASE = 1.2, 1.1, 1.15
+
+VGG_STRIDE = 32
 
 
 def open_network(design: Design, labels: list[str] | None = None) -> Network:
@@ -50,7 +52,7 @@ def open_network(design: Design, labels: list[str] | None = None) -> Network:
 def open_built_or_new(name: str, largest_size: int | None = None) -> Network:
     """A bundle of that name if one has its weights, else the pretrained network."""
     folder, size = places().models_dir / name, None
-    if (folder / checkpoint.CHECKPOINT_FILE).is_file():
+    if (folder / CHECKPOINT_FILE).is_file():
         name = str(folder)
     elif largest_size and _is_published(name):
         size = min(_entry(name).size, largest_size)
@@ -61,11 +63,20 @@ def open_built_or_new(name: str, largest_size: int | None = None) -> Network:
 
 
 def open_bundle(name: str) -> Network:
-    card, state = checkpoint.read(_bundle_folder(name))
+    folder = _bundle_folder(name)
+    path = folder / CHECKPOINT_FILE
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            card = msgspec.json.decode((file.metadata() or {})["card"], type=Card)
+        state = safetensors.torch.load_file(path)
+    except (OSError, KeyError, msgspec.MsgspecError, safetensors.SafetensorError) as error:
+        raise InputError(
+            f"{folder} has no usable {CHECKPOINT_FILE}. Name a bundle that `edge model build`, "
+            "`train` or `prune` made without --no-checkpoint."
+        ) from error
     network = _create(replace(card.design, weights=None, untrained=True), card.class_count)
     network.card = card
-    checkpoint.restore(network, state)
-    network.eval()
+    _restore(network, state)
     return network
 
 
@@ -112,16 +123,14 @@ def _create(design: Design, class_count: int | None) -> Network:
         origin=f"{'ultralytics' if entry.yolo else 'timm'} {entry.timm or design.network}, {start}",
         untrained=design.untrained,
     )
-    return _checked(Network(card, core).eval())
-
-
-def _checked(network: Network) -> Network:
+    network = Network(card, core)
+    network.eval()
     try:
         with torch.no_grad():
             network(network.example())
     except (RuntimeError, AssertionError) as error:
         raise InputError(
-            f"{network.card.design.network} cannot take {network.card.size}-pixel images "
+            f"{design.network} cannot take {size}-pixel images "
             f"({error}). Give another --size, such as a larger multiple of 32."
         ) from error
     return network
@@ -166,8 +175,8 @@ def _timm_core(entry: ZooEntry, design: Design, size: int, class_count: int | No
     if design.weights:
         if design.untrained:
             raise InputError("--weights and --untrained contradict each other. Give one.")
-        file = checkpoint.find(Path(design.weights), [design.network, entry.timm])
-        count = checkpoint.class_count(file, config.classifier if config else None)
+        file = _find_weights(Path(design.weights), [design.network, entry.timm])
+        count = _class_count(file, config.classifier if config else None)
         options["pretrained_cfg_overlay"] = {"file": str(file), "num_classes": count}
         options["pretrained_cfg_overlay"]["custom_load"] = False
     try:
@@ -188,3 +197,84 @@ def _timm_core(entry: ZooEntry, design: Design, size: int, class_count: int | No
 def _imagenet_labels(subset: str) -> list[str]:
     info = ImageNetInfo(subset)
     return [info.index_to_description(index) for index in range(info.num_classes())]
+
+
+def _restore(network: Network, state: dict[str, Tensor]) -> None:
+    """Loads `state`, whose layers are narrower than the network's if it was pruned."""
+    for key, tensor in network.state_dict(keep_vars=True).items():
+        tensor.data = state[key]
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d):
+            if layer.groups == layer.out_channels > 1:
+                layer.groups = layer.weight.shape[0]
+            layer.out_channels = layer.weight.shape[0]
+            layer.in_channels = layer.weight.shape[1] * layer.groups
+        elif isinstance(layer, nn.BatchNorm2d):
+            layer.num_features = len(layer.weight)
+        elif isinstance(layer, nn.Linear):
+            layer.out_features, layer.in_features = layer.weight.shape
+
+
+def _find_weights(place: Path, names: list[str]) -> Path:
+    """`place` itself, or the file for a network of one of these names in that folder."""
+    stems = [*names, *(f"{name}/model" for name in names), "model"]
+    files = (
+        place / (stem + suffix) for stem in stems for suffix in (".safetensors", ".pth", ".pt")
+    )
+    if found := next((path for path in (place, *files) if path.is_file()), None):
+        return found
+    raise InputError(
+        f"found no weights at {place}. Give a checkpoint, or a folder with {names[0]}.safetensors."
+    )
+
+
+def _class_count(file: Path, classifier: object) -> int:
+    try:
+        with torch.no_grad():
+            return len(timm.models.load_state_dict(str(file))[f"{classifier}.weight"])
+    except Exception as error:  # each checkpoint format has its own
+        raise InputError(
+            f"{file} is not this network's state_dict, which has a tensor {classifier}.weight. "
+            "Save it with torch.save(model.state_dict(), FILE), or name the network that it fits."
+        ) from error
+
+
+class _Excite(nn.Module):
+    """Squeeze-and-excitation that starts as the identity, so pretraining survives it."""
+
+    def __init__(self, channels: int):
+        super().__init__()
+        self.reduce = nn.Conv2d(channels, max(channels // 16, 8), 1)
+        self.expand = nn.Conv2d(self.reduce.out_channels, channels, 1)
+        for parameter in self.expand.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        gate: Tensor = self.expand(self.reduce(maps.mean((2, 3), keepdim=True)).relu())
+        return maps * (2 * gate.sigmoid())
+
+
+def add_squeeze_excite(core: Any) -> None:
+    if hasattr(core, "patch_embed") or not getattr(core, "feature_info", None):
+        raise InputError("--squeeze-excite follows the stages of a CNN. Drop it for this network.")
+    for stage in core.feature_info[1:]:
+        excited = nn.Sequential(core.get_submodule(stage["module"]), _Excite(stage["num_chs"]))
+        core.set_submodule(stage["module"], excited)
+
+
+def make_dense(core: Any, size: int) -> None:
+    """timm spells VGG's dense layers as convolutions, too large for LiteRT's quantiser."""
+    mlp = core.pre_logits
+    if size // VGG_STRIDE != mlp.input_kernel_size:
+        return
+    first, second = _as_linear(mlp.fc1), _as_linear(mlp.fc2)
+    as_maps = nn.Unflatten(1, (second.out_features, 1, 1))
+    core.pre_logits = nn.Sequential(
+        nn.Flatten(), first, mlp.act1, mlp.drop, second, mlp.act2, as_maps
+    )
+
+
+def _as_linear(conv: nn.Conv2d) -> nn.Linear:
+    linear = nn.Linear(conv.weight[0].numel(), conv.out_channels, device="meta")
+    linear.weight, linear.bias = nn.Parameter(conv.weight.flatten(1)), conv.bias
+    return linear

@@ -1,11 +1,17 @@
-"""What the workshop's commands hand back, and how it is worded."""
+"""What the workshop's commands hand back, and how the terminal and model.yaml word it."""
 
 import math
+from pathlib import Path
 from typing import Literal
 
+import msgspec
+import yaml
 from msgspec import Struct
 
+from edge.config.bundle import BUNDLE_FILE, Bundle
 from edge.records.model import Training
+from edge.records.results import Interval
+from edge.store.files import write_file
 
 Verdict = Literal["kept", "undecided", "rejected", "unchecked"]
 
@@ -70,3 +76,27 @@ class BundleOutcome(Struct, frozen=True, kw_only=True):
     holdout: Holdout | None = None
     unpruned: Unpruned | None = None
     training: Training | None = None
+
+
+class ArmOutcome(Struct, frozen=True, kw_only=True):
+    arm: str
+    folders: list[str]
+    parameters: int | None
+    macs: int | None
+    training_s: float
+    top1: Interval  # across seeds, each on its own validation photos
+    int8: list[Int8Outcome]  # of the bundles that this run built
+
+
+def write_description(folder: Path, bundle: Bundle) -> None:
+    plain = msgspec.json.decode(msgspec.json.encode(bundle))
+    text = yaml.safe_dump(
+        plain, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120
+    )
+    write_file(folder / BUNDLE_FILE, text.encode())
+
+
+def cautions(outcomes: list[Int8Outcome]) -> dict[str, str]:
+    """For the variants that were handed over without having met the bar."""
+    doubtful = (each for each in outcomes if each.verdict in ("undecided", "unchecked"))
+    return {each.file: f"{each.file} {each.sentence()}" for each in doubtful}

@@ -1,6 +1,7 @@
 """Sets of photos: listed, split by a seed, and read as the profiler reads them."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -10,15 +11,71 @@ from msgspec.structs import replace
 from edge.errors import InputError
 from edge.frames.images import UnreadableImageError, read_ahead, read_image
 from edge.frames.listing import image_names
-from edge.frames.splits import FOR_TRAINING, Split
+from edge.frames.splits import FOR_SCORING, FOR_TRAINING, Split
 from edge.frames.stream import Frame
 from edge.models.preprocess import Resizer, source_size
 from edge.records.model import Model
-from edge.tasks.classify.labelled import LabelledSet, load_labelled_set
+from edge.tasks.classify.labelled import LabelledSet, class_key, load_labelled_set
 from edge.wording import some_of
 from edge.workshop.progress import counted, say
+from edge.workshop.recipe import Recipe
+
+JUDGE_PHOTOS = 1000
+FEWEST_PHOTOS = 20
 
 Photos = LabelledSet  # with no truth and no classes when they are unlabelled
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: Photos  # INT8 is calibrated on these too
+    validation: Photos  # for the curves and the INT8 search
+    test: Photos  # for the figures that are reported, and nothing else
+
+    @classmethod
+    def of(cls, data: Path, class_map: Path | None, test: Path | None, recipe: Recipe) -> "Splits":
+        photos = labelled_photos(data, class_map)
+        photos = readable(at_most(photos, recipe.max_photos))
+        _check_classes(photos)
+        held_out, train = split(photos, recipe.holdout, recipe.seed)
+        if len(held_out.files) <= len(photos.classes):
+            raise InputError(f"{data} has too few photos to hold any out. Give 10 of each class.")
+        if test:
+            others = labelled_photos(test, class_map, FOR_SCORING)
+            return cls(train, held_out, _like(photos, others))
+        test_photos, validation = split(held_out, 0.5, recipe.seed)
+        return cls(train, validation, test_photos)
+
+    @classmethod
+    def for_quantising(cls, photos: Photos, test: Photos | None = None) -> "Splits":
+        """With nothing to train, the search may use the photos that it was calibrated on."""
+        photos = readable(at_most(photos, 2 * JUDGE_PHOTOS))
+        test, search = (test, photos) if test else split(photos, 0.5, seed=0)
+        if len(search.files) + len(test.files) < FEWEST_PHOTOS or not test.files:
+            raise InputError(
+                f"{photos.root} has too few photos to calibrate on and judge by. "
+                f"Give at least {FEWEST_PHOTOS} and two of a class, better several hundred."
+            )
+        return cls(search, search, test)
+
+
+def _check_classes(photos: Photos) -> None:
+    if len(photos.classes) < 2:
+        raise InputError(f"{photos.root} has one class, and a classifier needs two. Add another.")
+    if empty := [name for index, name in enumerate(photos.classes) if index not in photos.truth]:
+        raise InputError(f"no photo of {some_of(empty)} can be read. Replace or remove them.")
+
+
+def _like(photos: Photos, test: Photos) -> Photos:
+    """`test`, with its classes numbered as those of `photos` are."""
+    check_apart(photos, test)
+    position = {class_key(name): index for index, name in enumerate(photos.classes)}
+    position |= {name: index for index, name in enumerate(photos.classes)}
+    places = [position.get(name, position.get(class_key(name))) for name in test.classes]
+    if unknown := [name for name, place in zip(test.classes, places, strict=True) if place is None]:
+        raise InputError(f"--test has classes that --data lacks: {some_of(unknown)}. Remove them.")
+    truth = [places[target] for target in test.truth]
+    return readable(replace(test, truth=truth, classes=photos.classes))
 
 
 def labelled_photos(

@@ -5,14 +5,13 @@ import torch_pruning
 from msgspec.structs import replace
 
 from edge.errors import InputError
-from edge.workshop.batches import Features, best_device, in_batches, logits_for, pixel_batches
-from edge.workshop.bundling import Order
+from edge.workshop.batches import best_device, logits_for, viewed_batches
 from edge.workshop.network import Network
 from edge.workshop.networks import open_bundle
 from edge.workshop.outcomes import BundleOutcome, Unpruned
-from edge.workshop.photos import Photos, at_most
-from edge.workshop.recipe import Recipe
-from edge.workshop.train import Splits, bundle_trained, fit, held_out_score
+from edge.workshop.photos import Photos, Splits, at_most
+from edge.workshop.recipe import Order, Recipe
+from edge.workshop.train import held_out_score, train
 
 IMPORTANCE_PHOTOS = 256
 CHANNEL_MULTIPLE = 16  # the runtimes' kernels work on whole vectors of channels
@@ -31,8 +30,7 @@ def prune(recipe: Recipe, ratio: float, splits: Splits, order: Order) -> BundleO
     if network.parameter_count() == before.parameters:
         raise InputError(f"a ratio of {ratio} removes no channel. Give a larger --ratio.")
     network.card = replace(network.card, origin=f"{network.card.origin}; pruned by {ratio:.0%}")
-    trained = fit(network, recipe, splits, order, Features())
-    return replace(bundle_trained(network, splits, order, *trained), unpruned=before)
+    return replace(train(network, recipe, splits, order), unpruned=before)
 
 
 def _remove_channels(network: Network, ratio: float, photos: Photos) -> None:
@@ -62,7 +60,6 @@ def _remove_channels(network: Network, ratio: float, photos: Photos) -> None:
 
 def _gather_gradients(network: Network, photos: Photos) -> None:
     """A channel's importance is its weights times these: what the loss would gain without it."""
-    batches = in_batches(len(photos.files), 32)
     truth = torch.tensor(photos.truth, device=best_device())
-    for batch, pixels in zip(batches, pixel_batches(photos, network.card, batches), strict=True):
+    for batch, pixels, _ in viewed_batches(photos, network.card, 32):
         torch.nn.functional.cross_entropy(network(pixels), truth[batch]).backward()

@@ -1,11 +1,20 @@
-"""What to build and how to train it. Each field is a flag and a key of a study's arm."""
+"""What to build, how to train it and where to put it."""
 
+import re
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from edge.config.bundle import is_bundle
+from edge.errors import InputError
+
+NAME_PATTERN = re.compile(r"\w[\w.+-]{0,99}")
+
+Sources = tuple[Path, Path | None, Path | None]  # --data, --classes and --test
 Optimizer = Literal["adam", "adagrad", "rmsprop", "adadelta"]
-Schedule = Literal["step", "cosine"]
+Schedule = Literal["cosine", "step"]
 Balance = Literal["none", "oversample", "weights", "both"]
 
 
@@ -19,6 +28,8 @@ class Design(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Recipe(Design, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Each field is a flag, and a key of a study's arm."""
+
     fine_tune: bool = False
     epochs: Annotated[int, Meta(ge=1, le=10_000)] | None = None
     batch: Annotated[int, Meta(ge=2)] = 32
@@ -50,3 +61,29 @@ class Recipe(Design, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def epoch_count(self) -> int:
         return self.epochs or (30 if self.frozen else 10)
+
+
+@dataclass(frozen=True)
+class Order:
+    """Which bundle is wanted, and where."""
+
+    folder: Path
+    command: str
+    runtimes: tuple[str, ...] = ()  # none means all
+    int8: bool = True
+    keep: float = 0.99
+    checkpoint: bool = True
+    force: bool = False
+
+    @property
+    def staging(self) -> Path:
+        return self.folder.with_name(f".{self.folder.name}.partial")
+
+    def check(self) -> None:
+        """Fails now, not after the work."""
+        if self.folder.exists() and not is_bundle(self.folder):
+            if not self.folder.is_dir() or any(self.folder.iterdir()):
+                raise InputError(f"{self.folder} exists and is no bundle. Give another --output.")
+        elif self.folder.exists() and not self.force:
+            raise InputError(f"{self.folder} is built already. Give --force, or another --name.")
+        self.folder.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,6 @@
 """INT8 variants for FP32 files that already exist, a user's own included."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,56 +15,55 @@ from edge.models.conventions import describe_normalization
 from edge.records.model import Model
 from edge.runtimes import MODEL_SUFFIXES
 from edge.tasks.pipeline import probe
-from edge.workshop.description import cautions, write_description
-from edge.workshop.int8.quantize import Evidence, quantize
-from edge.workshop.outcomes import Int8Outcome
-from edge.workshop.photos import Photos, any_photos, check_apart, readable
+from edge.workshop.int8.quantize import quantize
+from edge.workshop.outcomes import Int8Outcome, cautions, write_description
+from edge.workshop.photos import Photos, Splits, any_photos, check_apart, readable
 from edge.workshop.progress import say
 
 
-@dataclass(frozen=True)
-class Job:
-    test: Path | None
-    output: Path | None
-    keep: float
-    compare: bool
-    force: bool
-
-
-def quantize_files(models: list[Model], options: Options, job: Job) -> list[Int8Outcome]:
+def quantize_files(
+    models: list[Model],
+    options: Options,
+    *,
+    test: Path | None,
+    output: Path | None,
+    keep: float,
+    compare: bool,
+    force: bool,
+) -> list[Int8Outcome]:
     sources = [probe(model) for model in models if model.precision == "fp32"]
     if not sources:
         raise InputError(f"{models[0].file} is {models[0].precision}. Give the FP32 file.")
     if untrained := next((model for model in sources if model.untrained), None):
         raise InputError(f"{untrained.name} is untrained, so it has no accuracy to keep. Train it.")
-    paths = _destinations(sources, job)
+    paths = _destinations(sources, output, force)
     assert options.data
     photos = any_photos(options.data, options.classes)
-    judge = readable(any_photos(job.test, options.classes, FOR_SCORING)) if job.test else None
+    judge = readable(any_photos(test, options.classes, FOR_SCORING)) if test else None
     if judge:
         check_apart(photos, judge)
-    evidence = Evidence.among(photos, judge)
+    splits = Splits.for_quantising(photos, judge)
     outcomes = []
     for model, path in zip(sources, paths, strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
         known = _with_normalization(model, photos, options)
-        outcomes.append(quantize(known, path, evidence, job.keep, job.compare))
+        outcomes.append(quantize(known, path, splits, keep, compare))
         _update_cautions(path, outcomes[-1])
     return outcomes
 
 
-def _destinations(models: list[Model], job: Job) -> list[Path]:
+def _destinations(models: list[Model], output: Path | None, force: bool) -> list[Path]:
     paths = []
     for source in (Path(model.file) for model in models):
         stem = re.sub(r"[-_.](fp32|float32|float)$", "", source.stem, flags=re.IGNORECASE)
-        path = (job.output or source.parent) / f"{stem}_int8{source.suffix}"
-        if job.output and job.output.suffix.lower() in MODEL_SUFFIXES:
-            path = job.output
+        path = (output or source.parent) / f"{stem}_int8{source.suffix}"
+        if output and output.suffix.lower() in MODEL_SUFFIXES:
+            path = output
         if path.suffix.lower() != source.suffix.lower() or path in paths:
             raise InputError(f"{path} cannot hold the variant of {source.name}. Give a folder.")
         if path.resolve() == source.resolve() or path.parent.resolve() == starter_dir().resolve():
             raise InputError(f"{path} is not to be written over. Give another --output.")
-        if path.exists() and not job.force:
+        if path.exists() and not force:
             raise InputError(f"{path} exists. Give --force to replace it, or another --output.")
         paths.append(path)
     return paths

@@ -16,32 +16,19 @@ from edge.config.bundle import is_bundle, load_bundle
 from edge.config.suite import load_suite
 from edge.config.yaml_file import key_name
 from edge.errors import InputError
-from edge.records.results import Interval
 from edge.wording import did_you_mean
 from edge.workshop.batches import Features
-from edge.workshop.bundling import NAME_PATTERN, Order
-from edge.workshop.outcomes import Int8Outcome
+from edge.workshop.outcomes import ArmOutcome, Int8Outcome
+from edge.workshop.photos import Splits
 from edge.workshop.progress import say
-from edge.workshop.recipe import Design, Recipe
-from edge.workshop.train import Splits, bundle_trained, fit, start_network
-
-Sources = tuple[Path, Path | None, Path | None]  # --data, --classes and --test
+from edge.workshop.recipe import NAME_PATTERN, Design, Order, Recipe, Sources
+from edge.workshop.train import start_network, train
 
 
 class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
     arms: Annotated[dict[str, dict[str, Any]], Meta(min_length=1)]
     every_arm: dict[str, Any] = {}
     seeds: Annotated[int, Meta(ge=1, le=100)] = 3
-
-
-class ArmOutcome(Struct, frozen=True, kw_only=True):
-    arm: str
-    folders: list[str]
-    parameters: int | None
-    macs: int | None
-    training_s: float
-    top1: Interval  # across seeds, each on its own validation photos
-    int8: list[Int8Outcome]  # of the bundles that this run built
 
 
 def recipes_of(path: Path, flags: Mapping[str, Any]) -> dict[str, list[Recipe]]:
@@ -94,9 +81,7 @@ def run_study(arms: dict[str, list[Recipe]], sources: Sources, order: Order) -> 
         if recipe.frozen:  # off the clock, or the first arm would pay for them all
             for photos in (splits.train, splits.validation):
                 shared.of(network, photos)
-        training, holdout = fit(network, recipe, splits, each, shared)
-        training = replace(training, study=order.folder.name, arm=arm)
-        int8[arm] += bundle_trained(network, splits, each, training, holdout).int8
+        int8[arm] += train(network, recipe, splits, each, shared, arm).int8
     return [
         _outcome(arm, [each.folder for name, _, each in jobs if name == arm], int8[arm])
         for arm in arms

@@ -5,14 +5,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support.workshop import QUICK
 from torch.nn import functional
 
-from edge.workshop.augment import augment
-from edge.workshop.batches import Features
+from edge.workshop.batches import Features, augment
 from edge.workshop.networks import open_bundle
 from edge.workshop.photos import labelled_photos
 
-QUICK = ("--runtime", "onnxruntime", "--no-int8")
 SCRATCH = ("--untrained", "--size", 32, "--batch", 8, *QUICK)
 
 

@@ -3,12 +3,11 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from support.workshop import QUICK
 
 from edge.workshop.explain import attention_rollout, grad_cam
 from edge.workshop.networks import open_bundle, open_network
 from edge.workshop.recipe import Design
-
-QUICK = ("--runtime", "onnxruntime", "--no-int8")
 
 
 def test_pruning_removes_work_keeps_accuracy_and_can_be_reopened(model, trained, discs):

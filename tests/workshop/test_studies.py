@@ -4,12 +4,12 @@ import pytest
 import timm
 import yaml
 from scipy import stats
+from support.workshop import QUICK
 
 from edge.config.bundle import zoo
 from edge.config.places import shipped_dir
 from edge.workshop.study import recipes_of
 
-QUICK = ("--runtime", "onnxruntime", "--no-int8")
 STUDY = """
 train:
   seeds: 2

@@ -6,13 +6,13 @@ import timm
 import torch
 import yaml
 from safetensors.torch import load_file
+from support.workshop import QUICK
 
 from edge.tasks.classify.labelled import load_labelled_set
 from edge.workshop.fit import rate_factor
+from edge.workshop.photos import Splits
 from edge.workshop.recipe import Recipe
-from edge.workshop.train import Splits
 
-QUICK = ("--runtime", "onnxruntime", "--no-int8")
 SCRATCH = ("test_resnet", "--untrained", "--size", 32, "--batch", 8, *QUICK)
 
 

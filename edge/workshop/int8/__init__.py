@@ -1,1 +1,1 @@
-"""Static INT8 quantisation of a model file. Nothing here needs PyTorch."""
+"""Static INT8 quantisation of a model file. Quantising needs no PyTorch."""

@@ -1,9 +1,9 @@
-"""What the search needs from a model file, whatever its format."""
+"""What the workshop needs from a model file, whatever its format."""
 
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,10 @@ class Graph(Protocol):
     input: str
     outputs: list[str]
     channel_axis: int
+
+    @staticmethod
+    def export(network: Any, path: Path) -> None:
+        """Writes a Network as an FP32 file. Only this needs PyTorch."""
 
     def __init__(self, path: Path, scratch: Path): ...
 

@@ -1,4 +1,4 @@
-"""A .tflite file under ai-edge-quantizer."""
+"""A .tflite file from litert-torch, and under ai-edge-quantizer."""
 
 import re
 from collections import Counter
@@ -30,6 +30,12 @@ _WEIGHTED = (
 
 class LiteRTGraph:
     channel_axis = -1
+
+    @staticmethod
+    def export(network: Any, path: Path) -> None:
+        import litert_torch
+
+        litert_torch.convert(network, (network.example(),)).export(str(path))
 
     def __init__(self, path: Path, scratch: Path):
         self._path = path

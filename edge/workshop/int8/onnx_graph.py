@@ -1,9 +1,10 @@
-"""An .onnx file under ONNX Runtime's quantiser."""
+"""An .onnx file from PyTorch's exporter, and under ONNX Runtime's quantiser."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import onnx
@@ -19,6 +20,26 @@ PIXEL_RANGE = (0.0, 255.0)
 
 class OnnxGraph:
     channel_axis = 1
+
+    @staticmethod
+    def export(network: Any, path: Path) -> None:
+        import torch
+
+        program = torch.onnx.export(
+            network,
+            (network.example(),),
+            input_names=["pixels"],
+            output_names=["logits"],
+            opset_version=18,
+            dynamo=True,
+            verbose=False,
+        )
+        assert program
+        # The exporter notes each node's source file, which is the builder's own business.
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()
+        program.model.graph.metadata_props.clear()
+        program.save(path, external_data=False)
 
     def __init__(self, path: Path, scratch: Path):
         self._scratch = scratch

@@ -2,13 +2,12 @@
 
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from edge.errors import EdgeError, InputError
+from edge.errors import EdgeError
 from edge.frames.stream import Frame
 from edge.models.preprocess import input_table, make_preprocessor
 from edge.records.model import Model
@@ -16,53 +15,42 @@ from edge.store.files import write_file
 from edge.tasks.classify.accuracy import keeps_accuracy
 from edge.tasks.classify.matching import NoMatchError, match_classes
 from edge.wording import reason_of
-from edge.workshop.formats import FORMATS
-from edge.workshop.int8.calibration import calibrate
+from edge.workshop.int8.calibration import Calibration, calibrate
 from edge.workshop.int8.graph import Array, Graph
-from edge.workshop.int8.scoring import Exam, Score
-from edge.workshop.int8.search import Search
+from edge.workshop.int8.litert_graph import LiteRTGraph
+from edge.workshop.int8.onnx_graph import OnnxGraph
+from edge.workshop.int8.search import Score, Scorer, Search
 from edge.workshop.outcomes import Int8Outcome, Verdict
-from edge.workshop.photos import Photos, at_most, read_pixels, readable, split, synthetic_pixels
+from edge.workshop.photos import (
+    JUDGE_PHOTOS,
+    Photos,
+    Splits,
+    at_most,
+    read_pixels,
+    synthetic_pixels,
+)
 from edge.workshop.progress import hushed, say
+
+FORMATS: dict[str, type[Graph]] = {"litert": LiteRTGraph, "onnxruntime": OnnxGraph}
 
 CALIBRATION_PHOTOS = 64
 SEARCH_PHOTOS = 400
-JUDGE_PHOTOS = 1000
 SYNTHETIC_IMAGES = 4
-FEWEST_PHOTOS = 20
 REJECTED_SUFFIX = ".rejected"
 
 
-@dataclass(frozen=True)
-class Evidence:
-    calibration: Photos
-    search: Photos
-    judge: Photos
-
-    @classmethod
-    def among(cls, photos: Photos, judge: Photos | None = None) -> "Evidence":
-        photos = readable(at_most(photos, 2 * JUDGE_PHOTOS))
-        judge, search = (judge, photos) if judge else split(photos, 0.5, seed=0)
-        if len(search.files) + len(judge.files) < FEWEST_PHOTOS or not judge.files:
-            raise InputError(
-                f"{photos.root} has too few photos to calibrate on and judge by. "
-                f"Give at least {FEWEST_PHOTOS} and two of a class, better several hundred."
-            )
-        return cls(search, search, judge)
-
-
 def quantize(
-    model: Model, path: Path, evidence: Evidence | None, keep: float, compare: bool = False
+    model: Model, path: Path, splits: Splits | None, keep: float, compare: bool = False
 ) -> Int8Outcome:
-    """Writes `path`, or `path`.rejected. With no evidence the file is only good for timing."""
+    """Writes `path`, or `path`.rejected. With no photos the file is only good for timing."""
     say(f"Quantising {path.name}")
     with tempfile.TemporaryDirectory() as scratch:
         trial = Path(scratch, "trial" + path.suffix)
         try:
             with hushed():
-                graph = FORMATS[model.runtime].graph(Path(model.file), Path(scratch))
-            if evidence:
-                outcome = _searched(model, graph, trial, evidence, keep, compare)
+                graph = FORMATS[model.runtime](Path(model.file), Path(scratch))
+            if splits:
+                outcome = _searched(model, graph, trial, splits, keep, compare)
             else:
                 outcome = _unchecked(model, graph, trial)
         except (EdgeError, OSError):
@@ -81,23 +69,21 @@ def quantize(
 
 def _unchecked(model: Model, graph: Graph, trial: Path) -> Int8Outcome:
     frames = synthetic_pixels(model, SYNTHETIC_IMAGES)
+    calibration = _calibrated(model, graph, frames)
     with hushed():
-        calibration = calibrate(graph, _inputs(model, frames), _span(model))
         graph.write(trial, calibration.methods["min-max"], calibration.biases, set())
-    Exam(model, frames[:1], None).score(trial)  # proves that the runtime takes it
+    Scorer(model, frames[:1], None).score(trial)  # proves that the runtime takes it
     return Int8Outcome(verdict="unchecked", method="min-max")
 
 
 def _searched(
-    model: Model, graph: Graph, trial: Path, evidence: Evidence, keep: float, compare: bool
+    model: Model, graph: Graph, trial: Path, splits: Splits, keep: float, compare: bool
 ) -> Int8Outcome:
-    frames = _frames(model, at_most(evidence.calibration, CALIBRATION_PHOTOS))
-    with hushed():
-        calibration = calibrate(graph, _inputs(model, frames), _span(model))
-    search = Search(graph, calibration, trial, keep)
-    exam = _exam(model, at_most(evidence.search, SEARCH_PHOTOS))
-    choice = search.run(exam)
-    judge = _exam(model, at_most(evidence.judge, JUDGE_PHOTOS))
+    frames = _frames(model, at_most(splits.train, CALIBRATION_PHOTOS))
+    calibration = _calibrated(model, graph, frames)
+    scorer = _scorer(model, at_most(splits.validation, SEARCH_PHOTOS))
+    choice = Search(graph, calibration, trial, keep).run(scorer)
+    judge = _scorer(model, at_most(splits.test, JUDGE_PHOTOS))
     default_kept = None
     if compare:
         with hushed():
@@ -126,7 +112,7 @@ def judged(score: Score, keep: float, search_succeeded: bool) -> Verdict:
     return "undecided" if search_succeeded and is_within_chance else "rejected"
 
 
-def _exam(model: Model, photos: Photos) -> Exam:
+def _scorer(model: Model, photos: Photos) -> Scorer:
     answers = None
     if photos.truth:
         try:
@@ -134,7 +120,7 @@ def _exam(model: Model, photos: Photos) -> Exam:
             answers = [match.outputs[match.of_data[target]] for target in photos.truth]
         except NoMatchError:
             pass  # the outcome says that agreement was measured
-    return Exam(model, _frames(model, photos), answers)
+    return Scorer(model, _frames(model, photos), answers)
 
 
 def _frames(model: Model, photos: Photos) -> list[Frame]:
@@ -151,7 +137,8 @@ def _inputs(model: Model, frames: list[Frame]) -> Iterator[Array]:
         yield tensor.copy()
 
 
-def _span(model: Model) -> tuple[float, float]:
+def _calibrated(model: Model, graph: Graph, frames: list[Frame]) -> Calibration:
     assert model.normalization
     values = input_table(model.input, model.normalization)
-    return float(values.min()), float(values.max())
+    with hushed():
+        return calibrate(graph, _inputs(model, frames), (float(values.min()), float(values.max())))
