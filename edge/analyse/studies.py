@@ -16,15 +16,6 @@ from edge.records.results import Document, Interval, Row, StudyFigures
 ASSUMED_POWER_W = 5.0
 
 
-def eff_score(confidence_percent: float, cpu_percent: float, latency_ms: float) -> float:
-    return confidence_percent / (cpu_percent * latency_ms)
-
-
-def expected_cpu_percent(macs: int, peak_gflops: float) -> float:
-    """Study B counts a multiply-add as one operation, and one image a second."""
-    return 100 * macs / (peak_gflops * 1e9)
-
-
 def study_figures(row: Row, plan: Plan) -> StudyFigures | None:
     """None for a stream, as both studies ran flat out, and for a row with no timings."""
     if row.fps is not None or not row.latency_ms or not row.cpu_percent:
@@ -32,20 +23,17 @@ def study_figures(row: Row, plan: Plan) -> StudyFigures | None:
     latency_s = row.latency_ms.mean / 1000
     cpu_percent = row.cpu_percent / plan.machine.cores
     confidence = _mean_confidence_percent(row)
-    peak_gflops = plan.profile.peak_gflops
+    peak_flops = (plan.profile.peak_gflops or 0) * 1e9
     return StudyFigures(
         gflops=None if row.macs is None else 2 * row.macs / 1e9,
         seconds_per_image=latency_s,
         assumed_energy_j=ASSUMED_POWER_W * latency_s,
         board_cpu_percent=cpu_percent,
         normalised_cpu=cpu_percent * latency_s,
-        expected_cpu_percent=(
-            expected_cpu_percent(row.macs, peak_gflops) if row.macs and peak_gflops else None
-        ),
+        # Study B counts a multiply-add as one operation, and one image a second.
+        expected_cpu_percent=100 * row.macs / peak_flops if row.macs and peak_flops else None,
         mean_confidence_percent=confidence,
-        eff_score=(
-            None if confidence is None else eff_score(confidence, cpu_percent, row.latency_ms.mean)
-        ),
+        eff_score=None if confidence is None else confidence / (cpu_percent * row.latency_ms.mean),
     )
 
 

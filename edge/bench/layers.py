@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
-from msgspec import Struct, structs
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from edge.bench.lock import bench_lock
 from edge.bench.workers import Send, call, load_patience_s
@@ -50,19 +50,9 @@ class Layers(Struct, frozen=True, kw_only=True):
     problem: str | None = None
 
 
-def unprofiled(model: Model, threads: int) -> Layers:
-    return Layers(
-        model=model.name,
-        file=model.file,
-        runtime=model.runtime,
-        precision=model.precision,
-        threads=threads,
-    )
-
-
-def _profile_job(model: Model, threads: int, _: Send) -> Layers:
+def _profile_job(model: Model, blank: Layers, _: Send) -> Layers:
     """Runs in a worker, since a profiler may free nothing."""
-    pipeline = warmed_up(model, threads)
+    pipeline = warmed_up(model, blank.threads)
     times_s: list[float] = []
     while len(times_s) < _FEWEST_RUNS or (len(times_s) < _MOST_RUNS and sum(times_s) < _BUDGET_S):
         start_s = time.perf_counter()
@@ -70,14 +60,14 @@ def _profile_job(model: Model, threads: int, _: Send) -> Layers:
         times_s.append(time.perf_counter() - start_s)
     image = pipeline.input_tensor()
     del pipeline
-    trace = RUNTIMES[model.runtime].trace(model, threads, image, len(times_s))
+    trace = RUNTIMES[model.runtime].trace(model, blank.threads, image, len(times_s))
     operators = _by_operator(trace)
     outside_xnnpack: Counter[str] = Counter()
     for operator in operators:
         if operator.in_xnnpack is False:
             outside_xnnpack[operator.operator] += operator.count
-    return structs.replace(
-        unprofiled(model, threads),
+    return replace(
+        blank,
         runs=len(times_s),
         fastest_ms=1000 * min(times_s),
         operators=operators,
@@ -92,9 +82,7 @@ def _by_operator(trace: Trace) -> list[OperatorTime]:
         medians_ms[operator].append(statistics.median(times_ms))
     total_ms = sum(map(sum, medians_ms.values())) or 1
     rows = [
-        OperatorTime(
-            **structs.asdict(operator), count=len(ms), time_ms=sum(ms), share=sum(ms) / total_ms
-        )
+        OperatorTime(**asdict(operator), count=len(ms), time_ms=sum(ms), share=sum(ms) / total_ms)
         for operator, ms in medians_ms.items()
     ]
     return sorted(rows, key=lambda row: -row.time_ms)
@@ -172,11 +160,18 @@ def measure_layers(
 
 
 def _profile(model: Model, threads: int) -> Layers:
+    blank = Layers(
+        model=model.name,
+        file=model.file,
+        runtime=model.runtime,
+        precision=model.precision,
+        threads=threads,
+    )
     patience_s = _LOADS * load_patience_s(model.size_bytes)
     try:
-        return call(partial(_profile_job, model, threads), patience_s, runtime=model.runtime)
+        return call(partial(_profile_job, model, blank), patience_s, runtime=model.runtime)
     except DeviceError as error:
-        return replace(unprofiled(model, threads), problem=str(error))
+        return replace(blank, problem=str(error))
 
 
 def _with_findings(models: Sequence[Model], profiles: list[Layers], index: int) -> Layers:

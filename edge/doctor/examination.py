@@ -9,7 +9,7 @@ from edge.board.identity import board_model, describe_machine
 from edge.config.boards import board_profile
 from edge.config.places import places
 from edge.config.settings import Settings, load_settings
-from edge.doctor import conditions, devices, installation, sensors
+from edge.doctor import conditions, devices
 from edge.doctor.finding import Finding
 from edge.errors import DeviceError, InputError
 from edge.meter.health import read_health
@@ -35,14 +35,14 @@ def examine() -> Examination:
         findings.append(conditions.board(machine, profile))
     findings += _on_the_bench(settings, profile)
     findings += [
-        installation.groups(),
+        conditions.groups(),
         conditions.supply(health),
         conditions.cooling(health),
         conditions.governor(machine),
         conditions.cpu_clock(),
         conditions.wall_clock(),
-        installation.disk(),
-        installation.store(),
+        conditions.disk(),
+        conditions.store(),
     ]
     return Examination(
         ok=all(finding.status != "fail" for finding in findings),
@@ -78,5 +78,5 @@ def _on_the_bench(settings: Settings, profile: BoardProfile | None) -> list[Find
         except DeviceError:
             detail = "a run is in progress, so runtimes, camera and sensors were not checked"
             return [Finding("bench", "warn", f"{detail}: try again when it ends")]
-        power = sensors.power_sources(settings, profile) if profile else []
+        power = devices.power_sources(settings, profile) if profile else []
         return [*devices.runtimes(), devices.camera(), *power, conditions.load()]

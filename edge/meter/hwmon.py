@@ -6,7 +6,7 @@ from pathlib import Path
 from edge.board.sysfs import hwmon_dirs, read_number, read_text
 from edge.config.settings import Sensor
 from edge.errors import DeviceError
-from edge.meter.source import ClippedError
+from edge.meter.source import ClippedError, PowerSource
 from edge.records.board import BoardProfile, Meter
 
 # The driver does not average, so only frequent samples see short bursts.
@@ -32,7 +32,7 @@ def i2c_place(chip: Path) -> tuple[int, int] | None:
     return (int(match[1]), int(match[2], 16)) if match else None
 
 
-class Hwmon:
+class Hwmon(PowerSource):
     def __init__(self, sensor: Sensor, profile: BoardProfile):
         self._sensor = sensor
         self._attach()
@@ -46,9 +46,6 @@ class Hwmon:
         if self._full_scale_mv and abs(read_number(self._shunt_file) or 0) >= self._full_scale_mv:
             raise ClippedError
         return power_uw * 1e-6 * self._scale
-
-    def close(self) -> None:
-        pass
 
     def _attach(self) -> None:
         chip = _choose_chip(self._sensor)

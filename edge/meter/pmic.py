@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from edge.board import firmware
 from edge.config.settings import Sensor
 from edge.errors import DeviceError
+from edge.meter.source import PowerSource
 from edge.records.board import BoardProfile, Meter
 
 READ_S = 0.025
@@ -38,7 +39,7 @@ def rail_watts(reply: str) -> dict[str, float]:
     return {rail: current * volts[rail] for rail, current in amps.items()}
 
 
-class Pmic:
+class Pmic(PowerSource):
     def __init__(self, sensor: Sensor, profile: BoardProfile):
         self.meter = METER if profile.pmic else replace(METER, covers="its rails alone")
         self._rails: set[str] = set()
@@ -49,6 +50,3 @@ class Pmic:
             raise DeviceError(_BAD_REPLY)
         self._rails.update(watts)
         return sum(watts.values())
-
-    def close(self) -> None:
-        pass

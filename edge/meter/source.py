@@ -19,4 +19,5 @@ class PowerSource(Protocol):
     def read(self) -> float:
         """Watts, or DeviceError. Messages hold no readings, so that repeats can be merged."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        return  # most sources hold nothing open

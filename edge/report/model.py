@@ -13,7 +13,6 @@ from edge.wording import some_of
 
 
 def print_model(model: Model, out: Console) -> None:
-
     table = Table.grid(padding=(0, 2), pad_edge=True)
     table.add_column(style="dim", no_wrap=True)
     table.add_column(overflow="fold")
@@ -24,7 +23,6 @@ def print_model(model: Model, out: Console) -> None:
 
 
 def _facts(model: Model) -> Iterator[tuple[str, str]]:
-
     def sourced(text: str, fact: str) -> str:
         return f"{text} (from {model.origins[fact]})" if fact in model.origins else text
 
