@@ -20,11 +20,17 @@ from edge.records.raw import Work
 from edge.workloads.workload import Workload
 
 # A process starts with its parent's peak memory, so a small shell forks each execution, not
-# Python. The fork is orphaned to us, and waits for a line, so that the clock starts with its exec.
+# Python. The fork ends its parent to become our child (`&` would make it ignore SIGINT), and waits
+# for a line, so that the clock starts with its exec.
 _LAUNCHER = """
 exec 3</proc/self/fd/{gate} 4>/dev/null
-while read -r output; do
-    ( ( read -r _ <&3 && exec "$@" >&$output 3<&- 4>&- ) & echo $! )
+while read -r _output; do
+    ( (
+        read -r _pid _ _ _parent _ </proc/self/stat
+        echo $_pid
+        kill -PIPE $_parent
+        read -r _ <&3 && exec "$@" </dev/null >&$_output 3<&- 4>&-
+    ); : )
     echo
 done
 kill -KILL 0  # the worker is gone
