@@ -1,5 +1,6 @@
 """The daemon's loop: run what is due, give way, publish the board's state, obey signals."""
 
+import ctypes
 import fcntl
 import logging
 import os
@@ -40,6 +41,9 @@ METRICS_CHANGE_INTERVAL_S = 30.0  # so that a flag that flickers does not wear t
 # Readings on a fixed beat would always meet a periodic load in the same phase.
 _JITTER = 0.25
 _STALE_S = 3.0  # a run writes its state every second
+
+# glibc keeps freed memory until it is asked, which here is megabytes. musl has no such call.
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)
 
 
 class Service:
@@ -174,7 +178,9 @@ def serve(settings_file: Path | None) -> None:
             while not arrived & ending:
                 if signal.SIGHUP in arrived:
                     service.reload()
-                arrived, _ = signals.wait(service.step(time.monotonic()))
+                wait_s = service.step(time.monotonic())
+                _trim_heap(ctypes.c_size_t(0))
+                arrived, _ = signals.wait(wait_s)
         finally:
             service.stop()
 
