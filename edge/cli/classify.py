@@ -1,8 +1,9 @@
 """`edge classify`: labels for image files, or for the camera's frames."""
 
 import contextlib
+import gc
 import itertools
-import mimetypes
+import os
 import shutil
 import signal
 import sys
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
     from edge.config.suite import Options
     from edge.frames.stream import Frame
     from edge.tasks.classify.classifier import Classifier, Prediction
+    from edge.tasks.loading import Shipped
+
+    Answer = list[Prediction] | InputError
+
 _WIDEST_NAME = 48
 _REWRITE_LINE = "\r\x1b[K"
 
@@ -43,6 +48,7 @@ _REWRITE_LINE = "\r\x1b[K"
     metavar="0-1",
     help="The confidence below which a class is no answer. [default: 0.3]",
 )
+@click.option("--threads", metavar="N", help="[default: the bundle's, or all cores]")
 @model_options
 @json_option
 def command(
@@ -57,19 +63,24 @@ def command(
 
     MODEL is a .tflite or .onnx file, a bundle, or `starter`. An IMAGE may be a folder.
     """
+    from edge.tasks.loading import ready_model
+
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing uses them, and they start spinning
     options = options_from(flags)
     if not 0 <= threshold <= 1:
         raise InputError(f"--threshold wants a confidence from 0 to 1, not {threshold:g}.")
     paths = _image_paths(images, options.source)
     if paths and (frames or options.fps):
         raise InputError("--frames and --fps are for the camera or a video. Leave them out.")
-    classifier = _load(target, options)
-    printer = Printer(classifier, top, threshold, options.json, paths)
+    shipped = ready_model(target, options)
+    for note in shipped.notes:
+        remark(note)
+    printer = Printer(threshold, options.json, paths)
     if paths:
-        with printer:
-            _label_files(classifier, paths, printer)
+        _label_files(shipped, paths, top, printer)
     else:
-        _label_stream(classifier, options, frames, printer)
+        _label_stream(shipped, options, frames, top, printer)
+    gc.freeze()  # or the exit would search all that was imported for garbage
     sys.exit(ExitCode.BAD_INPUT if printer.failures else ExitCode.OK)
 
 
@@ -85,44 +96,43 @@ def _image_paths(images: tuple[str, ...], source: str | None) -> list[Path]:
     for name in images:
         if is_image_name(name) or Path(name).is_dir():
             continue
+        import mimetypes
+
         if (mimetypes.guess_type(name)[0] or "").startswith("video/"):
             raise InputError(f"{name} is a video. Put --source before it, and give it alone.")
     return images_named(images or [str(source)])
 
 
-def _load(target: str, options: "Options") -> "Classifier":
-    from edge.board.cpu import usable_cores
-    from edge.cli.model import one_model
-    from edge.tasks.classify.classifier import Classifier
-    from edge.tasks.pipeline import probe
+def _label_files(shipped: "Shipped", paths: list[Path], top: int, printer: "Printer") -> None:
+    from edge.frames.images import map_ahead, read_image
+    from edge.models.preprocess import source_size
+    from edge.tasks.classify.classifier import Copies
 
-    model = probe(one_model(target, options))
-    for note in model.notes:
-        remark(note)
-    if model.normalization is None:
-        raise InputError(
-            f"{model.file} does not say how its pixels are scaled, and a wrong guess gives wrong "
-            "labels. Give --normalize raw, unit, signed or imagenet, or --mean and --std, "
-            "and --bgr if it wants blue first. "
-            "`edge run MODEL --data FOLDER` finds which from labelled photos."
-        )
-    if model.untrained:
-        remark("this model is untrained, so its labels mean nothing.")
-    return Classifier(model, usable_cores())
+    copies = Copies(shipped.model, shipped.threads, len(paths), shipped.spinning)
+    size = source_size(shipped.model)
+
+    def answer(path: Path) -> "Answer":
+        try:
+            frame = read_image(path, size)
+        except InputError as error:
+            return error
+        return copies.use(lambda classifier: _answer(classifier, str(path), frame, top))
+
+    answers = map_ahead(answer, paths, copies.callers) if len(paths) > 1 else map(answer, paths)
+    with printer:
+        for path, each in zip(paths, answers, strict=True):
+            printer.show(str(path), each)
 
 
-def _label_files(classifier: "Classifier", paths: list[Path], printer: "Printer") -> None:
-    from edge.frames.images import read_ahead
-
-    for path, frame in zip(paths, read_ahead(paths, classifier.decode_size()), strict=True):
-        if isinstance(frame, InputError):
-            printer.fail(str(path), str(frame))
-        else:
-            printer.show(str(path), frame)
+def _answer(classifier: "Classifier", name: str, frame: "Frame", top: int) -> "Answer":
+    try:
+        return classifier.classify(frame, top)
+    except InputError as error:
+        return InputError(f"{name}: {error}")
 
 
 def _label_stream(
-    classifier: "Classifier", options: "Options", count: int | None, printer: "Printer"
+    shipped: "Shipped", options: "Options", count: int | None, top: int, printer: "Printer"
 ) -> None:
     from edge.bench.lock import bench_lock
     from edge.config.settings import load_settings
@@ -130,7 +140,9 @@ def _label_stream(
     from edge.frames.camera import CameraStream
     from edge.frames.source import open_stream
     from edge.frames.stream import once_through
+    from edge.tasks.classify.classifier import Classifier
 
+    classifier = Classifier(shipped.model, shipped.threads, shipped.spinning)
     source, fps = str(options.source), options.fps[0] if options.fps else None
     stretch = classifier.model.resize == "stretch"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -146,7 +158,8 @@ def _label_stream(
         # Ctrl-C is how a live view ends, so it is no failure.
         with printer, contextlib.suppress(KeyboardInterrupt):
             for number, frame in enumerate(itertools.islice(once_through(stream, fps), count), 1):
-                printer.show(f"frame {number}", frame)
+                name = f"frame {number}"
+                printer.show(name, _answer(classifier, name, frame, top))
 
 
 class Printer:
@@ -155,17 +168,8 @@ class Printer:
     As a context manager it closes the JSON list or the live line, however the work ends.
     """
 
-    def __init__(
-        self,
-        classifier: "Classifier",
-        top: int,
-        threshold: float,
-        as_json: bool,
-        paths: Sequence[Path],
-    ) -> None:
+    def __init__(self, threshold: float, as_json: bool, paths: Sequence[Path]) -> None:
         self.failures = 0
-        self._classifier = classifier
-        self._top = top
         self._threshold = threshold
         self._as_json = as_json
         self._is_live = not paths and not as_json and sys.stdout.isatty()
@@ -181,13 +185,10 @@ class Printer:
         if self._as_json or self._is_live:
             click.echo("]" if self._as_json else "")
 
-    def show(self, name: str, frame: "Frame") -> None:
-        try:
-            predictions = self._classifier.classify(frame, self._top)
-        except InputError as error:
-            self.fail(name, f"{name}: {error}")
-            return
-        if self._as_json:
+    def show(self, name: str, predictions: "Answer") -> None:
+        if isinstance(predictions, InputError):
+            self._fail(name, str(predictions))
+        elif self._as_json:
             sure = [best for best in predictions if best.confidence >= self._threshold]
             self._entry(name, predictions=sure)
         elif self._is_live:
@@ -201,7 +202,7 @@ class Printer:
             rows = zip(names, map(self._words, predictions), strict=True)
             click.echo("\n".join(map("  ".join, rows)))
 
-    def fail(self, name: str, reason: str) -> None:
+    def _fail(self, name: str, reason: str) -> None:
         self.failures += 1
         remark(reason, "error")
         if self._as_json:

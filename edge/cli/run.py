@@ -2,21 +2,21 @@
 
 import signal
 import sys
-from contextlib import nullcontext
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from edge.cli.options import bench_options, model_options, options_from
+from edge.cli.options import bench_options, model_options
 from edge.cli.output import console, json_option
-from edge.errors import EdgeError, ExitCode
+from edge.errors import ExitCode
 
 if TYPE_CHECKING:
+    from edge.bench.live import Watcher
     from edge.config.suite import Options
     from edge.config.targets import Request
     from edge.records.raw import Origin
     from edge.records.results import Document
-    from edge.report.nights import Night
 
 check_option = click.option(
     "--check", is_flag=True, help="Judge the run against its series' baseline."
@@ -39,74 +39,33 @@ quiet_option = click.option(
 @json_option
 @click.option("--origin", type=click.Choice(["user", "daemon"]), default="user", hidden=True)
 @click.option("--scheduled", is_flag=True, hidden=True)
-def command(targets: tuple[str, ...], origin: "Origin", scheduled: bool, **flags: Any) -> None:
+def command(
+    targets: tuple[str, ...], origin: "Origin", scheduled: bool, as_json: bool, **flags: Any
+) -> None:
     """Profile classifiers: J/img, throughput, memory and accuracy.
 
     A TARGET is a .tflite or .onnx file, a bundle, a folder of them, or a suite. With none, the
     built-in starter model is profiled.
     """
-    from edge.config.targets import resolve
-    from edge.report.nights import guarded_night
+    from edge.running import request_of
 
-    try:
-        request = resolve(targets, options_from(flags))
-    except (EdgeError, OSError):
-        from edge.config.targets import intended_series
-
-        series, suite_checks = intended_series(targets, flags["name"])
-        with guarded_night(series, origin) if flags["check"] or suite_checks else nullcontext():
-            raise
-    take_run(request, origin, scheduled)
+    take_run(request_of(targets, {"json": as_json, **flags}, origin), origin, scheduled)
 
 
 def take_run(request: "Request", origin: "Origin" = "user", scheduled: bool = False) -> None:
-    from edge.report.nights import guarded_night, record_dead_nights
+    from edge.running import judged_run
+
+    def watching() -> "AbstractContextManager[Watcher]":
+        from edge.cli.progress import show_progress
+
+        return show_progress(request.options.quiet)
 
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a dropped ssh connection must not end the run
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    record_dead_nights()
-    options = request.options
-
-    with guarded_night(request.name, origin) if options.check else nullcontext() as night:
-        from edge.bench.workers import start_servers
-        from edge.runtimes import runtime_by_suffix
-
-        files = request.files + request.old_files
-        start_servers({runtime_by_suffix(file.path).name for file in files})
-        from edge.bench.run import profile
-        from edge.cli.progress import show_progress
-
-        with show_progress(options.quiet) as watcher:
-            if night:
-                from edge.check import with_old_files
-
-                document = profile(request, origin, scheduled, watcher, night.id, with_old_files)
-            else:
-                document = profile(request, origin, scheduled, watcher)
-            document = _judged(document, options, night)
+    document = judged_run(request, origin, scheduled, watching)
     exit_code = _exit_code(document)
-    _print(document, options, exit_code)
+    _print(document, request.options, exit_code)
     sys.exit(exit_code)
-
-
-def _judged(document: "Document", options: "Options", night: "Night | None") -> "Document":
-    from msgspec.structs import replace
-
-    from edge.report.comparison import gated
-    from edge.report.nights import record_interruption
-
-    if document.status != "complete":
-        return replace(document, check=record_interruption(night) if night else None)
-    if night:
-        from edge.check import check_run
-
-        return replace(document, check=check_run(document, options))
-    if document.raw.plan.origin == "daemon":
-        from edge.report.publish import publish, publish_metrics
-
-        publish_metrics()
-        publish(gated(document))
-    return gated(document)
 
 
 def _exit_code(document: "Document") -> int:

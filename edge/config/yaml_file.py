@@ -1,41 +1,28 @@
-"""YAML in, checked values out."""
+"""YAML in, checked values out. The parser is slow to import, so it waits for the first file."""
 
-import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
-import yaml
-from msgspec import inspect as types
 
-from edge.config.user_file import read_text
 from edge.errors import InputError
-from edge.wording import did_you_mean, storable
-
-MAX_MB = 4
-MAX_DEPTH = 32
-MAX_VALUES = 200_000  # with every alias written out
+from edge.wording import storable
 
 T = TypeVar("T")
-
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_NULL = "tag:yaml.org,2002:null"
-_MERGE = "tag:yaml.org,2002:merge"
-# Web pages lay YAML out with no-break spaces, which YAML takes for letters.
-_PASTED_SPACES = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
-_ANY = types.AnyType()
-_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels. Flatten it."
 
 
 def read_yaml(path: Path) -> object:
     """The file's plain values."""
-    return _Reader(Path(path), as_text=False).read(_ANY)
+    from edge.config.yaml_reader import Reader
+
+    return Reader(Path(path), as_text=False).read()
 
 
 def parse_yaml(text: str, source: str) -> object:
     """YAML that is not a file of its own. `no` and `007` stay the words that were typed."""
-    return _Reader(Path(source), as_text=True).parse(storable(text), _ANY)
+    from edge.config.yaml_reader import Reader
+
+    return Reader(Path(source), as_text=True).parse(storable(text))
 
 
 def load_yaml(path: Path, record: type[T]) -> T:
@@ -43,7 +30,9 @@ def load_yaml(path: Path, record: type[T]) -> T:
 
     A record may have `in_place_of(word)`, the advice for a lone word where its keys belong.
     """
-    values = _Reader(Path(path), as_text=False).read(types.type_info(record))
+    from edge.config.yaml_reader import Reader
+
+    values = Reader(Path(path), as_text=False).read(record)
     try:
         return msgspec.convert({} if values is None else values, record, strict=False)
     except msgspec.ValidationError as error:
@@ -54,155 +43,3 @@ def load_yaml(path: Path, record: type[T]) -> T:
 def key_name(key: str) -> str:
     """A key as the records spell it: `--Frame-size` is `frame_size`."""
     return "_".join(key.lower().replace("-", " ").split())
-
-
-class _Reader:
-    def __init__(self, path: Path, as_text: bool):
-        self._path = path
-        self._as_text = as_text
-        self._constructor = yaml.constructor.SafeConstructor()
-
-    def read(self, wanted: types.Type) -> object:
-        text = read_text(self._path, MAX_MB, "Save it as UTF-8.")
-        return self.parse(_PASTED_SPACES.sub(lambda spaces: " " * len(spaces[0]), text), wanted)
-
-    def parse(self, content: str, wanted: types.Type) -> object:
-        try:
-            self._check_limits(content)
-            root = yaml.compose(content, _Loader)
-            return None if root is None else self._value(root, wanted)
-        except yaml.MarkedYAMLError as error:
-            reason = " ".join(filter(None, [error.context, error.problem]))
-            if "nesting depth" in reason:  # libyaml scans ahead, and meets its own limit first
-                raise self._error(error.problem_mark, _TOO_DEEP) from None
-            raise self._error(
-                error.problem_mark,
-                f"not valid YAML ({reason}). Indent with spaces, put a space after each colon, "
-                "and put 'single quotes' around text with special characters.",
-            ) from None
-        except yaml.YAMLError:
-            message = f"{self._path} holds control characters. Save it as plain text, in UTF-8."
-            raise InputError(message) from None
-
-    def _check_limits(self, content: str) -> None:
-        """Runs on the parser's events, since building a deep or much-aliased tree is the harm."""
-        count = 0
-        anchors: dict[str | None, tuple[int, int]] = {}  # values and levels below each
-        parents: list[tuple[str | None, int]] = []  # anchor, and the count at its start
-        deepest = [0]  # level reached within each parent
-        for event in yaml.parse(content, _Loader):
-            if isinstance(event, yaml.CollectionStartEvent):
-                parents.append((event.anchor, count))
-                deepest.append(len(parents))
-                anchors[event.anchor] = (MAX_VALUES, 0)  # used inside itself, it never ends
-                count += 1
-            elif isinstance(event, yaml.CollectionEndEvent):
-                (anchor, start), level = parents.pop(), deepest.pop()
-                anchors[anchor] = (count - start, level - len(parents))
-                deepest[-1] = max(deepest[-1], level)
-            elif isinstance(event, yaml.AliasEvent):
-                values, levels = anchors.get(event.anchor, (1, 0))
-                deepest[-1] = max(deepest[-1], len(parents) + levels)
-                count += values
-            elif isinstance(event, yaml.ScalarEvent):
-                anchors[event.anchor] = (1 + len(event.value) // 100, 0)
-                count += anchors[event.anchor][0]
-            if deepest[-1] > MAX_DEPTH:
-                raise self._error(event.start_mark, _TOO_DEEP)
-            if count > MAX_VALUES:
-                reason = f"over the limit of {MAX_VALUES:,} values, with its aliases written out."
-                raise self._error(event.start_mark, reason + " Shorten it.")
-
-    def _value(self, node: yaml.Node, wanted: types.Type) -> object:
-        if node.tag == _NULL and not (isinstance(wanted, types.StrType) and node.value):
-            return None
-        wanted = _member_for(node, wanted)
-        if isinstance(wanted, types.StructType):
-            return self._fields(node, wanted)
-        if isinstance(node, yaml.MappingNode):
-            key_type, value_type = (getattr(wanted, a, _ANY) for a in ("key_type", "value_type"))
-            return {
-                self._value(k, key_type): self._value(v, value_type) for k, v in self._pairs(node)
-            }
-        if isinstance(node, yaml.SequenceNode):
-            return [self._value(item, getattr(wanted, "item_type", _ANY)) for item in node.value]
-        if isinstance(wanted, types.ListType):
-            return [self._value(node, wanted.item_type)]
-        return self._scalar(node, wanted)
-
-    def _scalar(self, node: yaml.Node, wanted: types.Type) -> object:
-        if self._as_text or isinstance(wanted, types.StrType):
-            return node.value
-        if isinstance(wanted, types.LiteralType):
-            choices = {str(choice).lower(): choice for choice in wanted.values}
-            if node.value.lower() not in choices:
-                reason = f"'{node.value[:60]}' is not one of {', '.join(choices)}."
-                raise self._error(node.start_mark, reason)
-            return choices[node.value.lower()]
-        try:
-            if isinstance(wanted, types.IntType) and node.value.lower().startswith("0x"):
-                return int(node.value, 16)  # in quotes too, as JSON must write it
-            return self._constructor.construct_object(node)
-        except (ValueError, LookupError, AttributeError):  # it only looks like a date or a number
-            return node.value
-
-    def _fields(self, node: yaml.Node, record: types.StructType) -> dict[str, object]:
-        fields = {key_name(field.encode_name): field for field in record.fields}
-        if not isinstance(node, yaml.MappingNode):
-            fix = f"Write `KEY: VALUE` lines for {', '.join(fields)}."
-            if isinstance(node, yaml.ScalarNode) and hasattr(record.cls, "in_place_of"):
-                fix = record.cls.in_place_of(node.value)
-            raise self._error(node.start_mark, f"expected keys with values. {fix}")
-        values = {}
-        for key, value_node in self._pairs(node, key_name):
-            field = fields.get(key_name(key.value))
-            if field is None:
-                hint = did_you_mean(key_name(key.value), fields)
-                hint = hint or f" The keys here are {', '.join(fields)}."
-                raise self._error(key.start_mark, f"unknown key '{key.value[:60]}'.{hint}")
-            if (value := self._value(value_node, field.type)) is not None:
-                values[field.encode_name] = value
-        for name, field in fields.items():
-            if field.required and field.encode_name not in values:
-                raise self._error(node.start_mark, f"`{name}` is missing. Add it, with a value.")
-        return values
-
-    def _pairs(
-        self, node: yaml.MappingNode, spelling: Callable[[str], str] = str
-    ) -> list[tuple[yaml.Node, yaml.Node]]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
-                if spelling(key.value) in seen:
-                    raise self._error(key.start_mark, f"'{key.value}' is there twice. Keep one.")
-                seen.add(spelling(key.value))
-        merged = yaml.MappingNode(node.tag, list(node.value))
-        self._constructor.flatten_mapping(merged)
-        for key, _ in merged.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise self._error(key.start_mark, "a key must be a plain word. Put it in quotes.")
-        return list(merged.value)
-
-    def _error(self, mark: Any, reason: str) -> InputError:
-        line = f", line {mark.line + 1}" if mark else ""
-        return InputError(f"{self._path}{line}: {reason}")
-
-
-def _member_for(node: yaml.Node, wanted: types.Type) -> types.Type:
-    """The one member of a union that this node can be."""
-    if isinstance(wanted, types.Metadata):
-        return _member_for(node, wanted.type)
-    if not isinstance(wanted, types.UnionType):
-        return wanted
-    members = [_member_for(node, m) for m in wanted.types if not isinstance(m, types.NoneType)]
-    if len(members) > 1:
-        members = [member for member in members if isinstance(node, _node_kind(member))]
-    return members[0] if len(members) == 1 else _ANY
-
-
-def _node_kind(member: types.Type) -> type[yaml.Node]:
-    if isinstance(member, types.StructType | types.DictType):
-        return yaml.MappingNode
-    if isinstance(member, types.CollectionType | types.TupleType):
-        return yaml.SequenceNode
-    return yaml.ScalarNode

@@ -1,6 +1,7 @@
 """The Pi's camera, through picamera2. Every wait is bounded."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ import cv2
 
 from edge.errors import DeviceError
 from edge.frames.stream import Frame, Size, Stream
+
+os.environ.setdefault("LIBCAMERA_LOG_LEVELS", "*:ERROR")
 
 STALL_S = 5.0
 CLOSE_S = 3.0

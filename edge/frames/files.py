@@ -1,5 +1,6 @@
 """Image files and video as endless streams."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
@@ -7,10 +8,14 @@ from typing import cast
 import cv2
 
 from edge.errors import InputError
-from edge.frames.images import MAX_PIXELS, UnreadableImageError, read_image
+from edge.frames.images import MAX_PIXELS, UnreadableImageError, read_image, silence_opencv
 from edge.frames.label_table import images_of
 from edge.frames.listing import spread
 from edge.frames.stream import Frame, Size, Stream
+
+# We name each video that fails, so the libraries' own logs only repeat it.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+silence_opencv()
 
 _MAX_STREAM_IMAGES = 1000
 

@@ -5,14 +5,14 @@ import stat
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from edge.chatter import Hush, Undo, quiet_c_stderr
 from edge.config.user_file import MB
 from edge.errors import InputError
 from edge.frames.stream import Frame, Size
@@ -33,7 +33,7 @@ _DEEP_FORMATS = ("PNG", "TIFF", "PPM")
 _MOST_SENSOR_BITS = 14
 
 # Pillow's remarks on a file's metadata change nothing.
-warnings.filterwarnings("ignore", module=r"PIL\.")
+warnings.filterwarnings("ignore", module=r"PIL\.", append=True)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -50,6 +50,15 @@ class UnreadableImageError(InputError):
         return f"cannot read {path}: {reason}. {fix}"
 
 
+def silence_opencv() -> Undo:
+    log: Any = cv2 if hasattr(cv2, "setLogLevel") else cv2.utils.logging  # it moved in 4.13
+    before = log.setLogLevel(0)
+    return lambda: log.setLogLevel(before)
+
+
+_quiet_opencv = Hush(silence_opencv)
+
+
 def read_image(path: Path | str, min_size: Size | None = None) -> Frame:
     """A JPEG of twice `min_size` or more is decoded smaller, which is several times faster."""
     path = Path(path)
@@ -62,6 +71,23 @@ def read_image(path: Path | str, min_size: Size | None = None) -> Frame:
         if image.format in _DEEP_FORMATS:
             _check_depth(path, content, frame)
     return frame
+
+
+def frame_of_image(image: Image.Image) -> Frame:
+    """A program's own image, which is left as it is."""
+    name = Path(getattr(image, "filename", "") or "the image")
+    if not image.width * image.height:
+        raise UnreadableImageError(name, "it has no pixels", "Check how it was cropped.")
+    if image.mode in ("F", "I"):
+        reason = f"the range of its pixels (mode {image.mode}) cannot be known"
+        raise UnreadableImageError(name, reason, "Scale it to 8 bits.")
+    try:
+        own = image.copy()
+    except Exception:  # as on a damaged header
+        raise UnreadableImageError(name, f"closed, {_DAMAGED}") from None
+    if own.mode.startswith("I"):
+        _check_bits(name, int(np.asarray(own).max()))
+    return _on_white(name, own)
 
 
 def read_ahead(
@@ -119,7 +145,8 @@ def _reduction(image: Image.Image, min_size: Size | None) -> int:
 
 def _decoded(path: Path, content: bytes, flags: int) -> Frame:
     try:
-        frame = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+        with _quiet_opencv, quiet_c_stderr:  # we name each file that fails
+            frame = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     except cv2.error:
         frame = None
     if frame is None:
@@ -133,8 +160,10 @@ def _on_white(path: Path, image: Image.Image) -> Frame:
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
             grey = np.asarray(image)
-            shown = np.where(grey == image.info["transparency"], 255, grey >> 8)
+            shown = np.where(grey == image.info.get("transparency", -1), 255, grey >> 8)
             image = Image.fromarray(shown.astype(np.uint8))
+        if not image.has_transparency_data:
+            return np.array(image.convert("RGB"))
         layer = image if image.mode == "RGBA" else image.convert("RGBA")
         page = Image.new("RGB", layer.size, "white")
         page.paste(layer, mask=layer)
@@ -148,8 +177,12 @@ def _check_depth(path: Path, content: bytes, frame: Frame) -> None:
     if frame.max() >= 1 << (_MOST_SENSOR_BITS - 8):
         return
     stored = _decoded(path, content, cv2.IMREAD_UNCHANGED)
-    brightest = int(np.atleast_3d(stored)[..., :3].max())
-    if stored.itemsize == 2 and brightest > 0:
+    if stored.itemsize == 2:
+        _check_bits(path, int(np.atleast_3d(stored)[..., :3].max()))
+
+
+def _check_bits(path: Path, brightest: int) -> None:
+    if 0 < brightest < 1 << _MOST_SENSOR_BITS:
         raise UnreadableImageError(
             path,
             f"nearly black, as it uses only {brightest.bit_length()} of its file's 16 bits",
@@ -161,6 +194,8 @@ def map_ahead(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
 ) -> Iterator[Result]:
     """Like Executor.map, but with only a few items and results in memory at a time."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
     queue: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

@@ -153,6 +153,10 @@ class Lap:
         self.end: Mark | None = None
         self.start = self.counted_to = watch.mark()
 
+    @property
+    def seconds(self) -> float:
+        return (self.end.time_s if self.end else time.monotonic()) - self.start.time_s
+
     def stop(self) -> Self:
         self.end = self.end or self._watch.mark()
         return self

@@ -16,6 +16,7 @@ _MOST_SYMMETRIC = 1.5  # high ÷ low; past this, a ratio's interval is too lopsi
 
 
 _MOST_NAMED = 4
+_TOLD_THRESHOLDS = (0.5, 0.9)
 
 
 def conclusions(document: Document) -> list[Statement]:
@@ -28,7 +29,22 @@ def conclusions(document: Document) -> list[Statement]:
     sentences += [line for row in rows for line in _sustained(row, rows)]
     one_row_per_file = {row.file: row for row in rows}
     sentences += [line for row in one_row_per_file.values() for line in _int8_verdict(row)]
-    return [*(_ranking(ranking, rows) for ranking in rank(document)), *map(Statement, sentences)]
+    rankings = rank(document)
+    leading = [ranking.cheapest for ranking in rankings] + [
+        row for row in rows if row.status == "ok"
+    ]
+    sentences += [line for row in leading[:1] for line in _thresholds(row)]
+    return [*(_ranking(ranking, rows) for ranking in rankings), *map(Statement, sentences)]
+
+
+def _thresholds(row: Row) -> Iterator[str]:
+    shown = [
+        f"from {each.confidence:g}, {each.coverage:.1%} ({each.accuracy:.1%} right)"
+        for each in (row.accuracy.thresholds if row.accuracy else [])
+        if each.confidence in _TOLD_THRESHOLDS and each.accuracy is not None
+    ]
+    if shown:
+        yield f"Images that {variant_name(row, [row])} answers, by confidence: {'; '.join(shown)}."
 
 
 def _ranking(ranking: Ranking, rows: Sequence[Row]) -> Statement:

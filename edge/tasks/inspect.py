@@ -53,6 +53,11 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
     beside = {_beside(path): said for path, said in settings.items()}
     size = _first(_ranked(flags, own | beside, options), "size")
     graph = read_graph(file.path, size)
+    if isinstance(file, FoundFile) and bundle.runtime not in (None, graph.runtime):
+        raise OutOfScopeError(
+            f"{file.path} is not for {bundle.runtime}, the runtime in its {BUNDLE_FILE}. "
+            "Name the file to use it."
+        )
     task = _task_of(file.path, graph)
     own[_EMBEDDED] = graph.metadata
     sources = _ranked(flags, own | beside, options)

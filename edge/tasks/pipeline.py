@@ -23,9 +23,12 @@ class Pipeline(ABC):
     preprocess: Callable[[Array], None]
     decode: Callable[[], tuple[int, float]]  # the likeliest class, and its confidence
 
-    def __init__(self, model: Model, threads: int, spinning: bool = False) -> None:
-        # OpenCV's own pool would fight the runtime's for the cores.
-        cv2.setNumThreads(1)
+    def __init__(
+        self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
+    ) -> None:
+        """A guest, in a user's program, leaves that program's OpenCV as it is set."""
+        if not is_guest:
+            cv2.setNumThreads(1)  # its own pool would fight the runtime's for the cores
         self.model = model
         self._session = RUNTIMES[model.runtime].load(model, threads, spinning)
         self.infer = self._session.invoke
@@ -51,9 +54,9 @@ class Pipeline(ABC):
         return self._session.input().copy()
 
 
-def warmed_up(model: Model, threads: int) -> Pipeline:
+def warmed_up(model: Model, threads: int, is_guest: bool = False) -> Pipeline:
     """A pipeline that has run once."""
-    pipeline = TASKS[model.task].pipeline(model, threads)
+    pipeline = TASKS[model.task].pipeline(model, threads, is_guest=is_guest)
     width, height = pipeline.decode_size()
     pipeline.preprocess(np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8))
     try:
@@ -65,7 +68,7 @@ def warmed_up(model: Model, threads: int) -> Pipeline:
 
 def probe(model: Model) -> Model:
     """Loads the model and runs it once, to settle what its graph leaves open."""
-    return warmed_up(model, threads=1).probed_model()
+    return warmed_up(model, threads=1, is_guest=True).probed_model()
 
 
 def _stand_in(model: Model) -> Normalization:

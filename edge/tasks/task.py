@@ -66,7 +66,9 @@ class Task(ABC):
         """Records where in the graph the answers are, or raises OutOfScopeError."""
 
     @abstractmethod
-    def pipeline(self, model: Model, threads: int, spinning: bool = False) -> Pipeline:
+    def pipeline(
+        self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
+    ) -> Pipeline:
         """Loads the model."""
 
     @abstractmethod

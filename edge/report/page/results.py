@@ -6,7 +6,7 @@ from functools import partial
 
 from edge.analyse.ranking import Factor, fp32_over_int8
 from edge.records.raw import Stages
-from edge.records.results import Accuracy, ClassScores, Document, Interval, Latency
+from edge.records.results import MAX_MISTAKES, Accuracy, ClassScores, Document, Interval, Latency
 from edge.report.columns import CONDITIONS, RESULTS, TEMPERATURE, TOP1, Column, status, value_at
 from edge.report.page.entries import Entry, by_pace, one_per_file
 from edge.report.parts import Cell, Columns, Sheet, Table, tabulate
@@ -21,6 +21,7 @@ FLAGGED_NAMES: Columns[Entry] = {
 
 # A larger matrix cannot be read, so the weakest classes and the commonest mistakes stand for it.
 _MOST_CLASSES = 20
+_MOST_IMAGES = 10
 _OTHER = "(another class)"
 
 _CLASS_FIGURES: Columns[ClassScores] = {
@@ -88,7 +89,7 @@ def latency_tables(entries: Sequence[Entry]) -> list[Table]:
 
 def accuracy_tables(entries: Sequence[Entry]) -> list[Table]:
     scored = [(it, it.row.accuracy) for it in one_per_file(entries) if it.row.accuracy]
-    return tabulate(
+    overall = tabulate(
         "By model file",
         scored,
         {"Model": lambda it: it[0].file_name},
@@ -100,6 +101,18 @@ def accuracy_tables(entries: Sequence[Entry]) -> list[Table]:
             "mAP": lambda it: f"{it[1].map:.3f}",
         },
         "The range after top-1 is its 95% interval.",
+    )
+    return overall + tabulate(
+        "Ignoring answers under a confidence",
+        [(entry, each) for entry, accuracy in scored for each in accuracy.thresholds],
+        {"Model": lambda it: it[0].file_name},
+        {
+            "Threshold": lambda it: f"{it[1].confidence:g}",
+            "Answered": lambda it: percent(it[1].coverage),
+            "Right": lambda it: None if it[1].accuracy is None else percent(it[1].accuracy),
+            "Wrong answers": lambda it: f"{it[1].answered - it[1].correct:,}",
+        },
+        "Answered is a share of all the images, and Right a share of those answered.",
     )
 
 
@@ -164,10 +177,29 @@ def _sheet(title: str, accuracy: Accuracy) -> Sheet:
     if len(classes) > _MOST_CLASSES:
         weakest = heapq.nsmallest(_MOST_CLASSES, classes, key=lambda scores: scores.f1)
         table = _class_table(f"The {_MOST_CLASSES} weakest of {len(classes)} classes", weakest)
-        return Sheet(title, aside, table + _mistakes(labels, confusion))
+        return Sheet(title, aside, table + _mistakes(labels, confusion) + _wrong_images(accuracy))
     shares = [[(count, count / (sum(row) or 1)) for count in row] for row in confusion]
     columns = labels[: len(confusion[0])] if confusion else []
-    return Sheet(title, aside, _class_table("By class", classes), columns, shares)
+    return Sheet(
+        title, aside, _class_table("By class", classes) + _wrong_images(accuracy), columns, shares
+    )
+
+
+def _wrong_images(accuracy: Accuracy) -> list[Table]:
+    shown = [mistake for mistake in accuracy.mistakes[:_MOST_IMAGES] if mistake.image]
+    wrong = accuracy.total - accuracy.correct
+    more = f"{len(shown)} of {wrong:,}. The JSON lists up to {MAX_MISTAKES:,}."
+    return tabulate(
+        "The most confident mistakes",
+        shown,
+        {
+            "Image": lambda it: it.image,
+            "True class": lambda it: it.label,
+            "Taken for": lambda it: it.predicted,
+        },
+        {"Confidence": lambda it: percent(it.confidence)},
+        more if wrong > len(shown) else "",
+    )
 
 
 def _class_table(title: str, classes: Sequence[ClassScores]) -> list[Table]:

@@ -27,10 +27,12 @@ class Classify(Task):
 
         return with_outputs(model, graph)
 
-    def pipeline(self, model: Model, threads: int, spinning: bool = False) -> Pipeline:
+    def pipeline(
+        self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
+    ) -> Pipeline:
         from edge.tasks.classify.classifier import Classifier
 
-        return Classifier(model, threads, spinning)
+        return Classifier(model, threads, spinning, is_guest)
 
     def plan_accuracy(self, models: Sequence[Model], options: Options) -> AccuracyPlan | None:
         from edge.tasks.classify.plan import plan_accuracy

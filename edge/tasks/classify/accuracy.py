@@ -8,10 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.records.raw import Evaluation
-from edge.records.results import Accuracy, ClassScores, Int8Verdict
+from edge.records.results import (
+    MAX_MISTAKES,
+    Accuracy,
+    ClassScores,
+    Int8Verdict,
+    Mistake,
+    Threshold,
+)
 from edge.tasks.task import INT8_BAR, QualityChange
 
 MAX_CONFUSION_CLASSES = 1000
+THRESHOLDS = (0.3, 0.5, 0.7, 0.9)  # the first is `edge classify`'s own
 
 _BROKEN_AGREEMENT = 0.5
 _FEWEST_TO_TELL = 8  # images
@@ -45,6 +53,8 @@ def score(evaluation: Evaluation) -> Accuracy | None:
         per_class=per_class,
         confusion=_confusion(truth, predicted, len(per_class)),
         unreadable=evaluation.unreadable,
+        thresholds=_thresholds(np.array(evaluation.confidence), truth == predicted),
+        mistakes=_mistakes(evaluation, np.flatnonzero(truth != predicted).tolist()),
     )
 
 
@@ -154,6 +164,42 @@ def _answers(evaluation: Evaluation) -> Integers:
     """Two answers outside the data's classes agree only if they are the same output."""
     predicted = np.array(evaluation.predicted)
     return np.where(predicted < 0, -2 - np.array(evaluation.outputs or predicted), predicted)
+
+
+def _thresholds(confidence: NDArray[np.float64], is_right: Hits) -> list[Threshold]:
+    def at(least: float) -> Threshold:
+        kept = is_right[confidence >= least]
+        return Threshold(
+            confidence=least,
+            answered=len(kept),
+            correct=int(kept.sum()),
+            coverage=len(kept) / len(is_right),
+            accuracy=float(kept.mean()) if len(kept) else None,
+        )
+
+    return [at(least) for least in THRESHOLDS]
+
+
+def _mistakes(evaluation: Evaluation, wrong: list[int]) -> list[Mistake]:
+    images = dict(zip(wrong, evaluation.wrong_images, strict=False))
+    return [
+        Mistake(
+            image=images.get(at),
+            label=evaluation.classes[evaluation.truth[at]],
+            predicted=_answer_name(evaluation, at),
+            confidence=evaluation.confidence[at],
+        )
+        for at in sorted(wrong, key=lambda at: -evaluation.confidence[at])[:MAX_MISTAKES]
+    ]
+
+
+def _answer_name(evaluation: Evaluation, at: int) -> str:
+    if evaluation.predicted[at] >= 0:
+        return evaluation.classes[evaluation.predicted[at]]
+    if not evaluation.outputs:
+        return "(another class)"
+    output = evaluation.outputs[at]
+    return evaluation.other_labels.get(output, f"class {output}") if output >= 0 else "(no answer)"
 
 
 def _per_class(evaluation: Evaluation, truth: Integers, predicted: Integers) -> list[ClassScores]:

@@ -1,7 +1,10 @@
 """Turns a classifier's output into classes and confidences."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
+from queue import SimpleQueue
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -12,6 +15,12 @@ from edge.records.model import Model
 from edge.runtimes.session import Array, Session
 from edge.tasks.pipeline import Pipeline
 
+T = TypeVar("T")
+
+_MOST_COPIES = 4
+_COPIED_BYTES = 20e6  # four copies of this much still fit a 512 MB board
+_IMAGES_PER_COPY = 8  # fewer would not repay its loading
+
 
 class Prediction(Struct, frozen=True):
     index: int
@@ -20,8 +29,10 @@ class Prediction(Struct, frozen=True):
 
 
 class Classifier(Pipeline):
-    def __init__(self, model: Model, threads: int, spinning: bool = False) -> None:
-        super().__init__(model, threads, spinning)
+    def __init__(
+        self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
+    ) -> None:
+        super().__init__(model, threads, spinning, is_guest)
         self.scores = Scores(model, self._session)
         self.decode = self.scores.best
 
@@ -47,6 +58,25 @@ class Classifier(Pipeline):
             np.argsort(-probabilities, kind="stable")[:top] if top > 1 else [probabilities.argmax()]
         )
         return [Prediction(int(i), self.label(int(i)), float(probabilities[i])) for i in best]
+
+
+class Copies:
+    """For many files: a copy of a small model on each core is faster than one on all the cores."""
+
+    def __init__(self, model: Model, threads: int, images: int, spinning: bool = False) -> None:
+        most = _MOST_COPIES if model.size_bytes <= _COPIED_BYTES else 1
+        count = max(1, min(threads, most, images // _IMAGES_PER_COPY))
+        self.callers = count + 1  # the threads that keep them busy, with one to spare for decoding
+        self._free: SimpleQueue[Classifier] = SimpleQueue()
+        for _ in range(count):
+            self._free.put(Classifier(model, threads // count, spinning))
+
+    def use(self, work: Callable[[Classifier], T]) -> T:
+        classifier = self._free.get()
+        try:
+            return work(classifier)
+        finally:
+            self._free.put(classifier)
 
 
 class Scores:

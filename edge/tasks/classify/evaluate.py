@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from queue import SimpleQueue
 from typing import IO, TypeVar
 
 import numpy as np
@@ -20,7 +19,7 @@ from edge.models.preprocess import source_size
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.tasks.classify.accuracy import can_show_guessing, hits, is_at_chance
-from edge.tasks.classify.classifier import Classifier
+from edge.tasks.classify.classifier import Classifier, Copies
 from edge.tasks.classify.labelled import LabelledSet
 from edge.tasks.classify.matching import ClassMatch, possible_matches
 from edge.tasks.classify.plan import ClassifyPlan
@@ -39,8 +38,6 @@ from edge.tasks.task import Progress
 from edge.wording import some_of, storable
 
 _PROGRESS_S = 0.25
-_MOST_COPIES = 4
-_COPIED_BYTES = 20e6  # four copies of this much still fit a 512 MB board
 _NAME_SCALING = "Give --normalize, or --mean and --std."
 # The accepted chance of a needless change, if the assumed settings were at chance and if not.
 _FALSE_REPAIR_RATE, _FALSE_IMPROVEMENT_RATE = 0.05, 0.01
@@ -146,6 +143,10 @@ class _Scorer:
                     found.truth.append(truth)
                     found.truth_rank.append(answer.truth_rank)
                     own_scores.append(float(answer.scores[truth]))
+                    if answer.predicted != truth:
+                        found.wrong_images.append(storable(plan.files[position]))
+                    if model.labels and answer.predicted == OTHER != answer.output:
+                        found.other_labels[answer.output] = model.labels[answer.output]
                     spool.write(answer.scores.tobytes())
             if found.truth:
                 ranks = class_ranks(spool, len(found.classes), found.truth, own_scores)
@@ -163,12 +164,8 @@ class _Scorer:
     def _answers(
         self, model: Model, match: ClassMatch | None
     ) -> Iterator[Answer | UnreadableImageError]:
-        """A copy of a small model on each core is faster than one copy on all the cores."""
         plan, reader = self.plan, AnswerReader(model.class_count, match)
-        copies = min(self.threads, _MOST_COPIES) if model.size_bytes <= _COPIED_BYTES else 1
-        free: SimpleQueue[Classifier] = SimpleQueue()
-        for _ in range(copies):
-            free.put(Classifier(model, self.threads // copies))
+        copies = Copies(model, self.threads, plan.image_count)
 
         def answer(position: int) -> Answer | UnreadableImageError:
             try:
@@ -176,13 +173,9 @@ class _Scorer:
             except UnreadableImageError as error:
                 return error
             truth = match.of_data[self.data.truth[position]] if match else None
-            classifier = free.get()
-            try:
-                return reader.answer(classifier.probabilities_of(frame), truth)
-            finally:
-                free.put(classifier)
+            return reader.answer(copies.use(lambda copy: copy.probabilities_of(frame)), truth)
 
-        return map_ahead(answer, range(plan.image_count), max(2, copies))
+        return map_ahead(answer, range(plan.image_count), copies.callers)
 
     def _trials(self, model: Model, match: ClassMatch, any_scaling: bool) -> list[Trial]:
         others = [each for each in possible_matches(model, self.data) if not each.is_like(match)]

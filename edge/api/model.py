@@ -1,0 +1,109 @@
+"""`edge.load`: a model to call on frames, through the code that `edge run` times."""
+
+import ctypes
+import os
+import threading
+from typing import TYPE_CHECKING, Any, Unpack
+from weakref import WeakSet
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.api.keywords import ModelKeywords, Place, as_flags
+from edge.config.suite import parse_options
+from edge.errors import InputError
+from edge.frames.arrays import frame_of_array
+from edge.frames.stream import Frame
+from edge.records.model import Model
+from edge.tasks.classify.classifier import Classifier, Prediction
+from edge.tasks.loading import Shipped, ready_model
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+class LoadedModel:
+    """Call it on a frame. Threads may share one, and then take turns."""
+
+    def __init__(self, shipped: Shipped, top: int) -> None:
+        self.info: Model = shipped.model  # all that `edge model inspect` shows
+        self.labels: list[str] | None = shipped.model.labels
+        self.notes: list[str] = shipped.notes
+        self.threads: int = shipped.threads
+        self.spinning: bool = shipped.spinning
+        self._top = _checked_top(top)
+        self._turn = threading.Lock()
+        self._classifier: Classifier | None = self._load()
+        self._decode_size = self._classifier.decode_size()
+        _loaded.add(self)
+
+    def __call__(
+        self, frame: "NDArray[Any] | Image | Place", *, top: int | None = None, bgr: bool = False
+    ) -> list[Prediction]:
+        """The `top` likeliest classes, best first.
+
+        `frame` is a uint8 array, a PIL image or a file's path. `bgr` says that an array has blue
+        first, as OpenCV's do.
+        """
+        pixels = frame_of_array(frame, bgr) if isinstance(frame, np.ndarray) else self._read(frame)
+        top = self._top if top is None else _checked_top(top)
+        with self._turn:
+            self._classifier = self._classifier or self._load()
+            return self._classifier.classify(pixels, top)
+
+    def __repr__(self) -> str:
+        return f"<edge model {self.info.file} on {self.info.runtime}, threads={self.threads}>"
+
+    def _load(self) -> Classifier:
+        return Classifier(self.info, self.threads, self.spinning, is_guest=True)
+
+    def _read(self, frame: object) -> Frame:
+        from PIL.Image import Image
+
+        from edge.frames.images import frame_of_image, read_image
+
+        if isinstance(frame, str | os.PathLike):
+            return read_image(os.fsdecode(frame), self._decode_size)
+        if isinstance(frame, Image):
+            return frame_of_image(frame)
+        raise InputError(
+            f"the frame is of type {type(frame).__name__}. "
+            "Give a uint8 numpy array, a PIL image or a file's path."
+        )
+
+    def _forget_runtime(self) -> None:
+        # Its threads are gone, and to free it would be to wait for them for ever.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._classifier))
+        self._classifier, self._turn = None, threading.Lock()
+
+
+def load(
+    target: Place,
+    *,
+    threads: int | None = None,
+    spinning: bool | None = None,
+    top: int = 1,
+    **keywords: Unpack[ModelKeywords],
+) -> LoadedModel:
+    """Loads a bundle, a model's name or a file. Keywords are as `edge classify`'s flags.
+
+    Here `bgr` says that the model wants blue first. A keyword wins over the bundle.
+    """
+    flags = as_flags(keywords, ModelKeywords.__optional_keys__, "load")
+    options = parse_options(flags | {"threads": threads})
+    return LoadedModel(ready_model(os.fspath(target), options, spinning), top)
+
+
+def _checked_top(top: int) -> int:
+    if not isinstance(top, int | np.integer) or top < 1:
+        raise InputError(f"top wants a whole number from 1, not {top!r}.")
+    return top
+
+
+def _after_fork() -> None:
+    for model in _loaded:
+        model._forget_runtime()
+
+
+_loaded: WeakSet[LoadedModel] = WeakSet()
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,75 @@
+"""From targets and flags to a stored, judged run: what `edge run` and `edge.run` share.
+
+The heavy imports wait until the fork servers have been started, so that both load at once.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from edge.config.suite import OPTION_KEYS, Options, parse_options
+from edge.config.targets import Request, intended_series, resolve
+from edge.errors import EdgeError
+from edge.records.raw import Origin
+from edge.records.results import Document
+from edge.report.nights import Night, guarded_night, record_dead_nights, record_interruption
+from edge.runtimes import runtime_by_suffix
+
+if TYPE_CHECKING:
+    from edge.bench.live import Watcher
+
+
+def request_of(
+    targets: Sequence[str], flags: Mapping[str, Any], origin: Origin = "user"
+) -> Request:
+    """A check whose flags or targets are wrong is recorded as a failed night."""
+    try:
+        return resolve(targets, parse_options({key: flags.get(key) for key in OPTION_KEYS}))
+    except (EdgeError, OSError):
+        series, suite_checks = intended_series(targets, flags.get("name"))
+        with guarded_night(series, origin) if flags.get("check") or suite_checks else nullcontext():
+            raise
+
+
+def judged_run(
+    request: Request,
+    origin: Origin = "user",
+    scheduled: bool = False,
+    watching: Callable[[], AbstractContextManager["Watcher | None"]] = nullcontext,
+) -> Document:
+    """KeyboardInterrupt ends it early, with its finished windows."""
+    record_dead_nights()
+    with guarded_night(request.name, origin) if request.options.check else nullcontext() as night:
+        from edge.bench.workers import start_servers
+
+        files = request.files + request.old_files
+        start_servers({runtime_by_suffix(file.path).name for file in files})
+        from edge.bench.run import profile
+
+        with watching() as watcher:
+            if night:
+                from edge.check import with_old_files
+
+                document = profile(request, origin, scheduled, watcher, night.id, with_old_files)
+            else:
+                document = profile(request, origin, scheduled, watcher)
+            return _judged(document, request.options, night)
+
+
+def _judged(document: Document, options: Options, night: Night | None) -> Document:
+    from edge.report.comparison import gated
+
+    if document.status != "complete":
+        return replace(document, check=record_interruption(night) if night else None)
+    if night:
+        from edge.check import check_run
+
+        return replace(document, check=check_run(document, options))
+    if document.raw.plan.origin == "daemon":
+        from edge.report.publish import publish, publish_metrics
+
+        publish_metrics()
+        publish(gated(document))
+    return gated(document)

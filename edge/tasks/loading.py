@@ -1,0 +1,87 @@
+"""Reads models outside a run, and readies one to answer in this process."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from edge.board.cpu import usable_cores
+from edge.config.suite import Options
+from edge.config.targets import Request, in_scope, resolve
+from edge.errors import InputError
+from edge.models.cache import ModelCache
+from edge.records.model import Model
+from edge.wording import counted, some_of
+
+OnNote = Callable[[str], object]
+
+
+class Shipped(NamedTuple):
+    model: Model
+    threads: int
+    spinning: bool
+    notes: list[str]
+
+
+def models_of(targets: Sequence[str], flags: Options, on_note: OnNote) -> list[Model]:
+    return _inspected(resolve(targets, flags), on_note)
+
+
+def ready_model(target: str, flags: Options, spinning: bool | None = None) -> Shipped:
+    """A model whose answers can be trusted, with the flags' settings, else its bundle's."""
+    model, notes = _probed_model(target, flags)
+    notes = [*notes, *model.notes]
+    if model.normalization is None:
+        raise InputError(
+            f"{model.file} does not say how its pixels are scaled, and a wrong guess gives wrong "
+            "labels. Give --normalize raw, unit, signed or imagenet, or --mean and --std, "
+            "and --bgr if it wants blue first. "
+            "`edge run MODEL --data FOLDER` finds which from labelled photos."
+        )
+    if model.untrained:
+        notes.append("this model is untrained, so its labels mean nothing.")
+    if flags.threads and len(flags.threads) > 1:
+        raise InputError("--threads wants one count here. `edge run` compares several.")
+    cores = usable_cores()
+    threads = flags.threads[0] if flags.threads else model.threads or cores
+    if threads > cores:
+        notes.append(
+            f"it runs on {counted(cores, 'thread')}, not {threads}, "
+            "as this process may use no more cores."
+        )
+    spinning = bool(model.spinning if spinning is None else spinning)
+    return Shipped(model, min(threads, cores), spinning, notes)
+
+
+def main_variant(models: list[Model], target: str, on_note: OnNote) -> Model:
+    """Of a bundle's variants, the FP32 one, which the others are judged against."""
+    if len({model.family for model in models}) > 1:
+        names = some_of([Path(model.file).name for model in models])
+        raise InputError(f"{target} holds several models: {names}. Name one of the files.")
+    model = min(models, key=lambda model: (model.precision != "fp32", model.runtime))
+    if len(models) > 1:
+        on_note(f"using {model.file}; name a file to use another variant.")
+    return model
+
+
+def _probed_model(target: str, flags: Options) -> tuple[Model, list[str]]:
+    cache = ModelCache(target, flags)
+    if known := cache.recall():
+        return known
+    from edge.tasks.pipeline import probe
+
+    began_ns, request = time.time_ns(), resolve([target], flags)
+    notes: list[str] = []
+    models = _inspected(request, notes.append)
+    model = probe(main_variant(models, target, notes.append))
+    cache.keep(model, notes, request, models, began_ns)
+    return model, notes
+
+
+def _inspected(request: Request, on_note: OnNote) -> list[Model]:
+    from edge.models.family import share_within_families
+    from edge.tasks.inspect import inspect_model
+
+    readings = ((file, partial(inspect_model, file, request.options)) for file in request.files)
+    return share_within_families(in_scope(readings, on_note))
