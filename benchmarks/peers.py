@@ -107,6 +107,24 @@ def torch_labeller(job):
     return lambda frame: network(transform(Image.fromarray(frame))[None]).softmax(1).max(1)
 
 
+def label_files(job):
+    """A pool of threads, each with an interpreter of its own, on files that OpenCV decodes."""
+    import threading
+    from concurrent.futures import ThreadPoolExecutor
+
+    import cv2
+
+    own = threading.local()
+
+    def label(path):
+        if not hasattr(own, "label"):
+            own.label = opencv_labeller(job)
+        return own.label(cv2.imread(path, cv2.IMREAD_COLOR_RGB))
+
+    with ThreadPoolExecutor(job["workers"]) as pool:
+        return [int(index) for index, _ in pool.map(label, job["paths"])]
+
+
 def label_frames(label, job):
     """Frame to label on the product's own frames, flat out or at job["fps"]."""
     frames = cycle(list(np.load(job["frames"])))
@@ -185,6 +203,7 @@ SCRIPTS = {
     "opencv": lambda job: label_frames(opencv_labeller(job), job),
     "opencv-area": lambda job: label_frames(opencv_labeller(job, "INTER_AREA"), job),
     "torch": lambda job: label_frames(torch_labeller(job), job),
+    "pool": label_files,
     "bare": bare_loop,
     "loadgen": loadgen,
 }

@@ -1,7 +1,4 @@
-"""A battery camera: wakes, takes a frame, labels it, and logs the joules as a line of JSON.
-
-Usage: python wake.py MODEL [--every SECONDS] [--wakes N]
-"""
+"""A battery camera: wakes, takes a frame, labels it, and logs the joules as a line of JSON."""
 
 import argparse
 import itertools

@@ -26,7 +26,9 @@ def run(*targets: Place, **keywords: Unpack[RunKeywords]) -> Document:
 
     A failed row or check raises nothing: see each row's `status`, and `check.exit_code`.
     """
-    job = pickle.dumps(([os.fspath(target) for target in targets], as_flags(keywords, OPTION_KEYS, "run")))
+    job = pickle.dumps(
+        ([os.fspath(target) for target in targets], as_flags(keywords, OPTION_KEYS, "run"))
+    )
     with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, str(os.getpid())],
         stdin=subprocess.PIPE,

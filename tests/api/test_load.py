@@ -147,7 +147,9 @@ def test_answers_equal_the_reports_and_its_mistakes_and_thresholds(edge, bundle,
         assert each["coverage"] == len(kept) / 36
         assert each["accuracy"] == (len(kept - set(wrong)) / len(kept) if kept else None)
     half = accuracy["thresholds"][1]
-    assert f"{half['coverage']:.1%} ({half['accuracy']:.1%}" in " ".join(edge("report").stdout.split())
+    assert f"{half['coverage']:.1%} ({half['accuracy']:.1%}" in " ".join(
+        edge("report").stdout.split()
+    )
     for suffix in ("md", "html"):
         edge("report", "--output", tmp_path / f"page.{suffix}")
         page = (tmp_path / f"page.{suffix}").read_text()

@@ -21,7 +21,7 @@ FLAGGED_NAMES: Columns[Entry] = {
 
 # A larger matrix cannot be read, so the weakest classes and the commonest mistakes stand for it.
 _MOST_CLASSES = 20
-_MOST_IMAGES = 10
+_MOST_IMAGES = 5
 _OTHER = "(another class)"
 
 _CLASS_FIGURES: Columns[ClassScores] = {
@@ -102,7 +102,7 @@ def accuracy_tables(entries: Sequence[Entry]) -> list[Table]:
         },
         "The range after top-1 is its 95% interval.",
     )
-    return overall + tabulate(
+    by_threshold = tabulate(
         "Ignoring answers under a confidence",
         [(entry, each) for entry, accuracy in scored for each in accuracy.thresholds],
         {"Model": lambda it: it[0].file_name},
@@ -113,6 +113,27 @@ def accuracy_tables(entries: Sequence[Entry]) -> list[Table]:
             "Wrong answers": lambda it: f"{it[1].answered - it[1].correct:,}",
         },
         "Answered is a share of all the images, and Right a share of those answered.",
+    )
+    return overall + by_threshold + _wrong_images(scored)
+
+
+def _wrong_images(scored: Sequence[tuple[Entry, Accuracy]]) -> list[Table]:
+    return tabulate(
+        "The most confident mistakes",
+        [
+            (entry, mistake)
+            for entry, accuracy in scored
+            for mistake in accuracy.mistakes[:_MOST_IMAGES]
+            if mistake.image
+        ],
+        {
+            "Model": lambda it: it[0].file_name,
+            "Image": lambda it: it[1].image,
+            "True class": lambda it: it[1].label,
+            "Taken for": lambda it: it[1].predicted,
+        },
+        {"Confidence": lambda it: percent(it[1].confidence)},
+        f"Up to {_MOST_IMAGES} for each model file. The JSON lists up to {MAX_MISTAKES:,}.",
     )
 
 
@@ -177,28 +198,11 @@ def _sheet(title: str, accuracy: Accuracy) -> Sheet:
     if len(classes) > _MOST_CLASSES:
         weakest = heapq.nsmallest(_MOST_CLASSES, classes, key=lambda scores: scores.f1)
         table = _class_table(f"The {_MOST_CLASSES} weakest of {len(classes)} classes", weakest)
-        return Sheet(title, aside, table + _mistakes(labels, confusion) + _wrong_images(accuracy))
+        return Sheet(title, aside, table + _mistakes(labels, confusion))
     shares = [[(count, count / (sum(row) or 1)) for count in row] for row in confusion]
     columns = labels[: len(confusion[0])] if confusion else []
     return Sheet(
-        title, aside, _class_table("By class", classes) + _wrong_images(accuracy), columns, shares
-    )
-
-
-def _wrong_images(accuracy: Accuracy) -> list[Table]:
-    shown = [mistake for mistake in accuracy.mistakes[:_MOST_IMAGES] if mistake.image]
-    wrong = accuracy.total - accuracy.correct
-    more = f"{len(shown)} of {wrong:,}. The JSON lists up to {MAX_MISTAKES:,}."
-    return tabulate(
-        "The most confident mistakes",
-        shown,
-        {
-            "Image": lambda it: it.image,
-            "True class": lambda it: it.label,
-            "Taken for": lambda it: it.predicted,
-        },
-        {"Confidence": lambda it: percent(it.confidence)},
-        more if wrong > len(shown) else "",
+        title, aside, _class_table("By class", classes), columns, shares
     )
 
 
