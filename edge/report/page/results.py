@@ -201,9 +201,7 @@ def _sheet(title: str, accuracy: Accuracy) -> Sheet:
         return Sheet(title, aside, table + _mistakes(labels, confusion))
     shares = [[(count, count / (sum(row) or 1)) for count in row] for row in confusion]
     columns = labels[: len(confusion[0])] if confusion else []
-    return Sheet(
-        title, aside, _class_table("By class", classes), columns, shares
-    )
+    return Sheet(title, aside, _class_table("By class", classes), columns, shares)
 
 
 def _class_table(title: str, classes: Sequence[ClassScores]) -> list[Table]:
