@@ -77,13 +77,14 @@ def _commit(draft: Path, folder: Path, key_suffixes: Collection[str]) -> None:
     def is_key(name: str) -> bool:
         return Path(name).suffix.lower() in key_suffixes
 
+    changed = [name for name in new if new[name] != old.get(name)]
+    takes_one_rename = old.keys() == new.keys() and len(changed) <= 1
     with _uninterrupted():
-        if old != new:
-            for name in sorted(old, key=is_key, reverse=True):
-                _remove(folder, name)
-            for name in sorted(new, key=is_key):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft / name).replace(folder / name)
+        for name in [] if takes_one_rename else sorted(old, key=is_key, reverse=True):
+            _remove(folder, name)
+        for name in changed if takes_one_rename else sorted(new, key=is_key):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).replace(folder / name)
         (draft / MANIFEST).replace(folder / MANIFEST)
 
 

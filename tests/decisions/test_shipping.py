@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import shutil
+import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -126,6 +127,25 @@ def test_a_second_winner_takes_the_firsts_place_and_leaves_the_users_files(first
     assert set(visible(folder)) == {"main.py", "model.yaml", "second.onnx"}
     assert not (folder / "w").exists()
     assert load_bundle(folder).preprocessing.normalize == "signed"
+
+
+def test_new_settings_for_the_same_file_leave_it_in_place(first, tmp_path):
+    folder = tmp_path / "ship"
+    ship(first, folder)
+    (tmp_path / "held").hardlink_to(folder / "first.onnx")
+    first.plan.variants[0] = replace(first.plan.variants[0], threads=1)
+    ship(first, folder)
+    assert load_bundle(folder).threads == 1
+    assert (folder / "first.onnx").samefile(tmp_path / "held")
+
+
+def test_ctrl_c_waits_for_the_last_rename(first, second, tmp_path, monkeypatch):
+    folder, rmdir = tmp_path / "ship", Path.rmdir
+    ship(first, folder)
+    monkeypatch.setattr(Path, "rmdir", lambda at: (signal.raise_signal(signal.SIGINT), rmdir(at)))
+    with pytest.raises(KeyboardInterrupt):
+        ship(second, folder)
+    assert set(contents(folder)) == {".edge-files.json", "model.yaml", "second.onnx"}
 
 
 @pytest.mark.parametrize(
