@@ -13,6 +13,7 @@ from edge.api.keywords import ModelKeywords, Place, as_flags
 from edge.config.suite import parse_options
 from edge.errors import InputError
 from edge.frames.arrays import frame_of_array
+from edge.frames.images import frame_of_image, read_image
 from edge.frames.stream import Frame
 from edge.records.model import Model
 from edge.tasks.classify.classifier import Classifier, Prediction
@@ -58,12 +59,10 @@ class LoadedModel:
         return Classifier(self.info, self.threads, self.spinning, is_guest=True)
 
     def _read(self, frame: object) -> Frame:
-        from PIL.Image import Image
-
-        from edge.frames.images import frame_of_image, read_image
-
         if isinstance(frame, str | os.PathLike):
             return read_image(os.fsdecode(frame), self._decode_size)
+        from PIL.Image import Image
+
         if isinstance(frame, Image):
             return frame_of_image(frame)
         raise InputError(

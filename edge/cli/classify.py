@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
     Answer = list[Prediction] | InputError
 
+_LONGEST_BATCH = 16
+_FEWEST_BATCHES = 32
 _WIDEST_NAME = 48
 _REWRITE_LINE = "\r\x1b[K"
 
@@ -118,9 +120,15 @@ def _label_files(shipped: "Shipped", paths: list[Path], top: int, printer: "Prin
             return error
         return copies.use(lambda classifier: _answer(classifier, str(path), frame, top))
 
-    answers = map_ahead(answer, paths, copies.callers) if len(paths) > 1 else map(answer, paths)
+    def answer_all(batch: list[Path]) -> list["Answer"]:
+        return [answer(path) for path in batch]
+
+    # Each hand-over between threads costs about a tenth of a small model's time for an image.
+    step = max(1, min(_LONGEST_BATCH, len(paths) // _FEWEST_BATCHES))
+    batches = (paths[at : at + step] for at in range(0, len(paths), step))
+    answers = map_ahead(answer_all, batches, copies.callers) if paths[1:] else [answer_all(paths)]
     with printer:
-        for path, each in zip(paths, answers, strict=True):
+        for path, each in zip(paths, itertools.chain.from_iterable(answers), strict=True):
             printer.show(str(path), each)
 
 

@@ -1,7 +1,6 @@
 """Reads the files that users write, bounded in size: text, and tables as spreadsheets save them."""
 
 import csv
-import logging
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,8 +13,6 @@ from edge.errors import InputError
 MB = 1_000_000
 
 _CODE_FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
-
-logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of every empty file
 DELIMITERS = ",;\t|"
 MAX_LINE_CHARACTERS = 50_000
 
@@ -40,8 +37,11 @@ def read_bounded(path: Path, limit_mb: int) -> bytes:
 
 def as_text(content: bytes) -> str:
     """UTF-8, or what Notepad and Excel also save: UTF-16 and Windows-1252."""
+    import logging
+
     from bs4 import UnicodeDammit
 
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of every empty file
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
+from edge.frames.images import frame_of_image
 from edge.frames.stream import Frame
 
 
@@ -41,7 +42,5 @@ def _on_white(array: Frame) -> Frame:
             "If that channel is only padding, give frame[..., :3]."
         )
     from PIL import Image
-
-    from edge.frames.images import frame_of_image
 
     return frame_of_image(Image.fromarray(array))

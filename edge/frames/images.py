@@ -1,21 +1,26 @@
 """Image files, decoded as a viewer shows them: upright, and on white where they are clear."""
 
+from __future__ import annotations
+
 import io
 import stat
+import struct
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
 
 from edge.chatter import Hush, Undo, quiet_c_stderr
 from edge.config.user_file import MB
 from edge.errors import InputError
 from edge.frames.stream import Frame, Size
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 MAX_PIXELS = 120_000_000
 MAX_MB = 200
@@ -31,6 +36,9 @@ _REPLACE = "Replace it with a JPEG or a PNG."
 _DAMAGED = "cut short, damaged or in an unsupported format"
 _DEEP_FORMATS = ("PNG", "TIFF", "PPM")
 _MOST_SENSOR_BITS = 14
+_JPEG_FRAMES = (0xFFC0, 0xFFC1, 0xFFC2)  # baseline, extended and progressive
+_JPEG_SEGMENTS = (0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, *range(0xFFE0, 0xFFF0))  # tables and metadata
+_MOST_JPEG_SEGMENTS = 64
 
 # Pillow's remarks on a file's metadata change nothing.
 warnings.filterwarnings("ignore", module=r"PIL\.", append=True)
@@ -63,11 +71,14 @@ def read_image(path: Path | str, min_size: Size | None = None) -> Frame:
     """A JPEG of twice `min_size` or more is decoded smaller, which is several times faster."""
     path = Path(path)
     content = _content(path)
+    if size := _plain_jpeg_size(content):
+        return _decoded(path, content, cv2.IMREAD_COLOR_RGB | _reduction(size, min_size))
     with _opened(path, content) as image:
         if image.has_transparency_data or image.format == "HEIF":
             frame = _on_white(path, image)
         else:
-            frame = _decoded(path, content, cv2.IMREAD_COLOR_RGB | _reduction(image, min_size))
+            reduction = _reduction(image.size, min_size) if image.format in ("JPEG", "MPO") else 0
+            frame = _decoded(path, content, cv2.IMREAD_COLOR_RGB | reduction)
         if image.format in _DEEP_FORMATS:
             _check_depth(path, content, frame)
     return frame
@@ -118,8 +129,25 @@ def _content(path: Path) -> bytes:
         raise UnreadableImageError(path, "its name needs a UTF-8 locale") from None
 
 
+def _plain_jpeg_size(content: bytes) -> Size | None:
+    """None for any other file. Most photos then need no Pillow, which is slow to import."""
+    at = 2
+    for _ in range(_MOST_JPEG_SEGMENTS if content.startswith(b"\xff\xd8") else 0):
+        if at + 9 > len(content):
+            break
+        marker, length, bits, height, width = struct.unpack_from(">HHBHH", content, at)
+        if marker in _JPEG_FRAMES and bits == 8 and 0 < width * height <= MAX_PIXELS:
+            return width, height
+        if marker not in _JPEG_SEGMENTS:
+            break
+        at += 2 + length
+    return None
+
+
 def _opened(path: Path, content: bytes) -> Image.Image:
     """Reads only the header."""
+    from PIL import Image
+
     if content[4:8] == b"ftyp":  # only now, as libheif would count in every model's memory
         import pi_heif  # type: ignore[import-untyped]
 
@@ -136,10 +164,10 @@ def _opened(path: Path, content: bytes) -> Image.Image:
     return image
 
 
-def _reduction(image: Image.Image, min_size: Size | None) -> int:
-    if min_size is None or image.format not in ("JPEG", "MPO"):
+def _reduction(size: Size, min_size: Size | None) -> int:
+    if min_size is None:
         return 0
-    spare = min(image.size) // max(min_size)  # holds whichever way EXIF turns it
+    spare = min(size) // max(min_size)  # holds whichever way EXIF turns it
     return next((flag for factor, flag in _REDUCTIONS.items() if factor <= spare), 0)
 
 
@@ -156,6 +184,8 @@ def _decoded(path: Path, content: bytes, flags: int) -> Frame:
 
 def _on_white(path: Path, image: Image.Image) -> Frame:
     """Decodes with Pillow, which knows HEIC and every format's way to mark what is clear."""
+    from PIL import Image, ImageOps
+
     try:
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it

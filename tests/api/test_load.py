@@ -14,6 +14,7 @@ from support.colours import COLOURS, QUICKLY, colour_labels, colour_model, colou
 import edge as api
 from edge.board.cpu import usable_cores
 from edge.config.targets import starter_dir
+from edge.frames.images import read_image
 from edge.models import cache
 from edge.tasks import loading
 
@@ -263,3 +264,12 @@ def test_the_example_labels_each_wake_and_closes_the_camera(edge, bundle, tmp_pa
     assert all(line["energy_j"] > line["net_energy_j"] > 0 for line in lines)
     assert log.read_text().count('"close"') == 2
     assert len(example.read_text().splitlines()) < 60
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"icc_profile": bytes(200_000)}])
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_jpegs_size_is_its_own_and_not_its_thumbnails(tmp_path, mode, options):
+    thumbnail = swatch(tmp_path / "small.jpg", "red", (8, 8)).read_bytes()
+    Image.new(mode, (900, 500)).save(tmp_path / "a.jpg", comment=thumbnail, **options)
+
+    assert read_image(tmp_path / "a.jpg", (100, 100)).shape == (125, 225, 3)

@@ -1,9 +1,10 @@
 """Turns a classifier's output into classes and confidences."""
 
 import math
+import threading
 from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
-from queue import SimpleQueue
 from typing import TypeVar
 
 import numpy as np
@@ -49,15 +50,21 @@ class Classifier(Pipeline):
 
     def classify(self, frame: Array, top: int) -> list[Prediction]:
         """Best first. Of classes that tie the lower index leads, as it does in `decode`."""
-        probabilities = self.probabilities_of(frame)
-        if not np.isfinite(probabilities).all():
+        self.preprocess(frame)
+        self.infer()
+        index, confidence = self.decode()
+        if not math.isfinite(confidence):
             raise InputError(
                 "the model's scores are not numbers. Check --normalize, or export it in FP32."
             )
-        best = (
-            np.argsort(-probabilities, kind="stable")[:top] if top > 1 else [probabilities.argmax()]
-        )
-        return [Prediction(int(i), self.label(int(i)), float(probabilities[i])) for i in best]
+        best = [Prediction(index, self.label(index), confidence)]
+        if top == 1:
+            return best
+        # `decode` works in single precision, so a class that ties could seem to be ahead.
+        probabilities = np.minimum(self.scores.probabilities(), confidence)
+        order = np.argsort(-probabilities, kind="stable")
+        others = order[order != index][: top - 1].tolist()
+        return best + [Prediction(i, self.label(i), float(probabilities[i])) for i in others]
 
 
 class Copies:
@@ -66,17 +73,17 @@ class Copies:
     def __init__(self, model: Model, threads: int, images: int, spinning: bool = False) -> None:
         most = _MOST_COPIES if model.size_bytes <= _COPIED_BYTES else 1
         count = max(1, min(threads, most, images // _IMAGES_PER_COPY))
-        self.callers = count + 1  # the threads that keep them busy, with one to spare for decoding
-        self._free: SimpleQueue[Classifier] = SimpleQueue()
-        for _ in range(count):
-            self._free.put(Classifier(model, threads // count, spinning))
+        self.callers = max(2, count)  # the threads that keep them busy
+        copies = [(Classifier(model, threads // count, spinning), threading.Lock()) for _ in range(count)]
+        self._unclaimed = cycle(copies)
+        self._own = threading.local()  # a copy that stays with one thread stays in one core's cache
 
     def use(self, work: Callable[[Classifier], T]) -> T:
-        classifier = self._free.get()
-        try:
+        if not hasattr(self._own, "copy"):
+            self._own.copy = next(self._unclaimed)
+        classifier, turn = self._own.copy
+        with turn:
             return work(classifier)
-        finally:
-            self._free.put(classifier)
 
 
 class Scores:
@@ -96,6 +103,8 @@ class Scores:
         top = scores.item(index)
         if not self._are_logits:
             return index, min(max((top - self._zero_point) * self._scale, 0.0), 1.0)
+        if not math.isfinite(top):
+            return index, math.nan
         terms = np.subtract(scores, top, self._terms, dtype=np.float32)
         if self._scale != 1:
             np.multiply(terms, self._scale, terms)
