@@ -74,7 +74,9 @@ class Copies:
         most = _MOST_COPIES if model.size_bytes <= _COPIED_BYTES else 1
         count = max(1, min(threads, most, images // _IMAGES_PER_COPY))
         self.callers = max(2, count)  # the threads that keep them busy
-        copies = [(Classifier(model, threads // count, spinning), threading.Lock()) for _ in range(count)]
+        copies = [
+            (Classifier(model, threads // count, spinning), threading.Lock()) for _ in range(count)
+        ]
         self._unclaimed = cycle(copies)
         self._own = threading.local()  # a copy that stays with one thread stays in one core's cache
 
