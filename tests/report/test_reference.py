@@ -12,6 +12,7 @@ from edge.report.prometheus import METRICS
 
 DOCS = Path(__file__).parents[2] / "docs"
 RUN = "Document Power Row Latency Accuracy ClassScores Int8Verdict Soak StudyFigures"
+RUN += " Against Check CommandRow Controlled Mistake Preprocessing Round Threshold"
 
 
 @pytest.mark.parametrize(
@@ -22,7 +23,7 @@ RUN = "Document Power Row Latency Accuracy ClassScores Int8Verdict Soak StudyFig
     ],
 )
 def test_every_json_field_is_described(record):
-    text = (DOCS / "json.md").read_text() + (DOCS / "reports.md").read_text()
+    text = "".join((DOCS / f"{page}.md").read_text() for page in ("json", "reports", "measure"))
     assert set(record.__struct_fields__) <= set(re.findall(r"[`.](\w+)(?=`)", text))
 
 
