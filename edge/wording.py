@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
+_RATE_UNITS = {"/min": 60, "/hour": 3600, "/day": 86400, "/week": 7 * 86400}
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
@@ -27,3 +29,10 @@ def storable(name: str) -> str:
 def reason_of(error: Exception) -> str:
     """A library's message, which may run to pages, as one short line."""
     return " ".join(str(error).split())[:400].rstrip(".")
+
+
+def rate(fps: float) -> str:
+    """In the unit that gives the shortest number: `5 fps`, `10/min` or `300/day`."""
+    counts = {unit: fps * seconds for unit, seconds in _RATE_UNITS.items() if fps * seconds > 0.999}
+    unit, count = min({" fps": fps, **counts}.items(), key=lambda each: len(f"{each[1]:g}"))
+    return f"{count:g}{unit}"

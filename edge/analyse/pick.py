@@ -122,7 +122,7 @@ def _entry(document: Document, index: int, budget: Budget, claims: Claim) -> Ent
     if budget.fps and row.fps is None and energy_j and ips:
         joules = cost_at(budget.fps, document, row)(Round(0, energy_j.value, ips.value, 0.0))
         energy_j = Interval(joules) if joules else None  # an extrapolation has no interval
-        doubts += [] if joules else [Kind.NO_IDLE.doubt(fps=budget.fps)]
+        doubts += [] if joules else [Kind.NO_IDLE.doubt()]
     return Entry(index, row, energy_j, doubts, claims, dict(_misses(row, budget)))
 
 

@@ -13,7 +13,7 @@ from edge.records.board import BoardProfile, Meter
 from edge.records.model import Model
 from edge.records.raw import COMMAND, Variant
 from edge.runtimes import RUNTIMES
-from edge.wording import counted
+from edge.wording import counted, rate
 
 _INSTANTS_PER_STREAM_WINDOW = 150
 _STREAM_WINDOW_S = 2.0
@@ -51,7 +51,7 @@ def notes_on(models: list[Model], options: Options) -> list[str]:
         for model in models
         if not options.threads and (model.threads or 0) > cores
     ] + [
-        f"A rate of {fps:.3g} fps is not waited for: `edge pick --fps {fps:.3g}` costs it from "
+        f"A rate of {rate(fps)} is not waited for: `edge pick --fps {rate(fps)}` costs it from "
         "peak and idle."
         for fps in options.fps or []
         if fps < SLOWEST_STREAM_FPS

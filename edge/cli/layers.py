@@ -20,11 +20,11 @@ def command(targets: tuple[str, ...], **flags: Any) -> None:
     MODEL is a .tflite or .onnx file, a bundle, a folder of them, or `starter`.
     """
     from edge.bench.layers import measure_layers
-    from edge.cli.model import models_of
     from edge.report.layers import print_layers
+    from edge.tasks.loading import models_of
 
     options = options_from(flags)
-    models = models_of(targets, options)
+    models = models_of(targets, options, remark)
     results = measure_layers(models, options.threads, lambda who: remark(f"waiting for {who}."))
     if options.json:
         print_json(results)

@@ -1,9 +1,6 @@
 """`edge model`: the group, and those of its commands that need no workshop."""
 
 import importlib
-from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,12 +10,10 @@ from edge.cli.main import LazyGroup
 from edge.cli.options import model_options, options_from
 from edge.cli.output import console, json_option, print_json, remark
 from edge.config.bundle import zoo
-from edge.config.suite import Options
-from edge.config.targets import bundle_folders, in_scope, resolve
-from edge.errors import DeviceError, InputError
+from edge.config.targets import bundle_folders
+from edge.errors import DeviceError
 from edge.records.model import Model
 from edge.report.text import printable
-from edge.wording import some_of
 
 COMMANDS = {
     "inspect": "Show what a model file holds, and where each fact came from.",
@@ -53,9 +48,10 @@ def inspect_command(targets: tuple[str, ...], **flags: Any) -> None:
     MODEL is a .tflite or .onnx file, a bundle, a folder of them, or `starter`.
     """
     from edge.report.model import print_model
+    from edge.tasks.loading import models_of
 
     options = options_from(flags)
-    models = [_probed(model) for model in models_of(targets, options)]
+    models = [_probed(model) for model in models_of(targets, options, remark)]
     if options.json:
         print_json(models)
         return
@@ -105,25 +101,3 @@ def list_command(as_json: bool) -> None:
         table.add_row(printable(name), *facts, "yes" if name in built else "")
     console().print(table)
     click.echo("\nBuild one with: edge model build NAME. Any of timm's names works too.")
-
-
-def models_of(targets: Sequence[str], flags: Options) -> list[Model]:
-    """Reads the MODEL argument of a command that works outside a run."""
-    from edge.models.family import share_within_families
-    from edge.tasks.inspect import inspect_model
-
-    request = resolve(targets, flags)
-    readings = ((file, partial(inspect_model, file, request.options)) for file in request.files)
-    return share_within_families(in_scope(readings, remark))
-
-
-def one_model(target: str, flags: Options) -> Model:
-    """Of a bundle's variants, the FP32 one, which the others are judged against."""
-    models = models_of([target], flags)
-    if len({model.family for model in models}) > 1:
-        names = some_of([Path(model.file).name for model in models])
-        raise InputError(f"{target} holds several models: {names}. Name one of the files.")
-    model = min(models, key=lambda model: (model.precision != "fp32", model.runtime))
-    if len(models) > 1:
-        remark(f"using {model.file}; name a file to use another variant.")
-    return model

@@ -12,9 +12,8 @@ from click.core import ParameterSource
 from rich import box
 from rich.table import Table
 
-from edge.cli.model import models_of
 from edge.cli.options import model_options, options_from, together
-from edge.cli.output import console, json_option, print_json
+from edge.cli.output import console, json_option, print_json, remark
 from edge.config.places import places
 from edge.config.targets import find_suite
 from edge.errors import ExitCode, InputError
@@ -159,11 +158,12 @@ def quantize_command(target: str, **flags: Any) -> None:
     MODEL is an FP32 .tflite or .onnx file, or a bundle.
     """
     require("workshop")
+    from edge.tasks.loading import models_of
     from edge.workshop.requantize import quantize_files
 
     options = options_from(flags)
     job = {key: flags[key] for key in ("test", "output", "keep", "compare", "force")}
-    outcomes = quantize_files(models_of([target], options), options, **job)
+    outcomes = quantize_files(models_of([target], options, remark), options, **job)
     _finish(outcomes, outcomes, options.json)
 
 

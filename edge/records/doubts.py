@@ -143,9 +143,7 @@ _RULES = {
         Claim.SHIP,
         "ok",
     ),
-    Kind.NO_IDLE: _Rule(
-        "idle power is unknown, so measure it with `edge run --fps {fps:g}`", Claim.SHIP, "ok"
-    ),
+    Kind.NO_IDLE: _Rule("idle power is unknown: run again on a quiet board", Claim.SHIP, "ok"),
 }
 
 

@@ -8,13 +8,14 @@ from edge.bench.plan import SLOWEST_STREAM_FPS
 from edge.records.choice import Candidate, Choice, Written
 from edge.records.results import Row
 from edge.report.columns import MEMORY, TAIL_LATENCY, THROUGHPUT, TOP1, phrases
-from edge.report.day import NO_PROFILE, battery_statement, day_advice, day_statement, rate
+from edge.report.day import NO_PROFILE, battery_statement, day_advice, day_statement
 from edge.report.parts import Statement
 from edge.report.text import (
     energy_note,
     joules_per_image,
     variant_name,
 )
+from edge.wording import rate
 
 FROM_PEAK = "The cost at {rate} is worked out from peak and idle power, without capture time."
 

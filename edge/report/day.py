@@ -7,17 +7,10 @@ from edge.records.choice import Battery, Day
 from edge.records.results import Power
 from edge.report.parts import Statement
 from edge.report.text import energy, estimate_mark, figure, is_estimate
+from edge.wording import rate
 
-_RATE_UNITS = {"/min": 60, "/hour": 3600, "/day": 86400, "/week": 7 * 86400}
 _SMALL_WORK_SHARE = 0.1
 NO_PROFILE = "These are a Pi 5's watts, estimated: `edge calibrate` fits this board's."
-
-
-def rate(fps: float) -> str:
-    """In the unit that gives the shortest number: `5 fps`, `10/min` or `300/day`."""
-    counts = {unit: fps * seconds for unit, seconds in _RATE_UNITS.items() if fps * seconds > 0.999}
-    unit, count = min({" fps": fps, **counts}.items(), key=lambda each: len(f"{each[1]:g}"))
-    return f"{count:g}{unit}"
 
 
 def _share(fraction: float) -> str:

@@ -14,8 +14,9 @@ from edge.errors import ExitCode
 from edge.records.board import EARLIER_SHIFT, Basis, Throttle
 from edge.records.doubts import Claim, Status
 from edge.records.live import LiveState
+from edge.records.raw import COMMAND
 from edge.records.results import Document, Row, Summary
-from edge.report.columns import COLUMNS
+from edge.report.columns import COLUMNS, COMMAND_RESULTS, Column
 from edge.report.text import is_estimate, pace, printable
 
 METRICS = {
@@ -27,7 +28,7 @@ METRICS = {
     "edge_check_regression": "1 if the latest check that reached a verdict found a regression.",
     "edge_variant_ok": "1 if the variant's status is ok. Costs that are in doubt are left out.",
     "edge_variant_latency_seconds": "Time from frame to label.",
-    **{column.gauge.name: column.gauge.help for column in COLUMNS if column.gauge},
+    **{it.gauge.name: it.gauge.help for it in (*COLUMNS, *COMMAND_RESULTS) if it.gauge},
     "edge_board_timestamp_seconds": "When the board's metrics were written.",
     "edge_board_power_watts": "Board input power.",
     "edge_board_temperature_celsius": "Temperature of the SoC.",
@@ -99,9 +100,13 @@ def _run_samples(run: Document | Summary) -> Iterator[Sample]:
         count = sum(row.status == status for row in run.results)
         yield "edge_run_variants", series | {"status": status}, count
     for row in run.results:
+        if row.runtime == COMMAND:
+            yield from _figure_samples(row, series | {"command": row.model}, COMMAND_RESULTS)
+            continue
         labels = series | _variant_labels(row)
         yield "edge_variant_ok", labels, row.status == "ok"
-        yield from _figure_samples(row, labels)
+        yield from _figure_samples(row, labels, COLUMNS)
+        yield from _latency_samples(row, labels)
 
 
 def _variant_labels(row: Row) -> Labels:
@@ -115,11 +120,14 @@ def _variant_labels(row: Row) -> Labels:
     }
 
 
-def _figure_samples(row: Row, labels: Labels) -> Iterator[Sample]:
-    for column in COLUMNS:
+def _figure_samples(row: Row, labels: Labels, columns: Iterable[Column]) -> Iterator[Sample]:
+    for column in columns:
         if (gauge := column.gauge) and (gauge.needs is None or row.may_claim(gauge.needs)):
             basis = {"basis": row.basis} if column.is_energy else {}
             yield gauge.name, {**labels, **basis}, _scaled(column.value(row), gauge.scale)
+
+
+def _latency_samples(row: Row, labels: Labels) -> Iterator[Sample]:
     if row.latency_ms and row.may_claim(Claim.COST):
         for statistic in ("mean", "p50", "p90", "p99"):
             seconds = _scaled(getattr(row.latency_ms, statistic), 0.001)

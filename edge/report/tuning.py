@@ -9,11 +9,11 @@ from edge.records.choice import Saving, Trial, Tuning
 from edge.records.results import Interval
 from edge.report.choice import FROM_PEAK, flag_notes
 from edge.report.columns import TAIL_LATENCY, TOP1, phrases
-from edge.report.day import day_advice, day_statement, rate
+from edge.report.day import day_advice, day_statement
 from edge.report.parts import Statement
 from edge.report.text import energy_note, figure, joules_per_image, variant_name
 from edge.runtimes import RUNTIMES
-from edge.wording import counted
+from edge.wording import counted, rate
 
 _POLICIES = "/sys/devices/system/cpu/cpufreq/policy*"
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from support.networks import CHANNEL_MEANS, node, onnx_file
 
-from edge.cli.model import models_of
 from edge.config.suite import Options
 from edge.config.targets import starter_dir
 from edge.models.family import reference_of
+from edge.tasks.loading import models_of
 
 
 def network(path, body=0, head=0, int8=False, spoil=1.0, classes=6):
@@ -36,7 +36,7 @@ def network(path, body=0, head=0, int8=False, spoil=1.0, classes=6):
 
 
 def read(*targets):
-    return models_of(list(map(str, targets)), Options())
+    return models_of(list(map(str, targets)), Options(), print)
 
 
 def pairs(models):

@@ -9,12 +9,12 @@ from support.colours import COLOURS, colour_labels, colour_model, colour_photos,
 
 from edge.bench import accuracy as scoring
 from edge.bench.accuracy import plan_accuracy
-from edge.cli.model import models_of
 from edge.config.suite import Options
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.models.family import reference_of
 from edge.tasks.classify.accuracy import int8_verdict, score
 from edge.tasks.classify.search import chance_of_at_least
+from edge.tasks.loading import models_of
 from edge.tasks.pipeline import probe
 
 
@@ -32,7 +32,7 @@ def scored(monkeypatch):
 
     def scored(targets, photos, **flags):
         options = Options(data=photos, **flags)
-        models = [probe(model) for model in models_of([str(t) for t in targets], options)]
+        models = [probe(model) for model in models_of([str(t) for t in targets], options, print)]
         plan = plan_accuracy(models, options)
         models, evaluations = scoring.score_models(models, plan, Unheard())
         return models, sorted(evaluations, key=lambda each: each.model), " ".join(plan.notes)
@@ -150,7 +150,9 @@ def test_stated_labels_stay_in_their_order(scored, labelled, tmp_path):
 
 
 def test_the_starter_with_the_wrong_scaling_is_at_chance(scored, data):
-    (starter, *_) = (m.file for m in models_of(["starter"], Options()) if "fp32.tfl" in m.file)
+    (starter, *_) = (
+        m.file for m in models_of(["starter"], Options(), print) if "fp32.tfl" in m.file
+    )
     (model,), (evaluation,), _ = scored([starter], data / "clothing/validation", normalize="unit")
     assert evaluation.at_chance and score(evaluation).top1 < 0.3
     assert model.normalization == CONVENTIONS["unit"]

@@ -11,7 +11,7 @@ import pytest
 from edge.cli.main import edge as root_command
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -51,7 +51,7 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
 
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[2:] if f"docs/{page.name}" not in readme] == []
 
 
 def test_the_tour_runs(edge, data, tmp_path):

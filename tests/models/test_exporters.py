@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from support.networks import channel_onnx, channel_tflite, node
 
-from edge.cli.model import models_of, one_model
 from edge.config.suite import Options, parse_options
 from edge.errors import InputError
 from edge.frames.images import read_ahead
 from edge.records.model import Normalization
 from edge.tasks.classify.classifier import Classifier
+from edge.tasks.loading import main_variant, models_of
 from edge.tasks.pipeline import probe
 
 COLOURS = ["red", "green", "blue"]
@@ -28,7 +28,7 @@ def cases(data):
 
 
 def read(target, **flags):
-    return one_model(str(target), parse_options(flags))
+    return main_variant(models_of([str(target)], parse_options(flags), print), str(target), print)
 
 
 def label(model, image):
@@ -224,11 +224,11 @@ def test_among_several_targets_flags_reach_only_those_that_say_nothing(tmp_path)
     flags = Options(normalize="signed", bgr=True, labels=tmp_path / "names")
     asked = (Normalization(SIGNED.mean, SIGNED.std, bgr=True), COLOURS)
 
-    own, other = models_of([str(bundled), str(silent)], flags)
+    own, other = models_of([str(bundled), str(silent)], flags, print)
     assert (own.normalization, own.labels) == (UNIT, ["x", "y", "z"])
     assert [note.split()[0] for note in own.notes] == ["--labels", "--normalize", "--bgr"]
     assert (other.normalization, other.labels) == asked
-    (alone,) = models_of([str(bundled)], flags)
+    (alone,) = models_of([str(bundled)], flags, print)
     assert (alone.normalization, alone.labels) == asked
 
 

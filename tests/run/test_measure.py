@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 from support.board import ina219_joules, wire_ina219
-from support.reports import Html, csv_rows
+from support.reports import Html, csv_rows, samples
 from support.waiting import is_gone, until
 
 ONCE = ("--rounds", 1, "--seconds", 0.1)
@@ -146,6 +146,9 @@ def test_every_report_shows_a_command_as_text(edge, tmp_path):
     assert (line["command"], float(line["energy_j"])) == (command, pytest.approx(joules, rel=1e-3))
     assert command in " ".join(Html(report("html")).texts)
     assert "<b>=1" not in report("html") + report("md").replace(r"\<", "")
+    labels = {"series": "wake", "command": command, "basis": "estimated"}
+    assert samples(report("prom"), "edge_command_energy_joules") == [(labels, joules)]
+    assert "edge_variant" not in report("prom")
     assert "wake" in edge("history").stdout
     assert "echo" in edge("top", "--once").stdout
     assert "img" not in edge("report", run["id"]).stdout
