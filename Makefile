@@ -42,6 +42,7 @@ check: lint test
 # LoadGen has no wheel for the Pi, where that one comparison is left out.
 bench: .venv/installed
 	-$(INSTALL) --only-binary :all: mlcommons-loadgen
+	$(INSTALL) pyperf
 	$(BIN)/python benchmarks/all.py $(if $(DATA),--data $(DATA)) $(ONLY)
 
 clean:

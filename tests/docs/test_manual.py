@@ -35,7 +35,7 @@ def test_every_command_and_flag_exists(page):
             command, rest = command.get_command(None, rest[0]), rest[1:]
             assert command, words
         flags = {flag for parameter in command.params for flag in parameter.opts} | {"--help"}
-        assert {word for word in rest if word.startswith("--")} <= flags, words
+        assert {word for word in rest if re.match(r"--\w", word)} <= flags, words
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
