@@ -78,7 +78,7 @@ def timed(*command, stdin=""):
 
 def print_ratios(title, tops, bottoms):
     ratios = (f"{key} {ratio(column(tops, key), column(bottoms, key))}" for key in ("wall", "CPU"))
-    print(f"  {title:20}{'; '.join(ratios)}", flush=True)
+    print(f"  {title:22}{'; '.join(ratios)}", flush=True)
 
 
 def many_photos(folder, job):

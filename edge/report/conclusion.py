@@ -16,7 +16,6 @@ _MOST_SYMMETRIC = 1.5  # high ÷ low; past this, a ratio's interval is too lopsi
 
 
 _MOST_NAMED = 4
-_TOLD_THRESHOLDS = (0.5, 0.9)
 
 
 def conclusions(document: Document) -> list[Statement]:
@@ -38,13 +37,13 @@ def conclusions(document: Document) -> list[Statement]:
 
 
 def _thresholds(row: Row) -> Iterator[str]:
-    shown = [
-        f"from {each.confidence:g}, {each.coverage:.1%} ({each.accuracy:.1%} right)"
-        for each in (row.accuracy.thresholds if row.accuracy else [])
-        if each.confidence in _TOLD_THRESHOLDS and each.accuracy is not None
-    ]
-    if shown:
-        yield f"Images that {variant_name(row, [row])} answers, by confidence: {'; '.join(shown)}."
+    """The strictest one that still answers most images."""
+    usable = [it for it in (row.accuracy.thresholds if row.accuracy else []) if it.coverage > 0.5]
+    for each in usable[-1:]:
+        yield (
+            f"At confidence {each.confidence:g}, {variant_name(row, [row])} answers "
+            f"{each.coverage:.1%} of images, {each.accuracy:.1%} right."
+        )
 
 
 def _ranking(ranking: Ranking, rows: Sequence[Row]) -> Statement:

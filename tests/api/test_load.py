@@ -147,10 +147,9 @@ def test_answers_equal_the_reports_and_its_mistakes_and_thresholds(edge, bundle,
         assert (each["answered"], each["correct"]) == (len(kept), len(kept - set(wrong)))
         assert each["coverage"] == len(kept) / 36
         assert each["accuracy"] == (len(kept - set(wrong)) / len(kept) if kept else None)
-    half = accuracy["thresholds"][1]
-    assert f"{half['coverage']:.1%} ({half['accuracy']:.1%}" in " ".join(
-        edge("report").stdout.split()
-    )
+    told = [each for each in accuracy["thresholds"] if each["answered"] > 18][-1]
+    line = f"answers {told['coverage']:.1%} of images, {told['accuracy']:.1%} right."
+    assert line in " ".join(edge("report").stdout.split())
     for suffix in ("md", "html"):
         edge("report", "--output", tmp_path / f"page.{suffix}")
         page = (tmp_path / f"page.{suffix}").read_text()
