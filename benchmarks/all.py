@@ -18,6 +18,7 @@ from edge.board.identity import describe_machine
 NAMES = (
     "inference_time",
     "frame_to_label",
+    "shipping",
     "accuracy_pass",
     "resize_accuracy",
     "sampler_cost",
@@ -33,7 +34,7 @@ NAMES = (
     "history_speed",
     "report_speed",
 )
-NEED_PHOTOS = ("accuracy_pass", "resize_accuracy")
+NEED_PHOTOS = ("shipping", "accuracy_pass", "resize_accuracy")
 
 
 def main():

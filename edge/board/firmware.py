@@ -28,6 +28,15 @@ _turn = threading.Lock()
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
+def _after_fork() -> None:
+    """The thread that held the turn is not in the child."""
+    global _turn
+    _turn = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
 class NoFirmwareError(DeviceError):
     """This machine has no such firmware, or the firmware has no such command."""
 

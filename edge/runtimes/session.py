@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 from numpy.typing import NDArray
+
+from edge.chatter import quiet_c_stderr
 
 Array = NDArray[Any]
 
@@ -46,6 +49,10 @@ def precision_of(dtypes: Iterable[str]) -> str | None:
 @contextlib.contextmanager
 def silenced_stderr() -> Iterator[None]:
     """Runtimes announce themselves on descriptor 2, which would make cron send mail."""
+    if threading.active_count() > 1:  # the others may be writing to it
+        with quiet_c_stderr:
+            yield
+        return
     saved = os.dup(2)
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123

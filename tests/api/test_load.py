@@ -272,3 +272,17 @@ def test_a_jpegs_size_is_its_own_and_not_its_thumbnails(tmp_path, mode, options)
     Image.new(mode, (900, 500)).save(tmp_path / "a.jpg", comment=thumbnail, **options)
 
     assert read_image(tmp_path / "a.jpg", (100, 100)).shape == (125, 225, 3)
+
+
+def test_other_threads_keep_their_stderr_during_a_load(program):
+    source = """
+        from concurrent.futures import ThreadPoolExecutor
+        with ThreadPoolExecutor() as pool:
+            loads, seen = [pool.submit(edge.load, file) for file in sys.argv[1:] * 3], set()
+            while not all(load.done() for load in loads):
+                seen.add(os.readlink("/proc/self/fd/2"))
+        print(len([load.result() for load in loads]), file=sys.stderr)
+        print(len(seen))
+    """
+
+    assert program(source, *starter_dir().glob("*int8*"), stderr="6\n") == 1
