@@ -101,10 +101,8 @@ class OtherLoad:
         self._marks: list[tuple[float, float]] = []
 
     def mark(self, worker_cpu_s: float = 0.0) -> None:
-        board, now_s = psutil.cpu_times(), time.monotonic()
-        # A Pi's kernel samples busy time every 4 ms, and counts only the rest exactly.
-        busy_s = (os.cpu_count() or 1) * now_s - board.idle - board.iowait - board.steal
-        self._marks[1:] = [(now_s, busy_s - sum(os.times()[:4]) - worker_cpu_s)]
+        others_s = board_cpu_s() - sum(os.times()[:4]) - worker_cpu_s
+        self._marks[1:] = [(time.monotonic(), others_s)]
 
     def cpu_s(self, duration_s: float) -> float:
         """Scaled to the span, since our marks come a little after the worker's."""
@@ -112,6 +110,12 @@ class OtherLoad:
         # The kernel reports in steps, and one step would be all of a very short span.
         beyond_rounding_s = last_cpu_s - first_cpu_s - _CPU_TIME_STEP_S
         return max(0.0, beyond_rounding_s) * duration_s / max(last_s - first_s, duration_s)
+
+
+def board_cpu_s() -> float:
+    """Only its differences have a meaning. A Pi's kernel counts idle time exactly, not busy."""
+    board = psutil.cpu_times()
+    return (os.cpu_count() or 1) * time.monotonic() - board.idle - board.iowait - board.steal
 
 
 def spanning(samples: Sequence[Timed], start_s: float, end_s: float) -> list[Timed]:

@@ -23,7 +23,7 @@ from edge.config.boards import board_profile
 from edge.config.settings import Settings, load_settings
 from edge.meter.sampler import Sampler
 from edge.meter.sources import open_power, wattmeter
-from edge.meter.span import Load, spanning
+from edge.meter.span import Load, board_cpu_s, spanning
 from edge.records.board import Basis, Span
 
 # A shorter lap would be blurred by what came before and after it.
@@ -202,9 +202,3 @@ def family_cpu_s() -> float:
             with suppress(psutil.Error):
                 total_s += sum(child.cpu_times()[:4])
     return total_s + time.process_time()
-
-
-def board_cpu_s() -> float:
-    """Only its differences have a meaning. A Pi's kernel counts idle time exactly, not busy."""
-    board = psutil.cpu_times()
-    return (os.cpu_count() or 1) * time.monotonic() - board.idle - board.iowait - board.steal
