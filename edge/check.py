@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from edge.analyse.baseline import by_variant, is_sound, references
+from edge.analyse.baseline import by_variant, is_same_model, is_sound, references
 from edge.analyse.document import analyse, summarise
 from edge.analyse.nightly import first_baseline, judge_night
 from edge.analyse.noise import NIGHTS_OF_NOISE
@@ -25,19 +25,22 @@ _FIRST_RUNS_SEARCHED = 200
 def with_old_files(plan: Plan) -> Plan:
     """Pairs each variant whose file has changed with the kept copy of its baseline's."""
     tonight = summarise(analyse(RawRun(plan=plan)))
-    models, variants = list(plan.models), list(plan.variants)
+    models, variants, notes = list(plan.models), list(plan.variants), list(plan.notes)
     with open_store(write=False) as store:
         known = references(baseline_of(store, tonight))
         for index, (key, row) in enumerate(by_variant(tonight.results).items()):
-            first = known[key][0] if key in known else None
-            if first and first.row.sha256 != row.sha256:
-                then = store.load(first.run.id).plan
-                if old := kept(
-                    then.models[then.variants[first.run.results.index(first.row)].model]
-                ):
-                    models += [] if as_old(old) in models else [as_old(old)]
-                    variants[index] = replace(variants[index], against=models.index(as_old(old)))
-    return replace(plan, models=models, variants=variants)
+            if key not in known or is_same_model((first := known[key][0]).row, row):
+                continue
+            then = store.load(first.run.id).plan
+            if old := kept(then.models[first.model_index(then)]):
+                models += [] if as_old(old) in models else [as_old(old)]
+                variants[index] = replace(variants[index], against=models.index(as_old(old)))
+            else:
+                notes.append(
+                    f"{row.file} has changed, and no sound copy of its baseline's file is kept, "
+                    "so it is compared with other nights."
+                )
+    return replace(plan, models=models, variants=variants, notes=list(dict.fromkeys(notes)))
 
 
 def check_run(document: Document, options: Options) -> Check:

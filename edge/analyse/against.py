@@ -12,23 +12,46 @@ from msgspec.structs import replace
 
 from edge.analyse.series import load_of
 from edge.analyse.statistics import ratio_of_logs, t_quantile, widening
-from edge.analyse.verdicts import accuracy_change, gravest, verdict_on
-from edge.meter.span import Wattmeter
+from edge.analyse.verdicts import accuracy_change, gravest, verdict_of, verdict_on
+from edge.meter.span import Load, Wattmeter
 from edge.records.raw import Plan, RawRun, Variant, Window, Work
 from edge.records.results import Against, Change, Interval, Metric, Row, Verdict
 from edge.tasks import TASKS, quality_of
+from edge.wording import counted
 
 _LEAST_PAIRS = 3
 # The gate looks after every pair, so it stops early only on more than the usual 95%.
 _SURE, _USUAL, _LIKELY = 0.99, 0.95, 0.90
-_WAITING = 0.02  # wall time that departs from CPU time by this much is not CPU time's noise
+_AGREEMENT = 0.02  # two measures of time that differ by less than this say the same
+_COMPUTING = 0.95  # of its quickest frame: a side with this much CPU time waits for nothing
+
+
+class _Side(NamedTuple):
+    """One worker's window, and its milliseconds a frame."""
+
+    window: Window
+    work: Work
+    load: Load
+    quickest_ms: float
+    mean_ms: float
+    cpu_ms: float
+
+    @property
+    def only_computes(self) -> bool:
+        return self.load.threads == 1 and self.cpu_ms >= _COMPUTING * self.quickest_ms
 
 
 class _Pair(NamedTuple):
-    window: Window
-    old_window: Window
-    work: Work
-    old_work: Work
+    new: _Side
+    old: _Side
+
+
+class _Judgement(NamedTuple):
+    verdict: Verdict
+    is_clear: bool  # enough to stop at
+
+
+_CANNOT_TELL = _Judgement("no verdict", False)
 
 
 def against_of(
@@ -36,47 +59,66 @@ def against_of(
 ) -> Against | None:
     if variant.against is None:
         return None
-    plan = raw.plan
+    plan, least = raw.plan, raw.plan.limits.min_effect
+    old_threads = variant.against_threads or variant.threads
     pairs = [
-        _Pair(w, w.old, w.work, w.old.work) for w in windows if w.work and w.old and w.old.work
+        _Pair(_side(w, w.work, variant.threads, plan), _side(w.old, w.old.work, old_threads, plan))
+        for w in windows
+        if w.work and w.old and w.old.work
     ]
     if not (pairs or plan.is_gate):
-        return None  # the old file no longer runs, so the nights must judge
+        return None  # the nights must judge
     changes, problems = _accuracy(row, variant, raw) if plan.is_gate else ([], [])
     energy = throughput = None
     is_clear = plan.accuracy_only
     if pairs:
-        time_logs, cpu_logs, unseen = _times(pairs, plan.limits.min_effect)
-        energy_logs = list(_energy_logs(pairs, time_logs, cpu_logs, plan, meter))
+        time_logs = _time_logs(pairs)
+        energy_logs = list(_energy_logs(pairs, time_logs, meter))
         energy = ratio_of_logs(energy_logs, widening(plan)) if energy_logs else None
         throughput = ratio_of_logs([-each for each in time_logs], widening(plan))
-        judged = [_judge(logs, plan.limits.min_effect) for logs in (energy_logs, time_logs)]
-        if unseen:
-            judged[1] = ("no verdict", False)
+        on_energy, on_time = _judge(energy_logs, least), _judge(time_logs, least)
+        if on_time.verdict != "regression" and _may_hide_a_slowdown(pairs, time_logs, least):
+            on_time = _CANNOT_TELL
         changes += [
-            *_cost("energy_j_per_image", row.energy_j_per_image, energy, judged[0][0]),
-            *_cost("throughput_ips", row.throughput_ips, throughput, judged[1][0]),
-            _memory(pairs, plan.limits.min_effect),
+            *_cost("energy_j_per_image", row.energy_j_per_image, energy, on_energy.verdict),
+            *_cost("throughput_ips", row.throughput_ips, throughput, on_time.verdict),
+            _memory(pairs, least),
         ]
-        is_clear = ("regression", True) in judged or all(clear for _, clear in judged)
-        if gravest(verdict for verdict, _ in judged) == "no verdict":
+        is_clear = ("regression", True) in (on_energy, on_time)
+        is_clear |= on_energy.is_clear and on_time.is_clear
+        if gravest([on_energy.verdict, on_time.verdict]) == "no verdict":
             problems.append(
-                f"{len(pairs)} paired rounds cannot tell whether it costs "
-                f"{100 * plan.limits.min_effect:g}% more than the old file: "
+                f"{counted(len(pairs), 'paired round')} cannot tell whether it costs "
+                f"{100 * least:g}% more than the old file: "
                 "raise --max-seconds or --rounds, or use a quieter machine"
             )
     elif not plan.accuracy_only:
-        problems.append("no paired round was finished")
-    verdicts: list[Verdict] = [change.verdict for change in changes]
+        problems.append("no paired round was clean")
     return Against(
         file=plan.models[variant.against].file,
         energy_ratio=energy,
         throughput_ratio=throughput,
-        verdict=gravest([*verdicts, "no verdict" if problems else "unchanged"]),
+        verdict=verdict_of(changes, problems),
         pairs=len(pairs),
         is_clear=is_clear or _is_surely_worse(changes, len(pairs)),
         changes=changes,
         problems=problems,
+    )
+
+
+def _side(window: Window, work: Work, threads: int, plan: Plan) -> _Side:
+    load = load_of(window, plan)._replace(threads=threads)
+    if not (slices := work.slices):  # a stream has no turns, so its whole windows are compared
+        period_ms = 1000 * window.duration_s / work.images
+        return _Side(window, work, load, period_ms, period_ms, period_ms)
+    frames = sum(each.frames for each in slices)
+    return _Side(
+        window,
+        work,
+        load,
+        quickest_ms=min(each.quickest_ms for each in slices),
+        mean_ms=sum(each.total_ms for each in slices) / frames,
+        cpu_ms=sum(each.cpu_ms for each in slices) / frames,
     )
 
 
@@ -86,70 +128,74 @@ def _is_surely_worse(changes: Sequence[Change], pairs: int) -> bool:
     return pairs >= _LEAST_PAIRS and any(each.verdict == "regression" for each in steady)
 
 
-def _times(pairs: Sequence[_Pair], least: float) -> tuple[list[float], list[float], bool]:
-    """Log ratios of a frame's time and CPU time, and whether a slowdown may be unseen in them.
+def _logs(pairs: Sequence[_Pair], time_ms: str) -> list[float]:
+    return [math.log(getattr(new, time_ms) / getattr(old, time_ms)) for new, old in pairs]
 
-    On a busy machine CPU time is far steadier than wall time, but it misses time spent waiting.
-    So it stands in for wall time only while it is the steadier and the two agree.
+
+def _time_logs(pairs: Sequence[_Pair]) -> list[float]:
+    """Log ratios of a frame's mean time, or of a steadier measure that can stand in for it.
+
+    CPU time misses waiting and parallelism, and the quickest frame misses the slow ones.
     """
-    wall, cpu = map(list, zip(*map(_log_ratios, pairs), strict=True))
-    if len(pairs) < 2 or not pairs[0].work.slices:
-        return wall, cpu, False
-    gaps = [a - b for a, b in zip(wall, cpu, strict=True)]
-    if stdev(wall) <= stdev(cpu) or abs(fmean(gaps)) - _half_width(gaps, _USUAL) > _WAITING:
-        return wall, cpu, False
-    return cpu, cpu, median(wall) > math.log1p(2 * least) and fmean(cpu) <= math.log1p(least)
+    quickest, mean, cpu = (_logs(pairs, each) for each in ("quickest_ms", "mean_ms", "cpu_ms"))
+    if len(pairs) < 2:
+        return mean
+    if all(side.only_computes for pair in pairs for side in pair):
+        steady = cpu
+    elif _disagree(quickest, cpu, _USUAL):
+        return mean
+    else:
+        steady = min(quickest, cpu, mean, key=stdev)
+    return mean if _disagree(mean, steady, _SURE) else steady
 
 
-def _log_ratios(pair: _Pair) -> tuple[float, float]:
-    new, old = pair.work, pair.old_work
-    if not new.slices:  # a stream has no turns, so its whole windows are compared
-        time_ratio = pair.window.duration_s / new.images * old.images / pair.old_window.duration_s
-        return math.log(time_ratio), 0.0
-    quickest_ms = [min(each.quickest_ms for each in side.slices) for side in (new, old)]
-    turns = zip(new.slices, old.slices, strict=True)
-    cpu_log = median(math.log(ours.cpu_ms / theirs.cpu_ms) for ours, theirs in turns)
-    return math.log(quickest_ms[0] / quickest_ms[1]), cpu_log
+def _disagree(logs: Sequence[float], others: Sequence[float], confidence: float) -> bool:
+    gaps = [a - b for a, b in zip(logs, others, strict=True)]
+    return abs(fmean(gaps)) - _half_width(gaps, confidence) > _AGREEMENT
+
+
+def _may_hide_a_slowdown(pairs: Sequence[_Pair], time_logs: list[float], least: float) -> bool:
+    """Whether a stand-in passes what another measure, too noisy to prove it, calls slower."""
+    if time_logs == _logs(pairs, "mean_ms"):
+        return False
+    quickest, cpu = median(_logs(pairs, "quickest_ms")), fmean(_logs(pairs, "cpu_ms"))
+    return cpu > math.log1p(least) or quickest > math.log1p(2 * least)
 
 
 def _energy_logs(
-    pairs: Sequence[_Pair],
-    time_logs: Sequence[float],
-    cpu_logs: Sequence[float],
-    plan: Plan,
-    meter: Wattmeter,
+    pairs: Sequence[_Pair], time_logs: Sequence[float], meter: Wattmeter
 ) -> Iterator[float]:
     """The ratio of time, from the turns, times that of power, from each side's whole window."""
-    for pair, time_log, cpu_log in zip(pairs, time_logs, cpu_logs, strict=True):
-        windows = pair.window, pair.old_window
-        loads = [load_of(window, plan) for window in windows]
-        if (
-            slices := pair.old_work.slices
-        ):  # the turns also show best how many cores each keeps busy
-            cores = median(s.cpu_ms for s in slices) / min(s.quickest_ms for s in slices)
-            loads = [
-                load._replace(cpu_s=busy * window.duration_s, busy_s=window.duration_s)
-                for load, window, busy in zip(
-                    loads, windows, (cores * math.exp(cpu_log - time_log), cores), strict=True
-                )
-            ]
-        new_j, old_j = map(meter.energy_j, windows, loads)
-        if new_j and old_j:
-            yield time_log + math.log(new_j / windows[0].duration_s * windows[1].duration_s / old_j)
+    for (new, old), time_log in zip(pairs, time_logs, strict=True):
+        old_cores = min(old.cpu_ms / old.quickest_ms, old.load.threads)
+        new_cores = old_cores * new.cpu_ms / old.cpu_ms / math.exp(time_log)
+        if (new_w := _power_w(new, new_cores, meter)) and (
+            old_w := _power_w(old, old_cores, meter)
+        ):
+            yield time_log + math.log(new_w / old_w)
 
 
-def _judge(logs: Sequence[float], least: float) -> tuple[Verdict, bool]:
-    """The verdict on log ratios of a cost, and whether it is clear enough to stop at."""
+def _power_w(side: _Side, cores: float, meter: Wattmeter) -> float | None:
+    """`cores` is how many the turns show it to keep busy, which other work does not lower."""
+    duration_s, load = side.window.duration_s, side.load
+    if side.work.slices:
+        load = load._replace(cpu_s=cores * duration_s, busy_s=duration_s)
+    energy_j = meter.energy_j(side.window, load)
+    return energy_j and energy_j / duration_s
+
+
+def _judge(logs: Sequence[float], least: float) -> _Judgement:
+    """On log ratios of a cost."""
     if len(logs) < 2:
-        return "no verdict", False
+        return _CANNOT_TELL
     mean, limit, may_stop = fmean(logs), math.log1p(least), len(logs) >= _LEAST_PAIRS
     sure, usual, likely = (_half_width(logs, level) for level in (_SURE, _USUAL, _LIKELY))
     if mean > max(limit, sure):
-        return "regression", may_stop and mean - likely > limit
+        return _Judgement("regression", may_stop and mean - likely > limit)
     if mean + usual >= limit:
-        return "no verdict", False
+        return _CANNOT_TELL
     verdict: Verdict = "improvement" if -mean > max(limit, usual) else "unchanged"
-    return verdict, may_stop and mean + sure < limit
+    return _Judgement(verdict, may_stop and mean + sure < limit)
 
 
 def _half_width(values: Sequence[float], confidence: float) -> float:
@@ -171,8 +217,8 @@ def _cost(
 
 
 def _memory(pairs: Sequence[_Pair], least: float) -> Change:
-    after = median(pair.work.peak_rss_mb for pair in pairs)
-    before = median(pair.old_work.peak_rss_mb for pair in pairs)
+    after = median(pair.new.work.peak_rss_mb for pair in pairs)
+    before = median(pair.old.work.peak_rss_mb for pair in pairs)
     change = after / before - 1
     verdict = verdict_on(change, least, is_significant=True)
     return Change(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from edge.records.raw import Plan
 from edge.records.results import Row, Summary, VariantId
 from edge.tasks import quality_of
 
@@ -15,6 +16,9 @@ Key = tuple[tuple[Any, ...], int]
 class Result(NamedTuple):
     run: Summary
     row: Row
+
+    def model_index(self, plan: Plan) -> int:
+        return plan.variants[self.run.results.index(self.row)].model
 
 
 def identity(row: Row) -> dict[str, Any]:
@@ -47,6 +51,13 @@ def adds_to(baseline: Sequence[Summary], run: Summary) -> bool:
     return any(_is_wanted(row, known.get(key, [])) for key, row in by_variant(run.results).items())
 
 
+def is_same_model(row: Row, other: Row) -> bool:
+    """The same file, fed in the same way as far as that costs anything and was recorded."""
+    fed = [it.preprocessing for it in (row, other) if it.preprocessing]
+    shapes = {(it.width, it.height, it.resize, it.crop_fraction) for it in fed}
+    return row.sha256 == other.sha256 and len(shapes) <= 1
+
+
 def is_sound(run: Summary) -> bool:
     return run.status == "complete" and all(row.status == "ok" for row in run.results)
 
@@ -58,5 +69,5 @@ def _is_wanted(row: Row, results: Sequence[Result]) -> bool:
     is_first_control = bool(row.control) and not any(it.row.control for it in results)
     has_room = bool(row.images) and sum(bool(it.row.images) for it in results) < BASELINE_RUNS
     return is_first_accuracy or (
-        row.sha256 == results[0].row.sha256 and (has_room or is_first_control)
+        is_same_model(row, results[0].row) and (has_room or is_first_control)
     )

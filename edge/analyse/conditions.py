@@ -6,8 +6,9 @@ from pathlib import PurePath
 from statistics import median
 
 import msgspec
+from msgspec.structs import replace
 
-from edge.analyse.baseline import Result
+from edge.analyse.baseline import Result, is_same_model
 from edge.analyse.series import wattmeter_of
 from edge.records.raw import RawRun
 from edge.records.results import Conditions, Metric, Summary
@@ -80,6 +81,14 @@ def setup_changes(before: Summary, after: Summary) -> tuple[bool, bool]:
     return old.packages != new.packages, len(systems) > 1 or new_mhz < 0.97 * old_mhz
 
 
+def is_same_setup(before: Summary, after: Summary) -> bool:
+    old, new = (
+        (run.power.source, replace(run.conditions, data=None, other_cores=0.0))
+        for run in (before, after)
+    )
+    return old == new and not any(setup_changes(before, after))
+
+
 def is_busier(run: Summary, other: Summary) -> bool:
     return run.conditions.other_cores - other.conditions.other_cores >= _NOTABLE_CORES
 
@@ -110,9 +119,14 @@ def differences(
 ) -> list[str]:
     """All that is known to differ, one line each. `pairs` are the variants that both have."""
     files = [
-        f"model {PurePath(new.file).name}: hash {old.sha256[:8]} -> {new.sha256[:8]}"
+        f"model {PurePath(new.file).name}: "
+        + (
+            f"hash {old.sha256[:8]} -> {new.sha256[:8]}"
+            if old.sha256 != new.sha256
+            else "its input's size or cropping"
+        )
         for (_, old), (_, new) in pairs
-        if old.sha256 != new.sha256
+        if not is_same_model(old, new)
     ]
     old_facts, new_facts = _facts(before), _facts(after)
     facts = [

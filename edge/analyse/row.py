@@ -75,6 +75,7 @@ def command_rows(rows: Sequence[Row], plan: Plan) -> list[CommandRow]:
             status=row.status,
             problems=row.problems,
             doubts=row.doubts,
+            notes=row.notes,
             basis=row.basis,
             rounds=row.rounds,
             executions=row.images,
@@ -133,6 +134,8 @@ def _preprocessing(model: Model) -> Preprocessing | None:
 def _notes(variant: Variant, series: Series, plan: Plan) -> Iterable[str]:
     if variant.threads > plan.machine.cores:
         yield f"{variant.threads} threads share {plan.machine.cores} cores"
+    if any(it.work.left_processes for it in series.usable):
+        yield "it left processes running, which were killed: end it with `wait` to count them"
     if series.is_valid:
         yield from (f"left out a spoiled window ({cause.text})" for cause in series.causes)
 

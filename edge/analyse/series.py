@@ -11,14 +11,12 @@ from edge.analyse.spoilage import is_loaded, spoilers
 from edge.analyse.statistics import paired_ratio, widening
 from edge.meter.sources import wattmeter
 from edge.meter.span import Load, Wattmeter
-from edge.records.doubts import Doubt, Kind
+from edge.records.doubts import SHARED, Doubt, Kind
 from edge.records.raw import Plan, RawRun, Window, Work
 from edge.records.results import Interval, Round, Row
 
 ENOUGH_CLEAN_ROUNDS = 3
 _UNSEEING = (Kind.SENSOR_STUCK, Kind.SENSOR_BLIND)
-# These fall on both sides of a pair alike.
-_SHARED = (Kind.CROWDED, Kind.OTHERS_DRAW, Kind.STALL, Kind.CPU_QUOTA)
 
 Figure = Callable[[Round], float | None]
 
@@ -90,17 +88,19 @@ class Tally:
         if window.variant is None:
             return self._add_idle(window, known)
         series = self._series[window.variant]
-        if window.old:
-            series.pairs.append(window)
-            if not self.plan.is_gate:  # a nightly's own figures come from its ordinary rounds
-                return []
+        is_own = self.plan.is_gate or not window.old  # a nightly has ordinary rounds for that
         if (work := window.work) is None:
-            series.failure = window.failure
+            series.pairs += [window] if window.old else []
+            series.failure = window.failure if is_own else series.failure
             return []
         causes = [*spoilers(window, self.plan, self.meter, self._idle), *known]
         if window.old:
-            series.shared_the_machine |= any(cause.kind in _SHARED for cause in causes)
-            causes = [cause for cause in causes if cause.kind not in _SHARED]
+            causes += spoilers(window.old, self.plan, self.meter, self._idle)
+            series.shared_the_machine |= is_own and any(each.kind in SHARED for each in causes)
+            causes = [cause for cause in dict.fromkeys(causes) if cause.kind not in SHARED]
+            series.pairs += [] if causes else [window]
+        if not is_own:
+            return []
         series.causes += [cause for cause in causes if cause not in series.causes]
         measurement = Measurement(window, work, None)
         if self._idle and any(cause.kind in _UNSEEING for cause in causes):

@@ -7,19 +7,21 @@ from dataclasses import replace as replace_judge
 from statistics import fmean, median
 from typing import get_args
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from edge.analyse import conditions
-from edge.analyse.baseline import Key, Result, by_variant, identity, references
+from edge.analyse.baseline import Key, Result, by_variant, identity, is_same_model, references
 from edge.analyse.noise import COSTS, NightNoise, cost, round_noise, standard_error, unseen_noise
 from edge.analyse.statistics import t_quantile
 from edge.errors import ExitCode
-from edge.records.doubts import Kind
+from edge.records.doubts import SHARED, Claim, Kind
+from edge.records.model import Fact, Model
 from edge.records.raw import Evaluation, Limits, RawRun
 from edge.records.results import (
     Cause,
     Change,
     Comparison,
+    Interval,
     Metric,
     Row,
     Summary,
@@ -39,7 +41,13 @@ _ACCURACY_LIMIT = 1.96
 _CONTROL_NOISE, _CONTROL_NOISE_UNCHANGED = 0.01, 0.04
 _MOST_DRIFT = 0.25  # a board that is this much slower for no known reason gets no verdict
 _NIGHTS_OF_A_SLOW_BOARD = 3
+_TOO_LARGE = 0.05  # past the minimum effect: noise does not excuse this
 _TIMED: tuple[Metric, ...] = ("energy_j_per_image", "throughput_ips")
+
+_REFITTED = (
+    "it fits the photos only with another scaling or channel order than before: "
+    "check its labels, or state its preprocessing"
+)
 
 UNMATCHED = ("missing", "new")
 
@@ -92,13 +100,20 @@ class Judge:
         if not before:
             is_ok = row.status == "ok"
             return _entry(row, "new") if is_ok else _entry(row, "no verdict", problems=row.problems)
+        entry = self._by_costs(key, before, now)
+        accuracy, problems = self._accuracy(before, now)
+        changes = [*entry.changes, *filter(None, [accuracy])]
+        return replace(_judged(row, changes, entry.problems + problems), cause=entry.cause)
+
+    def _by_costs(self, key: Key, before: list[Result], now: Result) -> VariantComparison:
         doubts = _doubts(before[0], now)
         judged = [self._cost(key, metric, before, now, bool(doubts)) for metric in COSTS]
-        judged.append(self._accuracy(before, now))
         changes = [change for change, _ in judged if change]
         problems = doubts + [text for _, texts in judged for text in texts]
-        entry = _judged(row, changes, problems)
-        return entry if problems else self._with_control(key, before, now, entry)
+        entry = _judged(now.row, changes, problems)
+        if problems:
+            return entry
+        return self._unless_too_large(before, now, self._with_control(key, before, now, entry))
 
     def _by_pairs(self, key: Key, before: list[Result], now: Result) -> VariantComparison:
         row, against = now.row, now.row.against
@@ -107,51 +122,29 @@ class Judge:
             return _judged(row, against.changes, [*row.problems, *against.problems])
         accuracy, problems = self._accuracy(before, now)
         problems += [d.text for d in row.doubts if d.kind is Kind.AT_CHANCE]
-        changes = [*against.changes, *filter(None, [accuracy])]
-        entry = _judged(row, changes, [*against.problems, *problems])
+        entry = _judged(
+            row, [*against.changes, *filter(None, [accuracy])], [*against.problems, *problems]
+        )
         # Both files ran on tonight's software and board, so only the nights can judge those.
-        if entry.verdict != "regression" and any(conditions.setup_changes(before[0].run, now.run)):
-            by_nights = self._by_nights(key, before, now)
-            return by_nights if by_nights.verdict == "regression" else entry
-        return entry
+        rest = self._by_costs(key, before, Result(now.run, _as_the_old_file(row, before[0].row)))
+        is_only_busy = conditions.is_same_setup(before[0].run, now.run) and all(
+            doubt.kind in SHARED or not doubt.blocks(Claim.COST) for doubt in row.doubts
+        )
+        if entry.verdict == "regression" or (rest.verdict == "no verdict" and is_only_busy):
+            return entry
+        return rest if rest.verdict in ("regression", "no verdict") else entry
 
     def _with_control(
         self, key: Key, before: list[Result], now: Result, entry: VariantComparison
     ) -> VariantComparison:
         """Puts a slowdown down to the runtime or to the board, by the fixed control workload."""
-        earlier = [result.row.control for result in before if result.row.control]
-        tonight, least = now.row.control, self.limits.min_effect
+        least = self.limits.min_effect
         slowdown = next((-c.change for c in entry.changes if c.metric == "throughput_ips"), 0.0)
-        if not (earlier and tonight) or slowdown <= least:
+        is_proven = any(c.verdict == "regression" for c in entry.changes if c.metric in _TIMED)
+        found = self._cause(key, before, now, slowdown, is_proven) if slowdown > least else None
+        if not found:
             return entry
-        software_changed, board_changed = conditions.setup_changes(before[0].run, now.run)
-        relative = tonight.relative_time.value / median(c.relative_time.value for c in earlier)
-        noise = max(
-            _CONTROL_NOISE if software_changed else _CONTROL_NOISE_UNCHANGED,
-            standard_error(tonight.relative_time, now.row.rounds),
-        )
-        verdict: Verdict
-        if math.log(relative) > max(
-            math.log1p(least), self.limit * noise * math.sqrt(1 + 1 / len(earlier))
-        ):
-            cause: Cause = "runtime"
-            verdict = "regression"
-        elif not any(c.verdict == "regression" for c in entry.changes if c.metric in _TIMED):
-            return entry
-        else:
-            level_ms = median(control.control_ms.value for control in earlier)
-            is_slow = tonight.control_ms.value > (1 + least) * level_ms
-            if not is_slow and relative > 1 + least and software_changed:
-                return replace(entry, cause="runtime")
-            is_alarm = is_slow and (board_changed or self._stays_slow(key, level_ms))
-            cause = "board" if is_alarm or (is_slow and slowdown > _MOST_DRIFT) else "drift"
-            verdict = (
-                "regression"
-                if is_alarm
-                else "no verdict"
-                if slowdown > _MOST_DRIFT
-                else "unchanged"
-            )
+        cause, verdict = found
         changes = [
             replace(change, verdict=verdict)
             if change.metric in _TIMED
@@ -161,6 +154,55 @@ class Judge:
             for change in entry.changes
         ]
         return replace(_judged(now.row, changes, []), cause=cause)
+
+    def _cause(
+        self, key: Key, before: list[Result], now: Result, slowdown: float, is_proven: bool
+    ) -> tuple[Cause, Verdict] | None:
+        earlier = [result.row.control for result in before if result.row.control]
+        tonight, least = now.row.control, self.limits.min_effect
+        is_same_work = is_same_model(before[0].row, now.row) and (
+            before[0].run.conditions.frame_size == now.run.conditions.frame_size
+        )
+        if not (earlier and tonight and is_same_work):
+            return None
+        software_changed, board_changed = conditions.setup_changes(before[0].run, now.run)
+        relative = tonight.relative_time.value / median(c.relative_time.value for c in earlier)
+        noise = max(
+            _CONTROL_NOISE if software_changed else _CONTROL_NOISE_UNCHANGED,
+            standard_error(tonight.relative_time, now.row.rounds),
+        )
+        level_ms = median(control.control_ms.value for control in earlier)
+        is_board_slow = tonight.control_ms.value > (1 + least) * level_ms
+        is_significant = math.log(relative) > self.limit * noise * math.sqrt(1 + 1 / len(earlier))
+        is_upgrade = is_proven and software_changed and not is_board_slow
+        if relative > 1 + least and (is_significant or is_upgrade):
+            return "runtime", "regression"
+        if is_proven and is_board_slow and (board_changed or self._stays_slow(key, level_ms)):
+            return "board", "regression"
+        if relative > 1 + least + _TOO_LARGE and not is_proven:
+            return None
+        if slowdown > _MOST_DRIFT:
+            return "board" if is_board_slow else "drift", "no verdict"
+        return "drift", "unchanged"
+
+    def _unless_too_large(
+        self, before: list[Result], now: Result, entry: VariantComparison
+    ) -> VariantComparison:
+        """Noise that could hide a large change is no evidence for a pass."""
+        most = self.limits.min_effect + (_TOO_LARGE if is_same_model(before[0].row, now.row) else 0)
+        unproven = [
+            change
+            for change in entry.changes
+            if change.verdict == "unchanged" and _worsening(change) > most
+        ]
+        if entry.cause or not unproven:
+            return entry
+        problem = (
+            f"it is {max(map(_worsening, unproven)):.0%} worse, which is within its noise: "
+            "raise --rounds, or use a quieter board"
+        )
+        changes = [replace(c, verdict="no verdict") if c in unproven else c for c in entry.changes]
+        return _judged(now.row, changes, [problem])
 
     def _stays_slow(self, key: Key, level_ms: float) -> bool:
         nights = self.recent[1 - _NIGHTS_OF_A_SLOW_BOARD :]
@@ -201,10 +243,12 @@ class Judge:
         if entry.verdict == "regression" or not (last and last.check):
             return entry
         keys = list(by_variant(last.results))
-        alarmed = {keys[index]: last.results[index].sha256 for index in last.check.regressed}
+        alarmed = {keys[index]: last.results[index] for index in last.check.regressed}.get(key)
+        if alarmed is None or (_was_at_fault(alarmed) and not is_same_model(alarmed, row)):
+            return entry
         least = self.limits.min_effect
         is_worse = any(_worsening(c) > least for c in entry.changes if c.metric != "accuracy")
-        if alarmed.get(key) != row.sha256 or not (is_worse or entry.verdict == "no verdict"):
+        if not (is_worse or entry.verdict == "no verdict"):
             return entry
         problem = f"the regression of run {last.id} stands, as this run does not show it fixed"
         return replace(entry, verdict="regression", problems=[problem, *entry.problems])
@@ -261,14 +305,26 @@ class Judge:
             return None, []
         if (quality := quality_of(now.row)) is None:
             return None, now.row.problems or ["accuracy was not taken this time: give --data"]
-        (_, old), (task, new) = self._answers(first), self._answers(now)
-        return accuracy_change(task, quality, old, new, self.limits.min_accuracy_effect), []
+        (old_model, old), (model, new) = self._answers(first), self._answers(now)
+        least = self.limits.min_accuracy_effect
+        change = accuracy_change(TASKS[model.task], quality, old, new, least)
+        return change, [_REFITTED] if _is_refitted(old_model, model) else []
 
-    def _answers(self, result: Result) -> tuple[Task, Evaluation]:
+    def _answers(self, result: Result) -> tuple[Model, Evaluation]:
         raw = self.load(result.run.id)
-        model = raw.plan.variants[result.run.results.index(result.row)].model
-        answers = next(each for each in raw.evaluations if each.model == model)
-        return TASKS[raw.plan.models[model].task], answers
+        index = result.model_index(raw.plan)
+        return raw.plan.models[index], next(it for it in raw.evaluations if it.model == index)
+
+
+def _is_refitted(old: Model, new: Model) -> bool:
+    """Whether something that nobody stated has changed. A search can fit that to a fault."""
+    if not (old.normalization and new.normalization):
+        return False
+    moved: dict[Fact, bool] = {
+        "scaling": astuple(old.normalization)[:2] != astuple(new.normalization)[:2],
+        "channel order": old.normalization.bgr != new.normalization.bgr,
+    }
+    return any(is_moved and fact not in new.stated for fact, is_moved in moved.items())
 
 
 def accuracy_change(
@@ -292,6 +348,10 @@ def gravest(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=get_args(Verdict).index, default="no verdict")
 
 
+def verdict_of(changes: Sequence[Change], problems: Sequence[str]) -> Verdict:
+    return gravest([*(each.verdict for each in changes), "no verdict" if problems else "unchanged"])
+
+
 def verdict_on(worsening: float, least: float, is_significant: bool) -> Verdict:
     if not is_significant or abs(worsening) <= least + 1e-9:
         return "unchanged"
@@ -303,6 +363,8 @@ def _doubts(before: Result, now: Result) -> list[str]:
     doubts = [] if now.row.status == "ok" else list(now.row.problems)
     if before.row.status != "ok":
         doubts += [f"in the earlier run, {problem}" for problem in before.row.problems]
+    if before.row.images and not now.row.images and not doubts:
+        doubts.append("its costs were not taken this time: leave out --accuracy-only")
     if mismatch := conditions.power_mismatch(before.run, now.run):
         doubts.append(mismatch)
     if conditions.method_moves(before, now):
@@ -311,6 +373,34 @@ def _doubts(before: Result, now: Result) -> list[str]:
     if now.row.fps is not None and len(films) > 1:
         doubts.append("only one of the streams came from the camera: name one with --source")
     return doubts
+
+
+def _as_the_old_file(row: Row, old: Row) -> Row:
+    """The costs that the baseline's file would have had tonight."""
+    against = row.against
+    assert against
+
+    def over(figure: Interval | None, ratio: float) -> Interval | None:
+        return figure and Interval(*(end and end / ratio for end in astuple(figure)))
+
+    energy, speed = (
+        it.value if it else 1 for it in (against.energy_ratio, against.throughput_ratio)
+    )
+    memory = next(change for change in against.changes if change.metric == "peak_rss_mb")
+    control = row.control
+    return replace(
+        row,
+        sha256=old.sha256,
+        preprocessing=old.preprocessing,
+        energy_j_per_image=over(row.energy_j_per_image, energy),
+        throughput_ips=over(row.throughput_ips, speed),
+        peak_rss_mb=row.peak_rss_mb and row.peak_rss_mb / (1 + memory.change),
+        control=control and replace(control, relative_time=over(control.relative_time, 1 / speed)),
+    )
+
+
+def _was_at_fault(row: Row) -> bool:
+    return bool(row.against and row.against.verdict == "regression")
 
 
 def _worsening(change: Change) -> float:
@@ -323,9 +413,7 @@ def _follows(change: Change, slowdown: float, least: float) -> bool:
 
 
 def _judged(row: Row, changes: Sequence[Change], problems: Sequence[str]) -> VariantComparison:
-    verdicts = [change.verdict for change in changes]
-    verdict = gravest([*verdicts, "no verdict" if problems else "unchanged"])
-    return _entry(row, verdict, changes, list(dict.fromkeys(problems)))
+    return _entry(row, verdict_of(changes, problems), changes, list(dict.fromkeys(problems)))
 
 
 def _entry(

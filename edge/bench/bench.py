@@ -80,6 +80,9 @@ class Bench:
         self, plan: Plan, variant: Variant, models: list[Model], blank: Window
     ) -> list[Window]:
         takes_turns = len(models) > 1 and variant.fps is None
+        variants = [variant, replace(variant, threads=variant.against_threads or variant.threads)]
+        cores = sorted(os.sched_getaffinity(0))
+        core = cores[blank.round % len(cores)] if all(it.threads == 1 for it in variants) else None
         # Neither side is always the first.
         order = list(range(len(models)))[:: -1 if blank.round % 2 else 1]
         windows = {}
@@ -87,10 +90,10 @@ class Bench:
 
             def start(side: int) -> Worker:
                 model = models[side]
-                job = self._job(model, variant, takes_turns, blank.round)
-                return stack.enter_context(
-                    Worker(job, load_patience_s(model.size_bytes), model.runtime)
-                )
+                job = self._job(model, variants[side], takes_turns, core)
+                name = f"the worker of the old {model.file}" if side else "the worker"
+                patience_s = load_patience_s(model.size_bytes)
+                return stack.enter_context(Worker(job, patience_s, model.runtime, name))
 
             workers = {side: start(side) for side in order} if takes_turns else {}
             if workers:
@@ -113,7 +116,7 @@ class Bench:
         return [windows[side] for side in sorted(windows)]
 
     def _job(
-        self, model: Model, variant: Variant, takes_turns: bool, round_index: int
+        self, model: Model, variant: Variant, takes_turns: bool, turn_core: int | None
     ) -> WindowJob:
         if self.plan.commands:
             words, latest = self.plan.commands[variant.model], self._latest.get(variant.model)
@@ -126,14 +129,13 @@ class Bench:
         if not takes_turns:
             peak, has_control = Peak(model, variant, self.frames), self.options.check
             return WindowJob(peak, self.window_s(variant), self._margin_s, has_control=has_control)
-        cores = sorted(os.sched_getaffinity(0))
         return WindowJob(
             # Threads that spin after their turn would take a core from the other side.
             Peak(model, replace(variant, spinning=False), self.frames),
             self.window_s(variant) if wattmeter_of(self.plan).sees_the_board else _PAIRED_WINDOW_S,
             self._margin_s,
             takes_turns=True,
-            turn_core=cores[round_index % len(cores)] if variant.threads == 1 else None,
+            turn_core=turn_core,
         )
 
     def _alternate(self, workers: list[Worker]) -> None:

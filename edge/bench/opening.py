@@ -110,7 +110,8 @@ def _with_models(plan: Plan, request: Request, publisher: Publisher) -> Prepared
     notes += planning.notes_on(sides[0], options)
     variants = planning.variants_of(sides[0], options)
     if request.old_files:
-        variants = planning.paired_with(variants, *sides)
+        variants, gone = planning.paired_with(variants, sides[0], sides[1], options)
+        notes += gone
     passes = [plan_accuracy(side, options) for side in sides]
     source, camera_note, frames = prepare.read_frames(options, plan.frame_size, sides[0])
     # Only on a board does anyone expect a camera that they did not name.

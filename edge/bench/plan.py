@@ -33,12 +33,11 @@ def check_threads(options: Options) -> None:
 
 
 def variants_of(models: list[Model], options: Options) -> list[Variant]:
-    cores = usable_cores()
     return [
         variant_of(models, index, threads, fps)
         for fps in [None, *(fps for fps in options.fps or [] if fps >= SLOWEST_STREAM_FPS)]
         for index in range(len(models))
-        for threads in options.threads or [min(models[index].threads or cores, cores)]
+        for threads in options.threads or [_default_threads(models[index])]
     ]
 
 
@@ -66,12 +65,27 @@ def variant_of(models: list[Model], index: int, threads: int, fps: float | None)
     return Variant(model=index, threads=threads, fps=fps, spinning=spinning)
 
 
-def paired_with(variants: list[Variant], models: list[Model], olds: list[Model]) -> list[Variant]:
-    """Each variant with its old file. The old models follow the new ones in the plan."""
+def paired_with(
+    variants: list[Variant], models: list[Model], olds: list[Model], options: Options
+) -> tuple[list[Variant], list[str]]:
+    """Each variant with its old file, and notes. The old models follow the new ones in the plan."""
     if broken := next((old for old in olds if old.failure), None):
         raise InputError(f"--against {broken.file} cannot be run: {broken.failure}")
-    partners = [len(models) + _partner(model, olds, len(models) == 1) for model in models]
-    return [replace(each, against=partners[each.model], spinning=False) for each in variants]
+    partners = [_partner(model, olds, len(models) == 1) for model in models]
+
+    def paired(variant: Variant) -> Variant:
+        partner = partners[variant.model]
+        has_own = not options.threads and olds[partner].threads
+        threads = _default_threads(olds[partner]) if has_own else None
+        against = len(models) + partner
+        return replace(variant, against=against, against_threads=threads, spinning=False)
+
+    gone = (old for index, old in enumerate(olds) if index not in partners)
+    return list(map(paired, variants)), [f"The old {old.file} has no new file." for old in gone]
+
+
+def _default_threads(model: Model) -> int:
+    return min(model.threads or usable_cores(), usable_cores())
 
 
 def as_old(model: Model) -> Model:

@@ -24,7 +24,8 @@ _DEFAULT_CAP_ROUNDS = 8
 _LEAST_CAP_S = 20.0
 _PAIRED_CAP_S = 10.0  # for each variant
 _LEAST_PAIRS_BEFORE_THE_CAP = 8
-_SUMMARY_GROWTH = 1.2  # a summary pools every window, so a long run makes them ever more rarely
+# A summary or a verdict pools every window, so a long run makes them ever more rarely.
+_SUMMARY_GROWTH, _JUDGING_GROWTH = 1.2, 1.05
 
 
 def profile(
@@ -87,8 +88,8 @@ class _Run:
         ]
         started_s, max_s = time.monotonic(), self._bench.options.max_seconds
         cap_s = max_s or _PAIRED_CAP_S * len(waiting)
-        taken = 0
-        while waiting := [index for index in waiting if not self._is_decided(index, bool(fixed))]:
+        taken = judged = 0
+        while waiting := [index for index in waiting if not self._is_decided(index)]:
             elapsed_s = time.monotonic() - started_s
             least = 1 if max_s else fixed or _LEAST_PAIRS_BEFORE_THE_CAP
             if taken == fixed or (taken >= least and elapsed_s >= cap_s):
@@ -98,9 +99,10 @@ class _Run:
             )
             schedule.take_round(waiting, paired=True)
             taken += 1
-            self._rows = schedule.analysis.document().results
+            if not fixed and taken >= _JUDGING_GROWTH * judged:
+                self._rows, judged = schedule.analysis.document().results, taken
 
-    def _is_decided(self, index: int, is_fixed: bool) -> bool:
+    def _is_decided(self, index: int) -> bool:
         series = self._schedule.analysis.series[index]
         if series.failure or any(pair.failure for pair in series.pairs):
             return True
@@ -108,7 +110,7 @@ class _Run:
             return True
         against = self._rows[index].against if self._rows else None
         has_its_windows = series.is_valid or not self._plan.is_gate
-        return bool(against and against.is_clear and has_its_windows and not is_fixed)
+        return bool(against and against.is_clear and has_its_windows)
 
     def _publish(self) -> Document:
         document = self._schedule.analysis.document()

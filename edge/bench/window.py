@@ -104,6 +104,7 @@ class WindowJob:
             slices=slices,
             control=control,
             is_chatty=workload.is_chatty,
+            left_processes=workload.left_processes,
             **hindered,
         )
         return start_s, end_s, work
@@ -118,10 +119,13 @@ class WindowJob:
         self._frames_ms(_SLICE_S)
         slices = []
         while send.pause(None, patience_s):
-            cpu_before_s = process_time()
+            waits_s, cpu_before_s = cpu.cpu_waits_s(), process_time()
             frames_ms = self._frames_ms(_SLICE_S)
-            cpu_ms = 1000 * (process_time() - cpu_before_s) / len(frames_ms)
-            slices.append(Slice(round(min(frames_ms), 6), round(cpu_ms, 6)))
+            cpu_ms = 1000 * (process_time() - cpu_before_s)
+            queued_ms = 1000 * (cpu.longest_wait_since_s(waits_s) or 0.0)
+            total_ms = max(sum(frames_ms) - queued_ms, len(frames_ms) * min(frames_ms))
+            times_ms = (round(ms, 6) for ms in (min(frames_ms), total_ms, cpu_ms))
+            slices.append(Slice(len(frames_ms), *times_ms))
         os.sched_setaffinity(0, allowed)
         return slices
 

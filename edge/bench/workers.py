@@ -50,8 +50,14 @@ def call(
 class Worker:
     """A job that has been started. Its process has `runtime` imported, and no other."""
 
-    def __init__(self, job: Callable[[Send], object], patience_s: float, runtime: str | None):
-        self._patience_s = patience_s
+    def __init__(
+        self,
+        job: Callable[[Send], object],
+        patience_s: float,
+        runtime: str | None,
+        name: str = "the worker",
+    ):
+        self._patience_s, self._name = patience_s, name
         self._server = _server_for(runtime)
         self._log = os.fdopen(os.memfd_create("edge"), "w+b")
         self._pipe, theirs = Pipe()
@@ -88,9 +94,9 @@ class Worker:
             if kind == "error":
                 raise body
             if kind == "crash":
-                raise WorkerError(f"the worker {body}")
+                raise WorkerError(f"{self._name} {body}")
             on_message(body)
-        raise _hung(self._patience_s)
+        raise _hung(self._name, self._patience_s)
 
     def _end(self) -> int:
         pid, self._pid = self._pid, None
@@ -99,7 +105,8 @@ class Worker:
     def _death(self) -> WorkerError:
         code = self._end()
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
-        return _died(code, self._log.read().decode(errors="replace").strip().splitlines()[-1:])
+        lines = self._log.read().decode(errors="replace").strip().splitlines()
+        return _died(self._name, code, lines[-1:])
 
 
 class _ForkServer:
@@ -127,9 +134,9 @@ class _ForkServer:
             except BaseException as error:
                 self.close()  # or its late answer would be taken for the next one's
                 if isinstance(error, TimeoutError):
-                    raise _hung(_START_PATIENCE_S) from None
+                    raise _hung("the worker", _START_PATIENCE_S) from None
                 if isinstance(error, OSError | ValueError):  # a runtime crashed on import, say
-                    raise _died(self.process.returncode or 0, []) from None
+                    raise _died("the worker", self.process.returncode or 0, []) from None
                 raise
 
     def close(self) -> None:
@@ -167,17 +174,15 @@ def _server_for(runtime: str | None) -> _ForkServer:
         return _servers[runtime]
 
 
-def _hung(patience_s: float) -> WorkerError:
-    return WorkerError(f"the worker hung, and was ended at a timeout of {patience_s:.0f} s")
+def _hung(name: str, patience_s: float) -> WorkerError:
+    return WorkerError(f"{name} hung, and was ended at a timeout of {patience_s:.0f} s")
 
 
-def _died(code: int, last_lines: list[str]) -> WorkerError:
+def _died(name: str, code: int, last_lines: list[str]) -> WorkerError:
     if code == -signal.SIGKILL:
         return WorkerError(
-            "the worker was killed by SIGKILL, which usually means that memory ran out "
+            f"{name} was killed by SIGKILL, which usually means that memory ran out "
             "(`dmesg` would say so): free some, or try a smaller variant"
         )
     names = {-number: f"was killed by {number.name}" for number in signal.Signals}
-    return WorkerError(
-        ": ".join([f"the worker {names.get(code, f'exited with {code}')}", *last_lines])
-    )
+    return WorkerError(": ".join([f"{name} {names.get(code, f'exited with {code}')}", *last_lines]))

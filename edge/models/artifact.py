@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -43,8 +44,7 @@ def copy_model(model: Model, folder: Path) -> Model:
     No file in `folder` changes unless every copy is what was measured.
     """
     source = Path(model.file)
-    recorded = [file for file in model.artifact if file.role in ("model", "weights")]
-    names = [Path(file.path) for file in recorded] or _unrecorded_names(model)
+    recorded, names = _recorded(model), _names(model)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".copy-", dir=folder) as temporary:
         drafts = Path(temporary)
@@ -62,7 +62,20 @@ def copy_model(model: Model, folder: Path) -> Model:
     return replace(model, file=str(folder.absolute() / source.name), artifact=recorded)
 
 
-def _unrecorded_names(model: Model) -> list[Path]:
+def is_intact(model: Model) -> bool:
+    """Whether its file and weights are still those that were measured."""
+    with suppress(OSError, InputError):
+        return checksum([Path(model.file).parent / name for name in _names(model)]) == model.sha256
+    return False
+
+
+def _recorded(model: Model) -> list[ArtifactFile]:
+    return [file for file in model.artifact if file.role in ("model", "weights")]
+
+
+def _names(model: Model) -> list[Path]:
+    if recorded := _recorded(model):
+        return [Path(file.path) for file in recorded]
     source = Path(model.file)
     paths = [source, *RUNTIMES[model.runtime].weight_files(source)]
     return [Path(os.path.relpath(path, source.parent)) for path in paths]

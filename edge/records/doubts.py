@@ -51,6 +51,10 @@ class Kind(StrEnum):
         return Doubt(self, _RULES[self].wording.format(**facts))
 
 
+# These fall on both sides of a pair alike.
+SHARED = (Kind.CROWDED, Kind.OTHERS_DRAW, Kind.STALL, Kind.CPU_QUOTA)
+
+
 class Doubt(Struct, frozen=True):
     kind: Kind
     text: str  # the cause, then the fix

@@ -26,6 +26,7 @@ class Variant(Struct, frozen=True, kw_only=True):
     governor: str | None = None  # these two are set only by `edge tune`
     max_mhz: int | None = None
     against: int | None = None  # index into Plan.models: the old file that it is paired with
+    against_threads: int | None = None  # where the old bundle has a count of its own
 
 
 class Stages(Struct, frozen=True):
@@ -38,8 +39,10 @@ class Stages(Struct, frozen=True):
 class Slice(Struct, frozen=True, array_like=True):
     """A few frames, taken in turn with another worker's."""
 
+    frames: int
     quickest_ms: float
-    cpu_ms: float  # per frame
+    total_ms: float  # less the time spent queueing for a CPU
+    cpu_ms: float
 
 
 class Control(Struct, frozen=True):
@@ -75,6 +78,7 @@ class Work(Struct, frozen=True, kw_only=True):
     slices: list[Slice] = []
     control: Control | None = None
     is_chatty: bool = False  # a command whose standard output was discarded
+    left_processes: bool = False  # a command that left some running, which were killed
 
 
 class Window(Span, frozen=True, kw_only=True):

@@ -234,6 +234,7 @@ class CommandRow(Struct, frozen=True, kw_only=True):
     status: Status
     problems: list[str]
     doubts: list[Doubt]
+    notes: list[str]
     basis: Basis
     rounds: int
     executions: int

@@ -87,7 +87,8 @@ def check_of(comparison: Comparison, run: Summary, wording: Mapping[str, str] = 
     if comparison.baseline and (exit_code or comparison.differences):
         changed = "; ".join(comparison.differences) or "nothing that is recorded"
         details.append(f"Changed since the baseline: {changed}")
-    if exit_code and comparison.baseline and all(row.status == "ok" for row in run.results):
+    has_moved = exit_code or comparison.verdict == "improvement"
+    if has_moved and comparison.baseline and all(row.status == "ok" for row in run.results):
         details.append(f"If this is the new normal: edge history --accept {run.id}")
     return Check(
         exit_code=int(exit_code),

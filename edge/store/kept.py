@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from edge.config.places import places
 from edge.errors import EdgeError
-from edge.models.artifact import copy_model
+from edge.models.artifact import copy_model, is_intact
 from edge.records.model import Model
 
 MOST_MB = 500
@@ -42,5 +42,5 @@ def keep(models: Iterable[Model], wanted: set[str]) -> None:
 
 def kept(model: Model) -> Model | None:
     """The model, run from its copy."""
-    path = places().kept_dir / model.sha256 / Path(model.file).name
-    return replace(model, file=str(path)) if model.sha256.isalnum() and path.is_file() else None
+    copy = replace(model, file=str(places().kept_dir / model.sha256 / Path(model.file).name))
+    return copy if model.sha256.isalnum() and is_intact(copy) else None

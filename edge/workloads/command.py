@@ -38,7 +38,9 @@ kill -KILL 0  # the worker is gone
 _BRIEF_S = 1.0
 _LIGHT_CORES = 0.5
 _LOOK_S = 0.25  # between looks at the memory of a command that has several processes
-_LINGER_S = 10.0  # for processes that are still working when the command itself has ended
+_LONGEST_S = 3600.0  # or a command that hangs would hold the bench for good
+# What a command leaves in the background is waited for, unless it rests or lasts longer than this.
+_LONGEST_REST_S, _LINGER_S = 2.0, 10.0
 _ALIVE_S = 5.0
 _MOST_READS = 20  # of one execution's output; reading more would cost what is measured
 _TAIL_BYTES, _TAIL_LINES = 2000, 5
@@ -53,7 +55,7 @@ class Command(Workload):
         self._cpu_s = self._peak_mb = 0.0
         self._needs_trial = last is None
         if last:
-            self.is_chatty = last.is_chatty
+            self.is_chatty, self.left_processes = last.is_chatty, last.left_processes
             self._learn(last.busy_s / last.images, last.cpu_s / last.images)
 
     def prepare(self, stack: ExitStack, still_waiting: Callable[[], None]) -> tuple[float, float]:
@@ -107,19 +109,21 @@ class Command(Workload):
         self._tail, self._reads = b"", 0
         start_s = monotonic()
         os.write(self._gate, b"\n")
-        end_s, exit_code = self._wait_for(int(pid), None)
+        end_s, exit_code = self._wait_for(int(pid), start_s + _LONGEST_S)
+        if exit_code is None:
+            raise DeviceError("it ran for an hour, the limit of one execution: give it less to do")
         if exit_code:
             raise DeviceError(self._failure(exit_code))
         self.is_chatty |= self._reads > _MOST_READS
         return start_s, self._end_leftovers(end_s)
 
-    def _wait_for(self, pid: int, limit_s: float | None) -> tuple[float, int | None]:
+    def _wait_for(self, pid: int, limit_s: float) -> tuple[float, int | None]:
         """When it ended, and its exit code. That is None if it was still running at the limit."""
         ended = os.pidfd_open(pid)
         look_s = monotonic() + _LOOK_S
         try:
-            while limit_s is None or monotonic() < limit_s:
-                wait_s = max(0.0, min(look_s, limit_s or look_s) - monotonic())
+            while monotonic() < limit_s:
+                wait_s = max(0.0, min(look_s, limit_s) - monotonic())
                 ready = select.select([ended, self._output], [], [], wait_s)[0]
                 now_s = monotonic()
                 with suppress(BlockingIOError):
@@ -137,18 +141,18 @@ class Command(Workload):
             os.close(ended)
 
     def _end_leftovers(self, end_s: float) -> float:
-        """Background processes count while they work. Those that only wait are killed."""
-        limit_s, used_s = end_s + _LINGER_S, -1.0
+        """When the last one that ended by itself did. The rest are killed, at once from then on."""
+        limit_s, worked_s, used_s = end_s + _LINGER_S, end_s, 0.0
         while left := [pid for pid in cpu.children() if pid != self._launcher.pid]:
             before_s, used_s = used_s, sum(map(_run_time_s, self._processes()))
-            is_working = used_s != before_s and monotonic() < limit_s
-            if not is_working:
-                for pid in self._processes():
-                    with suppress(OSError):
-                        os.kill(pid, signal.SIGKILL)
-            now_s, exit_code = self._wait_for(left[0], monotonic() + _LOOK_S / 5)
-            if exit_code is not None and is_working:
-                end_s, used_s = now_s, -1.0
+            worked_s = monotonic() if used_s != before_s else worked_s
+            self.left_processes |= monotonic() > min(limit_s, worked_s + _LONGEST_REST_S)
+            for pid in self._processes() if self.left_processes else []:
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+            now_s, exit_code = self._wait_for(left[0], monotonic() + _LOOK_S)
+            if exit_code is not None and not self.left_processes:
+                end_s = now_s
         return end_s
 
     def _processes(self) -> list[int]:
@@ -171,7 +175,9 @@ class Command(Workload):
         if exit_code < 0:
             how = f"was ended by a signal ({signal.strsignal(-exit_code)})"
         lines = self._tail.decode(errors="replace").strip().splitlines()[-_TAIL_LINES:]
-        nothing = "It printed no error." if self.is_chatty else "It printed nothing."
+        nothing = (
+            "Its standard output was too long to keep." if self.is_chatty else "It printed nothing."
+        )
         said = f"Its last output: {' | '.join(lines)}" if lines else nothing
         return f"it {how}. {said}"
 

@@ -26,6 +26,7 @@ class Workload(ABC):
     is_light = False  # it would not keep a governor's clock up
     is_brief = True  # extra units, to warm up and to run past the marks, cost little
     is_chatty = False  # it prints so much that its standard output is discarded
+    left_processes = False  # in the background, and they had to be killed
 
     @abstractmethod
     def prepare(self, stack: ExitStack, still_waiting: Callable[[], None]) -> tuple[float, float]:

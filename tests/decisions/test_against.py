@@ -76,7 +76,22 @@ def test_more_memory_is_a_regression(edge, tmp_path):
 
 @pytest.mark.parametrize(("new", "old"), [("segfault", "sound"), ("sound", "segfault")])
 def test_a_file_that_crashes_never_passes(gate, new, old):
-    gate(new, old, code=1)
+    (problem,) = gate(new, old, code=1)["results"][0]["problems"]
+    assert ("of the old" in problem) == (old == "segfault")
+
+
+def test_a_file_that_is_slow_now_and_then_does_not_pass(gate):
+    against = gate("stutters-takes2ms", "takes2ms", "--max-seconds", 30, code=3)
+    assert against["results"][0]["against"]["throughput_ratio"]["value"] < 0.75
+
+
+def test_each_bundle_runs_with_its_own_threads(edge, tmp_path):
+    for threads in (1, 2):
+        tiny_model(tmp_path / str(threads) / "net.onnx")
+        (tmp_path / str(threads) / "model.yaml").write_text(f"threads: {threads}")
+    document = edge.json("run", tmp_path / "1", "--against", tmp_path / "2", "--rounds", 1, code=4)
+    (variant,) = document["raw"]["plan"]["variants"]
+    assert (variant["threads"], variant["against_threads"]) == (1, 2)
 
 
 def test_accuracy_alone_needs_no_window(edge, tmp_path, photos):
@@ -100,6 +115,8 @@ def test_folders_pair_their_files_or_say_which_has_no_partner(edge, tmp_path):
     rows = edge.json("run", new, "--against", old, *QUIET, "--rounds", 1, code=4)["results"]
     assert {row["against"]["file"] for row in rows} == set(map(str, old.iterdir()))
     assert all(row["file"][-5:] == row["against"]["file"][-5:] for row in rows)
+    alone = edge("run", new / "net.onnx", "--against", old, *QUIET, "--rounds", 1, code=4)
+    assert "has no new file" in " ".join(alone.stdout.split())
     (old / "net.tflite").unlink()
     assert "nothing matches" in edge("run", new, "--against", old, code=2).stderr
     shutil.rmtree(old)

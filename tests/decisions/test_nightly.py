@@ -303,3 +303,26 @@ def test_the_control_excuses_no_rise_in_watts():
 def test_an_alarm_stands_through_a_night_that_cannot_tell():
     hot = changed(power_w=6, throttled=True)
     assert codes(NET, NET, changed(power_w=6), hot, hot, NET, hot) == [0, 0, 3, 3, 3, 0, 4]
+
+
+def test_noise_that_could_hide_a_large_change_is_no_pass():
+    night(noise=0.2)
+    verdict = night(changed(ips=60), noise=0.2)
+    assert (verdict.exit_code, "within its noise" in verdict.details[0]) == (4, True)
+
+
+def test_a_night_that_took_no_costs_is_no_pass():
+    night()
+    raw = build_run(NET, accuracy_only=True)
+    raw.windows.clear()
+    assert judged(raw).exit_code == 4
+
+
+@pytest.mark.parametrize(("stated", "code"), [([], 4), (["channel order"], 0)])
+def test_a_search_cannot_hide_a_fault_behind_other_preprocessing(stated, code):
+    night()
+    raw = build_run(NET)
+    (model,) = raw.plan.models
+    swapped = replace(model.normalization, bgr=True)
+    raw.plan.models[0] = replace(model, normalization=swapped, stated=stated)
+    assert judged(raw).exit_code == code

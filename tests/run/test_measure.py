@@ -46,7 +46,8 @@ def test_joules_are_the_boards_watts_over_one_execution(edge, seconds):
 
 
 @pytest.mark.parametrize(
-    "shape", ["{0} | {0}", "sh -c {1} & {0}; wait", "{0}; setsid {0} >/dev/null 2>&1 &"]
+    "shape",
+    ["{0} | {0}", "sh -c {1} & {0}; wait", "{0}; setsid {0} &", "{0}; (sleep 0.4; {0}) &"],
 )
 def test_the_cpu_of_every_descendant_counts(edge, shape):
     command = shape.format(burn(0.2), shlex.quote(burn(0.2)))
@@ -108,9 +109,17 @@ def test_no_command_or_too_many_is_bad_input(edge, arguments):
     assert "1 to 100 commands" in edge("measure", *arguments, code=2).stderr
 
 
+def test_a_command_that_hangs_fails_at_the_limit(edge):
+    edge.shorten(LONGEST_S=0.3)
+    (row,) = edge.json("measure", "sleep 903", code=1)["commands"]
+    assert "the limit of one execution" in row["problems"][0]
+    assert not sleepers("903")
+
+
 def test_a_process_left_in_the_background_is_ended(edge):
     (row,) = edge.json("measure", "setsid sleep 901.1 &", *ONCE)["commands"]
     assert row["seconds"]["value"] < 1
+    assert "left processes running" in row["notes"][0]
     assert not sleepers("901.1")
 
 

@@ -4,6 +4,7 @@ killed, segfault, hangs, greedy   after a few inferences, so that the first chec
 stillborn                         aborts while loading
 chatty                            writes to descriptors 1 and 2
 takes20ms                         each inference lasts that long
+stutters                          every fourth inference burns 8 ms of CPU time
 """
 
 import importlib
@@ -39,7 +40,10 @@ class InferenceSession(real.InferenceSession):
         super().__init__(path, *args, **kwargs)
 
     def run_with_iobinding(self, *args):
-        if next(self.calls) == 5:
+        call, until_s = next(self.calls), time.thread_time() + 0.008
+        while "stutters" in self.name and call % 4 == 0 and time.thread_time() < until_s:
+            pass
+        if call == 5:
             for word, fault in FAULTS.items():
                 if word in self.name:
                     fault()
