@@ -12,7 +12,7 @@ from typing import NamedTuple
 from edge.config.user_file import DELIMITERS, Cells, Table, cell_at, read_text
 from edge.errors import InputError
 from edge.frames.listing import MAX_IMAGES, image_names, images_in, is_image_name, spread
-from edge.frames.splits import FOR_SCORING, Split, split_called, split_mentioned
+from edge.frames.splits import FOR_SCORING, Split, split_begun, split_called, split_mentioned
 from edge.wording import some_of
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -151,7 +151,7 @@ class _Layout:
             if flag := _FLAG_HEADINGS.get(_heading(self.header, column)):
                 found.append(flag[0] if value.lower() in _YES else flag[1])
             else:
-                found.append(split_called(value) or "unassigned")
+                found.append(split_begun(value) or "unassigned")
         return min(found, key=FOR_SCORING.index, default="unassigned")
 
     def _has_swallowed_rows(self, cell: str) -> bool:
@@ -231,7 +231,9 @@ def _file_column(
 def _is_split(path: Path, header: Cells, entries: list[Cells], column: int) -> bool:
     heading = _heading(header, column)
     values = sorted({cell_at(row, column) for row in entries} - {""})
-    known = [value for value in values if split_called(value)]
+    # Under another heading, `train station` and `test tube` are classes.
+    spelled = split_begun if heading.endswith(_SPLIT_HEADINGS) else split_called
+    known = [value for value in values if spelled(value)]
     if heading in _FLAG_HEADINGS:
         return all(value.lower() in _YES | _NO for value in values)
     if heading == "split" and values and not known:

@@ -10,6 +10,7 @@ Split = Literal["training", "validation", "test", "unassigned"]
 FOR_SCORING: tuple[Split, ...] = ("test", "validation", "unassigned", "training")
 FOR_TRAINING: tuple[Split, ...] = ("training", "unassigned", "validation", "test")
 
+_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+")
 _SPELLINGS: dict[Split, re.Pattern[str]] = {
     "training": re.compile(r"train(ing|val)?(set|data)?"),
     "validation": re.compile(r"(val|valid|validate|validation|dev|eval|evaluation)(set|data)?"),
@@ -26,5 +27,9 @@ def split_called(name: str) -> Split | None:
 
 def split_mentioned(name: str) -> Split | None:
     """The last split among a name's words: `seg_test`, `trainLabels.csv`, `images/val2017`."""
-    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
-    return next(filter(None, map(split_called, reversed(words))), None)
+    return next(filter(None, map(split_called, reversed(_WORD.findall(name)))), None)
+
+
+def split_begun(name: str) -> Split | None:
+    """The split of the whole name, or else of its first word: `val_seen`, `testA`."""
+    return split_called(name) or next(map(split_called, _WORD.findall(name)), None)

@@ -237,3 +237,20 @@ def test_a_broken_int8_file_fails_whatever_its_name(scored, cases, folder):
     int8 = [model.precision for model in models].index("int8")
     reference = evaluations[reference_of(models, int8)]
     assert int8_verdict(evaluations[int8], reference, "").verdict == "fail"
+
+
+@pytest.mark.parametrize("reds", [0, 1])
+def test_always_naming_the_main_class_is_no_fit(scored, labelled, tmp_path, reds):
+    """The folder `blue` holds red photos, which BGR would get right."""
+    for index in range(6):
+        swatch(tmp_path / f"d/blue/{index}.png", "red")
+    for index in range(reds):
+        swatch(tmp_path / f"d/red/{index}.png", "green")
+    file = colour_model(labelled)
+    (model,), (evaluation,), _ = scored([file], tmp_path / "d", normalize="unit")
+    assert (right(evaluation), evaluation.at_chance) == ((0, 6 + reds), False)
+    assert not model.normalization.bgr
+
+    (model,), (evaluation,), _ = scored([file], tmp_path / "d")
+    assert (model.normalization, right(evaluation), evaluation.at_chance) == (None, None, False)
+    assert "--normalize" in evaluation.problem

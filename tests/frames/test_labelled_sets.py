@@ -194,6 +194,7 @@ def test_numbered_images_are_taken_from_the_folder_that_the_table_is_named_for(t
     ("heading", "values", "scored", "said"),
     [
         ("split", ["train", "val", "test"], "c", "1 test rows, of 3"),
+        ("split", ["train_aug", "val_seen", "test_a"], "c", "1 test rows, of 3"),
         ("Data Set", ["Training", "Valid", "valid"], "bc", "2 validation rows"),
         ("Usage", ["Training", "PublicTest", "PrivateTest"], "bc", "2 test rows"),
         ("subset", ["train", "", "dev"], "c", "1 validation rows"),

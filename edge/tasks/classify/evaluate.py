@@ -39,6 +39,10 @@ from edge.wording import some_of, storable
 
 _PROGRESS_S = 0.25
 _NAME_SCALING = "Give --normalize, or --mean and --std."
+_ONE_CLASS = (
+    "No accuracy: the model does not say how to scale pixels, and images of one class cannot "
+    "show it. Give --normalize, or --mean and --std, or add a second class to --data."
+)
 # The accepted chance of a needless change, if the assumed settings were at chance and if not.
 _FALSE_REPAIR_RATE, _FALSE_IMPROVEMENT_RATE = 0.05, 0.01
 _FALSE_ORDER_RATE = 0.2  # the assumed order of the classes was itself only a guess
@@ -65,6 +69,11 @@ def evaluate(
     match = plan.matches[index]
     if not (match and may_search):
         return model, scorer.answer_all(model, match)
+    # Any setting that makes the model always name a lone class would seem to fit.
+    if len({match.of_data[each] for each in scorer.data.truth}) == 1:
+        if model.normalization:
+            return model, scorer.answer_all(model, match)
+        return model, Evaluation(model=index, problem=_ONE_CLASS)
     # A float file is its INT8 sibling's reference, so a scaling taken from that one is checked.
     is_borrowed = model.normalization_inferred and model.precision != "int8"
     if model.normalization is None or is_borrowed:

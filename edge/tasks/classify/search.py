@@ -134,10 +134,11 @@ def search(
     # Some order of the classes fits any handful of images, so another order must beat luck.
     best = _plainest([t for t in trials if t.match is trials[0].match or is_beyond_luck(t)])
     share, guess = best.correct / len(best.truth), _guess(best, class_count)
-    is_constant = len(set(best.truth)) > 1 and share <= _shuffled_share(best)
+    if share <= _shuffled_share(best) or not _tells_classes_apart(best):
+        return SearchResult(best, is_plausible=False, is_clear=False)
     return SearchResult(
         best,
-        is_plausible=not is_constant and (share >= _CONVINCING_SHARE or is_beyond_luck(best)),
+        is_plausible=share >= _CONVINCING_SHARE or is_beyond_luck(best),
         is_clear=is_beyond_luck(best) and share >= guess + _CLEAR_FIT * (1 - guess),
     )
 
@@ -195,6 +196,12 @@ def _guess(trial: Trial, class_count: int) -> float:
     owned = sum(len(trial.match.outputs[truth]) for truth in trial.truth) / len(trial.truth)
     can_shuffle = len(trial.truth) >= 10 and len(set(trial.truth)) > 1
     return max(owned / class_count, _shuffled_share(trial) if can_shuffle else 0)
+
+
+def _tells_classes_apart(trial: Trial) -> bool:
+    """One answer to every image has recalls that sum to 1, however common its class is."""
+    right = Counter(a for a, b in zip(trial.truth, trial.predicted, strict=True) if a == b)
+    return sum(right[each] / count for each, count in Counter(trial.truth).items()) > 1
 
 
 def _shuffled_share(trial: Trial) -> float:
