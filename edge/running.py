@@ -4,7 +4,8 @@ The heavy imports wait until the fork servers have been started, so that both lo
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from edge.records.raw import Origin
 from edge.records.results import Document
 from edge.report.nights import Night, guarded_night, record_dead_nights, record_interruption
 from edge.runtimes import runtime_by_suffix
+from edge.store.store import open_store
 
 if TYPE_CHECKING:
     from edge.bench.live import Watcher
@@ -31,6 +33,32 @@ def request_of(
         series, suite_checks = intended_series(targets, flags.get("name"))
         with guarded_night(series, origin) if flags.get("check") or suite_checks else nullcontext():
             raise
+
+
+def night_of_mistyped(
+    words: Sequence[str], name: str | None, is_check: bool, origin: Origin
+) -> AbstractContextManager[object]:
+    """Guards the check that a refused command line meant. `words` are targets and unknown flags.
+
+    The word after an unknown flag may be its value, so it is a target only of a stored series.
+    """
+    sure: list[str] = []
+    unsure: list[str] = []
+    for before, word in pairwise(["", *words]):
+        if not word.startswith("-"):
+            (unsure if before.startswith("-") and "=" not in before else sure).append(word)
+    readings = [sure + unsure, *([*sure, word] for word in unsure), sure]
+    meant = [intended_series(targets, name) for targets in readings]
+    stored = []
+    with suppress(EdgeError, OSError):
+        if unsure and (is_check or any(checks for _, checks in meant)):
+            with open_store() as store:
+                stored = [each for each in meant if any(store.select("name = ?", each[0]))]
+    series, suite_checks = stored[0] if stored else meant[-1]
+    is_known = stored or sure or name or not unsure
+    return (
+        guarded_night(series, origin) if is_known and (is_check or suite_checks) else nullcontext()
+    )
 
 
 def judged_run(

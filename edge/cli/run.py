@@ -26,7 +26,30 @@ quiet_option = click.option(
 )
 
 
-@click.command()
+class _RunCommand(click.Command):
+    """A check whose command line is refused is a failed night too."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.UsageError:
+            from difflib import get_close_matches
+
+            from edge.running import night_of_mistyped
+
+            lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
+            rest = super().parse_args(lenient, list(args))
+            given = lenient.params
+            words = [*(given.get("targets") or ()), *rest]
+            flags = [arg.partition("=")[0] for arg in args]
+            is_check = bool(get_close_matches("--check", flags, cutoff=0.85))  # or a typo of it
+            with night_of_mistyped(
+                words, given.get("name"), is_check, given.get("origin") or "user"
+            ):
+                raise
+
+
+@click.command(cls=_RunCommand)
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
 @bench_options
 @model_options

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -18,9 +19,19 @@ from edge.config.model_files import (
     name_files,
     preprocessing_files,
     weight_files,
+    without_precision,
 )
 from edge.config.places import places, shipped_dir
-from edge.config.suite import Options, Suite, check_options, load_suite, located, merge
+from edge.config.suite import (
+    Options,
+    Suite,
+    check_options,
+    load_suite,
+    located,
+    merge,
+    parse_options,
+)
+from edge.config.user_file import read_text
 from edge.errors import EdgeError, InputError, OutOfScopeError
 from edge.records.model import Model
 from edge.runtimes import MODEL_SUFFIXES, USUAL_SUFFIXES
@@ -32,6 +43,9 @@ MAX_VARIANTS = 1000
 _YAML_SUFFIXES = (".yaml", ".yml")
 _NAMED_BY_STEM = (*_YAML_SUFFIXES, *MODEL_SUFFIXES)
 _MAX_NAME_LENGTH = 60
+_NAME_OR_CHECK = re.compile(
+    r"""(?im)^([^\S\n]{0,80})["']?(name|check)["']? *[:=\s] *("[^"\n]*"|(?:(?!\s#).)*)"""
+)
 
 
 class FoundFile(ModelFile, frozen=True, kw_only=True):
@@ -80,14 +94,16 @@ def resolve(targets: Sequence[str], flags: Options) -> Request:
     ]
     paths = _model_paths(sources, found[0])
     _check_variant_count(len(paths), options)
-    options = structs.replace(options, several_targets=len(set(sources)) > 1)
+    files = _model_files(paths)
+    networks = {f.path.parent if f.bundle else without_precision(f.family) for f in files}
+    options = structs.replace(options, several_targets=len(set(sources)) > 1 or len(networks) > 1)
     if not options.against:
-        return Request(options.name or _series_name(found), _model_files(paths), options)
+        return Request(options.name or _series_name(found), files, options)
     old = _find(options.against, None)
     if _is_suite(old):
         raise InputError(f"--against {old} is a suite. Give a model file, a bundle or a folder.")
     name = options.name or f"{_series_name(found)} against {_series_name([old])}"
-    return Request(name, _model_files(paths), options, _model_files(_model_paths([old], old)))
+    return Request(name, files, options, _model_files(_model_paths([old], old)))
 
 
 def _find(target: str, suite: Suite | None) -> Path:
@@ -253,9 +269,24 @@ def intended_series(targets: Sequence[str], name: str | None) -> tuple[str, bool
         path = Path(Path(target).stem if Path(target).suffix in _NAMED_BY_STEM else target)
         with suppress(EdgeError, OSError):
             path = _find(target, None)
-            options = load_suite(path).options if _is_suite(path) else options
+            options = _readable_options(path) if _is_suite(path) else options
         found.append(path)
     return name or options.name or _series_name(found), options.check
+
+
+def _readable_options(suite: Path) -> Options:
+    """Of a suite that cannot be loaded, the name and the check that its lines still give."""
+    with suppress(InputError):
+        return load_suite(suite).options
+    text = read_text(suite, 1, "")
+    if text.lstrip().startswith("{"):
+        text = re.sub("[{},]", "\n", text)
+    options = Options()
+    # The least indented line has the last word.
+    for _, key, value in sorted(_NAME_OR_CHECK.findall(text), key=lambda line: -len(line[0])):
+        with suppress(InputError):
+            options = merge(options, parse_options({key.lower(): value.strip().strip("\"'")}))
+    return options
 
 
 def in_scope(

@@ -6,7 +6,7 @@ from support.colours import QUICKLY, colour_model
 from edge.cli.options import options_from
 from edge.config.places import shipped_dir
 from edge.config.suite import Options, load_suite
-from edge.config.targets import resolve
+from edge.config.targets import intended_series, resolve
 from edge.errors import InputError
 
 CLEAN = "targets: [m.onnx]\nthreads: [1, 2]\nframe_size: 320x240\nseconds: 90\ncheck: true\n"
@@ -182,3 +182,34 @@ def test_paths_lose_their_dots_and_still_name_the_same_files(tmp_path):
     (tmp_path / "link").symlink_to(real / "suites")
     options = load_suite(tmp_path / "link" / "s.yaml").options
     assert (options.data, options.source) == (real / "photos", str(real / "latest"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name: shed\ncheck: true\nround: 3",
+        "targets: [m.onnx\nName: 'shed'  # north\r\n check: yes\r\n",
+        "# name: old\nname: shed\ncheck: true\nthreads: many\ntrain:\n  name: net",
+        '{"name": "shed", "check": true, "round": 3}',
+        "name shed\ncheck:true",
+    ],
+)
+def test_a_broken_suite_keeps_its_series_and_its_check(tmp_path, text):
+    write(tmp_path / "s.yaml", text.encode("utf-16"))
+    assert intended_series(["s.yaml"], None) == ("shed", True)
+
+
+@pytest.mark.parametrize(
+    ("files", "are_several"),
+    [
+        (["b/model.yaml", "b/x.onnx", "m.onnx"], True),
+        (["x.onnx", "y.onnx"], True),
+        (["b/model.yaml", "b/x.onnx", "b/y.tflite"], False),
+        (["model_unquant.tflite", "model.tflite", "model_int8.onnx"], False),
+        (["fp32/m.onnx", "int8/m.onnx"], False),
+    ],
+)
+def test_several_models_in_a_folder_are_several_targets(tmp_path, files, are_several):
+    for file in files:
+        write(tmp_path / "nets" / file)
+    assert resolve(["nets"], Options()).options.several_targets == are_several

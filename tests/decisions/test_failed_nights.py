@@ -81,3 +81,13 @@ def test_a_store_that_cannot_be_written_still_fails_the_metrics(board):
     (board.home / "edge.sqlite").mkdir()
     board(*NIGHTLY, code=1)
     assert exit_codes(board) == [1]
+
+
+def test_a_mistyped_command_line_fails_its_own_series_and_no_other(board):
+    board(*NIGHTLY, "--thread", 1, code=2)
+    assert_failed(board, "--thread")
+    board("run", "--quite", "nightly", "--check", code=2)
+    board(*NIGHTLY, "--threads", code=2)
+    board("run", "nightly", "--chek", code=2)
+    board("run", "nightly", "--thread", 1, code=2)  # no check
+    assert [run["name"] for run in board.json("history")] == ["nightly"] * 5
