@@ -57,6 +57,24 @@ class Daemon(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         _interval_s(self.every)
 
+    @staticmethod
+    def in_place_of(word: str) -> str:
+        """The lines to write in place of `daemon: WORD`, which may be a time or a suite."""
+        suite, every = "quick", "1h"
+        try:
+            _interval_s(word)
+            every = word
+        except ValueError:
+            is_name = word[:1].isalpha() and word.lower() not in (
+                "true",
+                "false",
+                "yes",
+                "no",
+                "on",
+            )
+            suite = word if is_name else suite
+        return f"Write these lines:\ndaemon:\n  suite: {suite}\n  every: {every}"
+
     @property
     def every_s(self) -> float | None:
         """Seconds between scheduled runs: 0 for continuous, None for no schedule."""

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from edge.config.model_files import TIMM_FILE, TRANSFORMERS_FILE, ULTRALYTICS_FILE
-from edge.config.user_file import read_bounded
+from edge.config.user_file import as_text, read_bounded
 from edge.errors import InputError
 from edge.models.conventions import CONVENTIONS
 from edge.models.labels import MAX_LABELS_MB, labels_in, parse_structure
@@ -141,8 +141,7 @@ def _size(given: int | list[int] | _Sides | None) -> Size | None:
 
 def read_structure(path: Path) -> object:
     """The JSON or YAML that an exporter wrote beside a model."""
-    text = read_bounded(path, MAX_LABELS_MB).decode("utf-8-sig", "replace")
-    return parse_structure(text, str(path))
+    return parse_structure(as_text(read_bounded(path, MAX_LABELS_MB)), str(path))
 
 
 def ultralytics_metadata(fields: Mapping[str, object]) -> Metadata:

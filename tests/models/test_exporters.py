@@ -248,3 +248,12 @@ def test_among_several_targets_flags_reach_only_those_that_say_nothing(tmp_path)
 def test_what_was_stated(tmp_path, flags, metadata, stated):
     model = read(channel_onnx(tmp_path / "m.onnx", metadata=metadata), **flags)
     assert (model.stated, model.stated_bgr) == (stated, "bgr" in flags)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+def test_side_files_as_notepad_saves_them(tmp_path, encoding):
+    config = {"id2label": dict(enumerate(COLOURS))}
+    (tmp_path / "config.json").write_text(json.dumps(config), encoding)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(HALVES), encoding)
+    (model,) = models_of([str(channel_onnx(tmp_path / "m.onnx"))], Options(), print)
+    assert (model.normalization, model.labels) == (SIGNED, COLOURS)

@@ -79,3 +79,16 @@ def test_a_users_profile_comes_before_the_shipped_one(pi, run):
     assert pi.json(*run, "--seconds", 0.1)["power"]["idle_w"] == 1.5
     write_files(pi.home / "boards", **{"mine.yml": profile % ".nan"})
     assert "idle_w" in pi(*run, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("word", "suite", "every_s"), [("30m", "quick", 1800), ("nightly", "nightly", 3600)]
+)
+def test_a_bare_daemon_is_refused_with_lines_that_work(tmp_path, word, suite, every_s):
+    path = tmp_path / "s.yaml"
+    path.write_text(f"daemon: {word}")
+    with pytest.raises(InputError, match="line 1") as refusal:
+        load_settings(path)
+    path.write_text(str(refusal.value).partition("\n")[2])
+    daemon = load_settings(path).daemon
+    assert (daemon.suite, daemon.every_s) == (suite, every_s)
