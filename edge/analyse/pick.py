@@ -4,17 +4,22 @@ import math
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from edge.analyse.baseline import identity
 from edge.analyse.day import battery_at_rate, battery_flat_out, day_of
 from edge.analyse.ranking import TIE, is_tie, is_within_noise
 from edge.analyse.series import ENOUGH_CLEAN_ROUNDS, Figure, compare, energy
+from edge.config.suite import DEFAULT_FRAME_SIZE
+from edge.models.conventions import normalization_flags
 from edge.records.choice import Budget, Candidate, Choice
 from edge.records.doubts import Claim, Doubt, Kind
+from edge.records.model import Model
 from edge.records.raw import Plan
 from edge.records.results import P99_FRAMES, Document, Interval, Round, Row
 from edge.tasks import quality_of
+from edge.wording import counted
 
 # With no p99, a row meets a latency limit if this many frames all took under this share of it.
 _SPARING_FRAMES, _SPARING_SHARE = 20, 0.5
@@ -177,10 +182,35 @@ def _latency_doubts(row: Row, budget: Budget, plan: Plan) -> Iterator[Doubt]:
     words = ["edge", "run", row.file, "--threads", str(row.threads)]
     words += ["--fps", f"{row.fps:g}"] if row.fps else []
     words += ["--data", plan.data] if plan.data and row.accuracy else []
+    words += _model_flags(next(model for model in plan.models if model.file == row.file))
+    words += ["--source", plan.frames] if plan.frames != plan.data or not row.accuracy else []
+    if plan.frame_size != DEFAULT_FRAME_SIZE:
+        words += ["--frame-size", "{}x{}".format(*plan.frame_size)]
+    words += ["--power", plan.meter.source]
     words += ["--rounds", str(ENOUGH_CLEAN_ROUNDS), "--seconds", str(seconds)]
     yield Kind.TOO_FEW_FRAMES.doubt(
-        frames=row.images, slowest_ms=latency.max, command=shlex.join(words)
+        frames=row.images,
+        count=counted(row.images, "frame"),
+        slowest_ms=latency.max,
+        command=shlex.join(words),
     )
+
+
+def _model_flags(model: Model) -> Iterator[str]:
+    """Those that set something for this model. The rest comes from its files again."""
+    typed = {fact for fact, origin in model.origins.items() if origin.startswith("--")}
+    if "size" in typed:
+        yield from ("--size", f"{model.input.width}x{model.input.height}")
+    if "resize" in typed:
+        yield from ("--resize", model.resize)
+    if "normalization" in typed and model.normalization:
+        yield from normalization_flags(model.normalization).split()
+    elif "channel order" in typed:
+        yield "--bgr"
+    for file in model.artifact:
+        path = Path(model.file).parent / file.path
+        if file.role == "labels" and model.origins.get("labels") == path.name:
+            yield from ("--labels", str(path))
 
 
 def _candidate(document: Document, budget: Budget, entry: Entry, best: Entry | None) -> Candidate:
@@ -214,7 +244,7 @@ def _cost_reason(times: Interval, row: Row, winner: Row) -> str:
         return f"its energy is over {TIE:.0%} above the cheapest variant's"
     extra = f"{times.value - 1:.1%} more energy"
     if times.low is None or times.high is None:
-        return f"{extra}, but one round cannot tell them apart"
+        return f"{extra}, from one round"
     spread = f"{times.low - 1:+.1%} to {times.high - 1:+.1%}"
     if is_within_noise(times):
         return f"{extra} is within the noise ({spread})"

@@ -31,6 +31,7 @@ class Ranking:
     fps: float | None
     cheapest: Row
     others: list[Factor]  # each one's J/img over the cheapest's, nearest first
+    unscored: list[Row]  # left out, as others have an accuracy
 
 
 def is_within_noise(times: Interval) -> bool:
@@ -38,7 +39,10 @@ def is_within_noise(times: Interval) -> bool:
 
 
 def is_tie(times: Interval) -> bool:
-    return is_within_noise(times) or 1 / (1 + TIE) <= times.value <= 1 + TIE
+    """One round gives no interval, and so no noise to be within."""
+    return (times.low is not None and is_within_noise(times)) or 1 / (
+        1 + TIE
+    ) <= times.value <= 1 + TIE
 
 
 def is_fit(row: Row) -> bool:
@@ -46,14 +50,21 @@ def is_fit(row: Row) -> bool:
     return row.may_claim(Claim.SHIP) and row.energy_j_per_image is not None
 
 
+def _is_scored(row: Row) -> bool:
+    return quality_of(row) is not None and row.may_claim(Claim.ACCURACY)
+
+
 def rank(document: Document) -> list[Ranking]:
     """One ranking for each pace: a stream's joules include idle time, and peak's do not."""
     plan, fit = document.raw.plan, list(filter(is_fit, document.results))
     rankings = []
     for fps in dict.fromkeys(row.fps for row in fit):
-        best, *rest = sorted((row for row in fit if row.fps == fps), key=joules)
+        rows = sorted((row for row in fit if row.fps == fps), key=joules)
+        scored = list(filter(_is_scored, rows))
+        best, *rest = scored or rows
+        unscored = [row for row in rows if scored and not _is_scored(row)]
         others = [Factor(row, best, compare(row, best, energy, plan)) for row in rest]
-        rankings.append(Ranking(fps, best, others))
+        rankings.append(Ranking(fps, best, others, unscored))
     return rankings
 
 
@@ -75,7 +86,7 @@ def pareto_front(rows: Sequence[Row], fps: float | None) -> list[Row]:
 def int8_slowdowns(document: Document) -> list[Factor]:
     """FP32's throughput over INT8's, wherever INT8 is surely the slower."""
     factors = fp32_over_int8(document, "throughput")
-    return [factor for factor in factors if factor.times.value > 1 and not factor.is_tie]
+    return [f for f in factors if f.times.value > 1 + TIE and not is_within_noise(f.times)]
 
 
 def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) -> list[Factor]:

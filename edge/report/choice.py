@@ -1,6 +1,7 @@
 """The pick, for the terminal."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -82,13 +83,19 @@ def _no_winner(choice: Choice) -> Statement:
     headline = "No variant fits." if choice.candidates else "The run measured nothing."
     details = []
     if miss := choice.nearest_miss:
-        name = variant_name(replace(miss, fps=None))
+        name = variant_name(replace(miss, fps=None)) + _which_file(miss, choice)
         details.append(f"The nearest miss is {name}: {'; '.join(miss.reasons)}.")
     return Statement(headline, details, "bad", is_bold=True)
 
 
+def _which_file(candidate: Candidate, choice: Choice) -> str:
+    """Files in two folders may share a name, which their series keeps."""
+    folders = {PurePath(it.file).parent for it in choice.candidates if it.model == candidate.model}
+    return f" ({candidate.file})" if len(folders) > 1 else ""
+
+
 def _loser(candidate: Candidate, choice: Choice) -> Statement:
-    name = variant_name(candidate, choice.candidates)
+    name = variant_name(candidate, choice.candidates) + _which_file(candidate, choice)
     if joules := candidate.energy_j_per_image:
         name += f": {joules_per_image(joules, choice.power.basis)}"
     return Statement(name, [Statement(reason, tone="quiet") for reason in candidate.reasons])

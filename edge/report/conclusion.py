@@ -68,6 +68,8 @@ def _rivals(ranking: Ranking, peers: Sequence[Row]) -> Iterator[str]:
             yield f"{_times(factor)} times less than {rival}"
     if (rest := len(ranking.others) - _MOST_COMPARISONS) > 0:
         yield f"and {rest} more in the table"
+    if names := [variant_name(row, peers) for row in ranking.unscored]:
+        yield f"not ranked, with no accuracy: {first_of(names, _MOST_NAMED)}"
 
 
 def _times(factor: Factor) -> str:

@@ -1,10 +1,16 @@
 import pytest
+from msgspec.structs import replace
+from support.networks import channel_onnx
 from support.runs import Spec, build_run, import_runs
 
 from edge.analyse.document import analyse
 from edge.analyse.pick import pick
 from edge.analyse.ranking import rank
+from edge.config.suite import Options
 from edge.records.choice import Budget
+from edge.report.choice import choice_paragraphs
+from edge.report.conclusion import conclusions
+from edge.tasks.loading import models_of
 
 SHELF = (
     Spec("large", ips=20, accuracy=0.96, memory_mb=200),
@@ -119,3 +125,36 @@ def test_impossible_limits_are_refused(edge, flags):
 def test_a_run_of_commands_is_refused(edge):
     edge("measure", "true", "--rounds", 1, "--seconds", 0.1)
     assert "measured commands" in edge("pick", code=2).stderr
+
+
+@pytest.mark.parametrize(("ips", "outcome"), [(10, "costlier"), (98, "tied")])
+def test_one_round_ties_only_close_costs(ips, outcome):
+    choice = pick(analyse(build_run(Spec("a", ips=ips), Spec("b"), rounds=1)), Budget())
+    assert [each.outcome for each in choice.candidates] == ["winner", outcome]
+
+
+def test_an_unscored_model_is_not_the_cheapest_beside_a_scored_one():
+    document = analyse(build_run(Spec("scored", accuracy=0.9), Spec("unscored", ips=900)))
+    (statement,) = conclusions(document)[:1]
+    assert rank(document)[0].cheapest.model == "scored"
+    assert "not ranked, with no accuracy: unscored" in statement.details[0]
+
+
+def test_namesakes_in_two_folders_show_their_files():
+    choice = pick(analyse(build_run(Spec(), Spec(runtime="onnxruntime", ips=50))), Budget())
+    winner, loser = choice.candidates
+    choice = replace(choice, candidates=[winner, replace(loser, file="/b/net.onnx")])
+    assert "(/b/net.onnx)" in str(list(choice_paragraphs(choice)))
+
+
+def test_the_settling_run_repeats_what_the_flags_set(tmp_path):
+    (labels := tmp_path / "my names").write_text("x\ny\nz")
+    flags = Options(normalize="signed", bgr=True, resize="crop", labels=labels)
+    (model,) = models_of([str(channel_onnx(tmp_path / "m.onnx"))], flags, print)
+    raw = build_run(Spec(fps=1), rounds=1, window_s=1, models=[model], frame_size=(320, 240))
+    (reason,) = pick(analyse(raw), Budget(fps=1, max_latency_ms=30)).candidates[0].reasons
+    for words in (
+        *("--normalize signed --bgr", "--resize crop", f"--labels '{labels}'"),
+        *("--power ina219", "--source pattern", "--frame-size 320x240"),
+    ):
+        assert words in reason
