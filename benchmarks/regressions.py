@@ -1,6 +1,6 @@
 """How often real runs catch a known regression, alone and beside a bursty process.
 
-Usage: python benchmarks/regressions.py [gate] [nights] [peers]
+Usage: python benchmarks/regressions.py [gate] [all_cores] [nights] [peers]
 BENCH_TRIES sets the tries of each gate (50).
 """
 
@@ -26,7 +26,8 @@ from scipy import stats
 TRIES = int(os.environ.get("BENCH_TRIES", "50"))
 PEER_TRIES = max(2, TRIES // 10)
 NIGHTS = 20
-FLAGS = ["--threads", "1", "--source", "pattern", "--quiet"]
+QUIET = ["--source", "pattern", "--quiet"]
+FLAGS = ["--threads", "1", *QUIET]
 SETUP = """
 import os; os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy, onnxruntime
@@ -64,21 +65,26 @@ def timed(command):
     return done, time.monotonic() - began_s
 
 
+def try_gate(name, new, old, flags):
+    with load():
+        tries = [timed([*EDGE, "run", new, "--against", old, *flags]) for _ in range(TRIES)]
+    codes, times_s = Counter(done.returncode for done, _ in tries), [s for _, s in tries]
+    print(
+        f"--against, {name}, under load: exits {dict(codes)}, "
+        f"median {median(times_s):.1f} s, longest {max(times_s):.1f} s",
+        flush=True,
+    )
+
+
 def gate(nets):
-    for name, new, old, flags in (
-        ("the same file", 50, 50, []),
-        ("10% more", 55, 50, []),
-        ("5% more, min_effect 2%", 63, 60, ["--min-effect", "2%"]),
-    ):
-        with load():
-            command = [*EDGE, "run", nets[new], "--against", nets[old], *FLAGS, *flags]
-            tries = [timed(command) for _ in range(TRIES)]
-        codes, times_s = Counter(done.returncode for done, _ in tries), [s for _, s in tries]
-        print(
-            f"--against, {name}, under load: exits {dict(codes)}, "
-            f"median {median(times_s):.1f} s, longest {max(times_s):.1f} s",
-            flush=True,
-        )
+    try_gate("the same file", nets[50], nets[50], FLAGS)
+    try_gate("10% more", nets[55], nets[50], FLAGS)
+    try_gate("5% more, min_effect 2%", nets[63], nets[60], [*FLAGS, "--min-effect", "2%"])
+
+
+def all_cores(nets):
+    try_gate("the same file on all cores", nets[50], nets[50], QUIET)
+    try_gate("10% more on all cores", nets[55], nets[50], QUIET)
 
 
 def nights(nets):
@@ -155,7 +161,7 @@ def main(*parts):
             layers: conv_net(Path(folder, f"layers{layers}.onnx"), width=32, depth=layers)
             for layers in (50, 55, 60, 63)
         }
-        for part in (gate, nights, peers):
+        for part in (gate, all_cores, nights, peers):
             if not parts or part.__name__ in parts:
                 part(nets)
 
