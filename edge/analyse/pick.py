@@ -189,7 +189,6 @@ def _latency_doubts(row: Row, budget: Budget, plan: Plan) -> Iterator[Doubt]:
     words += ["--power", plan.meter.source]
     words += ["--rounds", str(ENOUGH_CLEAN_ROUNDS), "--seconds", str(seconds)]
     yield Kind.TOO_FEW_FRAMES.doubt(
-        frames=row.images,
         count=counted(row.images, "frame"),
         slowest_ms=latency.max,
         command=shlex.join(words),

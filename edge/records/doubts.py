@@ -132,7 +132,7 @@ _RULES = {
     ),
     Kind.DROPS_FRAMES: _Rule("it manages {rate:.1f} of {fps:g} frames a second", Claim.SHIP, "ok"),
     Kind.TOO_FEW_FRAMES: _Rule(
-        "{frames} frames give no p99, and the slowest took {slowest_ms:.1f} ms: "
+        "{count} cannot give a p99, and the slowest took {slowest_ms:.1f} ms: "
         "`{command}` would settle it",
         Claim.LATENCY,
         "ok",
