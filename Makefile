@@ -19,8 +19,9 @@ WORKSHOP_INSTALL := .venv-workshop/bin/pip install --quiet --constraint constrai
 run: .venv/installed
 	$(BIN)/edge run
 
+# Many tests wait on a clock, so two cores keep three busy.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3 --dist worksteal
 
 SYSTEM_TOOLS := ansible-core debian-archive-keyring e2fsprogs iproute2 mmdebstrap openssh-client \
 	procps qemu-system-x86 qemu-user-static qemu-utils shellcheck

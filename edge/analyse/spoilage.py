@@ -31,7 +31,8 @@ def spoilers(window: Window, plan: Plan, meter: Wattmeter, idle: Window | None) 
 
 def is_loaded(window: Window) -> bool:
     """Whether any sensor that sees the board must read more than at idle."""
-    return window.work is not None and window.work.cpu_s >= _LOADED_CORES * window.duration_s
+    wanted_s = window.work.cpu_s + (window.work.cpu_wait_s or 0.0) if window.work else 0.0
+    return wanted_s >= _LOADED_CORES * window.duration_s
 
 
 def _blindness(window: Window, plan: Plan, idle: Window | None) -> Doubt | None:

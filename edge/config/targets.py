@@ -110,8 +110,8 @@ def _find(target: str, suite: Suite | None) -> Path:
     """A path that exists wins over a name."""
     typed = target.replace("\\", "/") if suite else target
     path = located(typed, suite.path.parent if suite else Path())
-    if target and os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long name)
-        path = path.parent.resolve() / path.name if path.is_file() else path.resolve()
+    if target and os.path.lexists(path):
+        path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
         return path.parent if path.name == BUNDLE_FILE else path
     known = _model_names() | ({} if suite else _suites())
     by_case = {name.lower(): place for name, place in known.items()}

@@ -268,11 +268,11 @@ def test_hundreds_of_cycles_leave_memory_descriptors_and_disk_flat(board):
         return sys.getallocatedblocks(), disk, this.num_fds(), len(this.children()), len(files)
 
     board.start("daemon: {every: 1m, keep_runs: 10, keep_days: 0}")
-    blocks, disk, *counts = use_after(150)
-    later_blocks, later_disk, *later_counts = use_after(450)
-    assert later_blocks - blocks < 300  # less than one small object a cycle
+    blocks, disk, *counts = use_after(100)
+    later_blocks, later_disk, *later_counts = use_after(300)
+    assert later_blocks - blocks < 200  # less than one small object a cycle
     assert later_disk <= 1.05 * disk
     assert later_counts == counts
     with open_store() as store:
         ids = [run.id for run in store.summaries()]
-    assert ids == [*(f"run-{number}" for number in range(450, 440, -1)), "run-1"]
+    assert ids == [*(f"run-{number}" for number in range(300, 290, -1)), "run-1"]

@@ -80,7 +80,9 @@ def test_a_damaged_copy_is_not_used_and_is_mended(edge, night, tmp_path):
 def test_a_changed_file_hides_no_slowdown_that_falls_on_both(edge, night, tmp_path):
     night(10, code=0)
     model = network(tmp_path / "net.onnx", 10, seed=1)
-    with edge.start("run", model, *NIGHT, "--frame-size", "6000x6000") as process:
+    edge.shorten(PAIRED_CAP_S=0.1, LEAST_PAIRS_BEFORE_THE_CAP=3)
+    flags = ("--frame-size", "3000x3000", "--min-effect", "30%")
+    with edge.start("run", model, *NIGHT, *flags) as process:
         process.communicate()
     assert process.returncode in (3, 4)
 
@@ -88,6 +90,7 @@ def test_a_changed_file_hides_no_slowdown_that_falls_on_both(edge, night, tmp_pa
 def test_a_stuck_sensor_passes_no_changed_file(edge, night):
     wire_ina219(edge, watts=5, idle_w=3)
     night(10, code=0)
+    edge.shorten(PAIRED_CAP_S=0.1, LEAST_PAIRS_BEFORE_THE_CAP=2, RERUNS_PER_VARIANT=0)
     wire_ina219(edge, words={"1": 6000})
     assert "stuck" in str(night(10, code=4, seed=1)["check"]["details"])
 

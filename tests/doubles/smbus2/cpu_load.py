@@ -44,12 +44,16 @@ class Load:
 
     def _find_newcomers(self):
         pids = {int(name) for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208
-        for pid in sorted(pids - self._seen):
+        parents = {}
+        for pid in pids - self._seen - self._family:
             with suppress(OSError):
-                parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1]
-                if int(parent) in self._family and pid not in self._family:
-                    self._family.add(pid)
-                    self._used_s[pid] = 0.0
-                    if self._of_workers:
-                        self._used_s.pop(int(parent), None)
+                stat = Path(f"/proc/{pid}/stat").read_bytes()
+                parents[pid] = int(stat.rpartition(b")")[2].split()[1])
+        # A generation at a time, as process ids wrap around.
+        while born := [pid for pid, parent in parents.items() if parent in self._family]:
+            for pid in born:
+                self._family.add(pid)
+                self._used_s[pid] = 0.0
+                self._used_s.pop(parents[pid] if self._of_workers else None, None)
+                del parents[pid]
         self._seen = pids
