@@ -14,10 +14,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from edge.bench.usage import peak_rss_mb
 from PIL import Image
 
 from edge.analyse.statistics import paired_ratio
+from edge.board.cpu import peak_rss_mb
 from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.frames.listing import list_images

@@ -28,14 +28,14 @@ from edge.workloads.model import Peak
 from edge.workloads.workload import Timings
 
 THREADS = 1
-SLICES = 40
+SLICES = 100
 
 
-def in_one_process(model):
-    frames = take_frames("pattern", (640, 480), POOL_FRAMES)
+def in_one_process(model, size=(640, 480)):
+    frames = take_frames("pattern", size, POOL_FRAMES)
     pace = Peak(model, Variant(model=0, threads=THREADS), frames)
     pace.prepare(ExitStack(), lambda: None)
-    classifier = pace._classifier
+    classifier = pace._pipeline
     slice_s = max(0.05, 3 * median_ms(classifier.infer, 0.3) / 1000)
 
     def reported_ms():
@@ -77,6 +77,8 @@ def main(*targets):
             paired = in_one_process(model)
             print(f"{Path(model.file).name}, {median(paired['ours']):.3f} ms. Ours over:")
             print(f"  {'bare loop, same process':26}{ratio(paired['ours'], paired['bare'], 3)}")
+            small = in_one_process(model, (model.input.width, model.input.height))
+            print(f"  {'the same, with no resize':26}{ratio(small['ours'], small['bare'], 3)}")
             times_ms = between_processes(model)
             ours_ms = times_ms.pop("ours")
             for name, theirs_ms in times_ms.items():

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
     Answer = list[Prediction] | InputError
 
-_LONGEST_BATCH = 16
+_LONGEST_BATCH = 32
 _FEWEST_BATCHES = 32
 _WIDEST_NAME = 48
 _REWRITE_LINE = "\r\x1b[K"
@@ -82,7 +82,6 @@ def command(
         _label_files(shipped, paths, top, printer)
     else:
         _label_stream(shipped, options, frames, top, printer)
-    gc.freeze()  # or the exit would search all that was imported for garbage
     sys.exit(ExitCode.BAD_INPUT if printer.failures else ExitCode.OK)
 
 
@@ -112,6 +111,7 @@ def _label_files(shipped: "Shipped", paths: list[Path], top: int, printer: "Prin
 
     copies = Copies(shipped.model, shipped.threads, len(paths), shipped.spinning)
     size = source_size(shipped.model)
+    gc.freeze()  # or the labelling and the exit would search all that was imported for garbage
 
     def answer(path: Path) -> "Answer":
         try:
@@ -127,9 +127,10 @@ def _label_files(shipped: "Shipped", paths: list[Path], top: int, printer: "Prin
     step = max(1, min(_LONGEST_BATCH, len(paths) // _FEWEST_BATCHES))
     batches = (paths[at : at + step] for at in range(0, len(paths), step))
     answers = map_ahead(answer_all, batches, copies.callers) if paths[1:] else [answer_all(paths)]
+    names = map(str, paths)
     with printer:
-        for path, each in zip(paths, itertools.chain.from_iterable(answers), strict=True):
-            printer.show(str(path), each)
+        for batch in answers:
+            printer.show(*((next(names), each) for each in batch))
 
 
 def _answer(classifier: "Classifier", name: str, frame: "Frame", top: int) -> "Answer":
@@ -167,7 +168,7 @@ def _label_stream(
         with printer, contextlib.suppress(KeyboardInterrupt):
             for number, frame in enumerate(itertools.islice(once_through(stream, fps), count), 1):
                 name = f"frame {number}"
-                printer.show(name, _answer(classifier, name, frame, top))
+                printer.show((name, _answer(classifier, name, frame, top)))
 
 
 class Printer:
@@ -193,33 +194,30 @@ class Printer:
         if self._as_json or self._is_live:
             click.echo("]" if self._as_json else "")
 
-    def show(self, name: str, predictions: "Answer") -> None:
+    def show(self, *answers: tuple[str, "Answer"]) -> None:
+        """In one write, which costs less than one for each."""
+        text = "".join(itertools.starmap(self._text, answers))
+        click.echo(text.encode() if self._as_json else text, nl=False)
+
+    def _text(self, name: str, predictions: "Answer") -> str:
         if isinstance(predictions, InputError):
-            self._fail(name, str(predictions))
-        elif self._as_json:
-            sure = [best for best in predictions if best.confidence >= self._threshold]
-            self._entry(name, predictions=sure)
-        elif self._is_live:
-            line = f"{name}  " + "  ".join(map(self._words, predictions))
-            click.echo(
-                _REWRITE_LINE + line[: shutil.get_terminal_size().columns - len(" ^C")], nl=False
-            )
-        else:
-            names = [one_line(name).ljust(self._width)]
-            names += [" " * len(names[0])] * (len(predictions) - 1)
-            rows = zip(names, map(self._words, predictions), strict=True)
-            click.echo("\n".join(map("  ".join, rows)))
-
-    def _fail(self, name: str, reason: str) -> None:
-        self.failures += 1
-        remark(reason, "error")
+            self.failures += 1
+            remark(str(predictions), "error")
+            error = storable(str(predictions))
+            return self._entry(name, predictions=[], error=error) if self._as_json else ""
         if self._as_json:
-            self._entry(name, predictions=[], error=storable(reason))
+            sure = [best for best in predictions if best.confidence >= self._threshold]
+            return self._entry(name, predictions=sure)
+        if self._is_live:
+            line = f"{name}  " + "  ".join(map(self._words, predictions))
+            return _REWRITE_LINE + line[: shutil.get_terminal_size().columns - len(" ^C")]
+        first = one_line(name).ljust(self._width)
+        names = [first, *[" " * len(first)] * (len(predictions) - 1)]
+        return "".join(f"{a}  {self._words(b)}\n" for a, b in zip(names, predictions, strict=True))
 
-    def _entry(self, name: str, **fields: object) -> None:
-        entry = msgspec.json.encode({"image": storable(name), **fields})
-        click.echo(self._separator.encode() + entry, nl=False)
-        self._separator = ",\n"
+    def _entry(self, name: str, **fields: object) -> str:
+        separator, self._separator = self._separator, ",\n"
+        return separator + msgspec.json.encode({"image": storable(name), **fields}).decode()
 
     def _words(self, prediction: "Prediction") -> str:
         words = f"{prediction.confidence:6.1%}  {one_line(prediction.label)}"
