@@ -148,8 +148,8 @@ def _legend(document: Document) -> str:
         legend += f" ± is a 95% interval across {count} rounds."
     few = sorted({row.images for row in rows if row.latency_ms and row.latency_ms.p99 is None})
     if few and not document.commands:
-        frames = f"{few[0]} to {few[-1]}" if len(few) > 1 else few[0]
-        legend += f" * The slowest of {frames} frames: a p99 needs {P99_FRAMES}."
+        frames = (f"{few[0]} to " if len(few) > 1 else "") + counted(few[-1], "frame")
+        legend += f" * The slowest of {frames}: a p99 needs {P99_FRAMES}."
     return legend
 
 
