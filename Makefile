@@ -1,4 +1,5 @@
 PYTHON ?= python3
+WORKERS ?= 3  # many tests wait on a clock, so two cores keep three busy
 BIN := .venv/bin
 
 # The folder of apt's picamera2, on a Pi. It loads only beside the system's numpy, which is too old
@@ -19,9 +20,8 @@ WORKSHOP_INSTALL := .venv-workshop/bin/pip install --quiet --constraint constrai
 run: .venv/installed
 	$(BIN)/edge run
 
-# Many tests wait on a clock, so two cores keep three busy.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 SYSTEM_TOOLS := ansible-core debian-archive-keyring e2fsprogs iproute2 mmdebstrap openssh-client \
 	procps qemu-system-x86 qemu-user-static qemu-utils shellcheck

@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 providers._get_local_constants = providers.Constants
 # A shell starts a background job with Ctrl-C ignored, and every command would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # as nohup does with this one
 
 
 def _refuse_constant(name):

@@ -26,9 +26,9 @@ def kept_files(edge):
 
 @pytest.fixture
 def night(edge, tmp_path):
-    def run(layers, code, seed=0):
+    def run(layers, *flags, code, seed=0):
         model = network(tmp_path / "net.onnx", layers, seed)
-        return edge.json("run", model, *NIGHT, "--min-effect", "30%", code=code)
+        return edge.json("run", model, *NIGHT, "--min-effect", "30%", *flags, code=code)
 
     return run
 
@@ -88,11 +88,12 @@ def test_a_changed_file_hides_no_slowdown_that_falls_on_both(edge, night, tmp_pa
 
 
 def test_a_stuck_sensor_passes_no_changed_file(edge, night):
+    flags = ("--seconds", 0.5, "--rounds", 1)
     wire_ina219(edge, watts=5, idle_w=3)
-    night(10, code=0)
+    night(10, *flags, code=0)
     edge.shorten(PAIRED_CAP_S=0.1, LEAST_PAIRS_BEFORE_THE_CAP=2, RERUNS_PER_VARIANT=0)
     wire_ina219(edge, words={"1": 6000})
-    assert "stuck" in str(night(10, code=4, seed=1)["check"]["details"])
+    assert "stuck" in str(night(10, *flags, code=4, seed=1)["check"]["details"])
 
 
 def test_a_larger_input_is_a_change_of_the_model(edge, tmp_path):

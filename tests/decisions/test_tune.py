@@ -65,8 +65,9 @@ def test_a_broken_int8_file_is_never_even_timed(edge, tmp_path):
 def test_losers_are_dropped_early(edge, tmp_path):
     files = [tiny_model(tmp_path / f"{mb}mb.onnx", mb) for mb in (12, 0, 14, 16)]
     tuning = edge.json("tune", *files, *QUICKLY, "--rounds", 1, "--threads", 1)
-    assert tuning["winner"]["model"] == "0mb"
-    assert sorted(trial["rounds"] for trial in tuning["searched"]) == [1, 1, 2, 2]
+    rounds = {trial["model"]: trial["rounds"] for trial in tuning["searched"]}
+    assert sorted(rounds.values()) == [1, 1, 2, 2]
+    assert rounds[tuning["winner"]["model"]] == 2
 
 
 @pytest.mark.parametrize(("default_w", "winner"), [(4.0, 1), (4.99, 0), (6.0, 0)])

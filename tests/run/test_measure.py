@@ -80,8 +80,9 @@ def test_much_output_is_discarded_after_the_trial(edge, tmp_path):
     assert (first, set(rest)) == ("read", {"discarded"})
 
 
-def test_a_command_starts_with_no_input_and_no_signal_ignored(edge):
-    edge("measure", "grep -q 'SigIgn:.0*$' /proc/self/status", "cat", *ONCE)
+def test_a_command_starts_with_no_input_and_can_be_interrupted(edge):
+    rows = edge.json("measure", "kill -INT $$", "cat", *ONCE, code=1)["commands"]
+    assert [row["status"] for row in rows] == ["failed", "ok"]
 
 
 def test_words_after_two_dashes_reach_the_program_as_they_are(edge, tmp_path):
