@@ -1,5 +1,6 @@
 """Frame to answer: the one path that timing, accuracy and the user's commands all take."""
 
+import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
@@ -12,6 +13,8 @@ from edge.records.model import Model, Normalization
 from edge.runtimes import RUNTIMES
 from edge.runtimes.session import Array
 from edge.tasks import TASKS
+
+_LARGE_BYTES = 20e6
 
 
 class Pipeline(ABC):
@@ -68,6 +71,8 @@ def warmed_up(model: Model, threads: int, is_guest: bool = False) -> Pipeline:
 
 def probe(model: Model) -> Model:
     """Loads the model and runs it once, to settle what its graph leaves open."""
+    if model.size_bytes > _LARGE_BYTES:
+        gc.collect()  # its graph has cycles, which would hold its weights beside the runtime's
     return warmed_up(model, threads=1, is_guest=True).probed_model()
 
 
