@@ -6,10 +6,11 @@ from pathlib import PurePath
 from statistics import median
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from edge.analyse.baseline import Result, is_same_model
 from edge.analyse.series import wattmeter_of
+from edge.records.model import Fact, Model
 from edge.records.raw import RawRun
 from edge.records.results import Conditions, Metric, Summary
 from edge.tasks import quality_of
@@ -22,6 +23,10 @@ _NOTABLE_CORES = 0.05
 
 BUSIER = "other processes were busier than before: stop them while measuring (`top` lists them)"
 WARMER = "the board was warmer than before, which costs power: check the fan and the room"
+REFITTED = (
+    "it fits the photos only with another scaling or channel order than before: "
+    "check its labels, or state its preprocessing"
+)
 
 
 def conditions_of(raw: RawRun) -> Conditions:
@@ -37,6 +42,34 @@ def conditions_of(raw: RawRun) -> Conditions:
         calibration=hashlib.sha256(msgspec.json.encode(fit)).hexdigest()[:8] if fit else None,
         other_cores=sum(window.other_cpu_s for window in worked) / worked_s if worked_s else 0.0,
     )
+
+
+def why_incomparable(before: Result, now: Result) -> list[str]:
+    """Why speed and energy cannot be judged."""
+    doubts = [] if now.row.status == "ok" else list(now.row.problems)
+    if before.row.status != "ok":
+        doubts += [f"in the earlier run, {problem}" for problem in before.row.problems]
+    if before.row.images and not now.row.images and not doubts:
+        doubts.append("its costs were not taken this time: leave out --accuracy-only")
+    if mismatch := power_mismatch(before.run, now.run):
+        doubts.append(mismatch)
+    if method_moves(before, now):
+        doubts.append("the runs were measured by different methods, and the change moves this row")
+    films = {result.run.conditions.frames == "camera" for result in (before, now)}
+    if now.row.fps is not None and len(films) > 1:
+        doubts.append("only one of the streams came from the camera: name one with --source")
+    return doubts
+
+
+def is_refitted(old: Model, new: Model) -> bool:
+    """Whether something that nobody stated has changed. A search can fit that to a fault."""
+    if not (old.normalization and new.normalization):
+        return False
+    moved: dict[Fact, bool] = {
+        "scaling": astuple(old.normalization)[:2] != astuple(new.normalization)[:2],
+        "channel order": old.normalization.bgr != new.normalization.bgr,
+    }
+    return any(is_moved and fact not in new.stated for fact, is_moved in moved.items())
 
 
 def power_mismatch(before: Summary, after: Summary) -> str | None:
@@ -60,7 +93,7 @@ def method_moves(before: Result, after: Result) -> bool:
     old, new = before.run, after.run
     if old.conditions.method == new.conditions.method:
         return False
-    is_refitted = old.power.basis == new.power.basis and (
+    is_recalibrated = old.power.basis == new.power.basis and (
         old.conditions.calibration != new.conditions.calibration
     )
     # Streams now wait for a governor, and no longer decode the frames that stand in for a camera.
@@ -68,7 +101,7 @@ def method_moves(before: Result, after: Result) -> bool:
     is_rescored = before.row.sha256 == after.row.sha256 and (
         quality_of(before.row) != quality_of(after.row)
     )
-    return is_refitted or is_rescored or (after.row.fps is not None and not is_untouched)
+    return is_recalibrated or is_rescored or (after.row.fps is not None and not is_untouched)
 
 
 def setup_changes(before: Summary, after: Summary) -> tuple[bool, bool]:

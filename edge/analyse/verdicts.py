@@ -15,7 +15,7 @@ from edge.analyse.noise import COSTS, NightNoise, cost, round_noise, standard_er
 from edge.analyse.statistics import t_quantile
 from edge.errors import ExitCode
 from edge.records.doubts import SHARED, Claim, Kind
-from edge.records.model import Fact, Model
+from edge.records.model import Model
 from edge.records.raw import Evaluation, Limits, RawRun
 from edge.records.results import (
     Cause,
@@ -43,11 +43,6 @@ _MOST_DRIFT = 0.25  # a board that is this much slower for no known reason gets 
 _NIGHTS_OF_A_SLOW_BOARD = 3
 _TOO_LARGE = 0.05  # past the minimum effect: noise does not excuse this
 _TIMED: tuple[Metric, ...] = ("energy_j_per_image", "throughput_ips")
-
-_REFITTED = (
-    "it fits the photos only with another scaling or channel order than before: "
-    "check its labels, or state its preprocessing"
-)
 
 UNMATCHED = ("missing", "new")
 
@@ -106,7 +101,7 @@ class Judge:
         return replace(_judged(row, changes, entry.problems + problems), cause=entry.cause)
 
     def _by_costs(self, key: Key, before: list[Result], now: Result) -> VariantComparison:
-        doubts = _doubts(before[0], now)
+        doubts = conditions.why_incomparable(before[0], now)
         judged = [self._cost(key, metric, before, now, bool(doubts)) for metric in COSTS]
         changes = [change for change, _ in judged if change]
         problems = doubts + [text for _, texts in judged for text in texts]
@@ -308,23 +303,12 @@ class Judge:
         (old_model, old), (model, new) = self._answers(first), self._answers(now)
         least = self.limits.min_accuracy_effect
         change = accuracy_change(TASKS[model.task], quality, old, new, least)
-        return change, [_REFITTED] if _is_refitted(old_model, model) else []
+        return change, [conditions.REFITTED] if conditions.is_refitted(old_model, model) else []
 
     def _answers(self, result: Result) -> tuple[Model, Evaluation]:
         raw = self.load(result.run.id)
         index = result.model_index(raw.plan)
         return raw.plan.models[index], next(it for it in raw.evaluations if it.model == index)
-
-
-def _is_refitted(old: Model, new: Model) -> bool:
-    """Whether something that nobody stated has changed. A search can fit that to a fault."""
-    if not (old.normalization and new.normalization):
-        return False
-    moved: dict[Fact, bool] = {
-        "scaling": astuple(old.normalization)[:2] != astuple(new.normalization)[:2],
-        "channel order": old.normalization.bgr != new.normalization.bgr,
-    }
-    return any(is_moved and fact not in new.stated for fact, is_moved in moved.items())
 
 
 def accuracy_change(
@@ -356,23 +340,6 @@ def verdict_on(worsening: float, least: float, is_significant: bool) -> Verdict:
     if not is_significant or abs(worsening) <= least + 1e-9:
         return "unchanged"
     return "regression" if worsening > 0 else "improvement"
-
-
-def _doubts(before: Result, now: Result) -> list[str]:
-    """Why speed and energy cannot be judged."""
-    doubts = [] if now.row.status == "ok" else list(now.row.problems)
-    if before.row.status != "ok":
-        doubts += [f"in the earlier run, {problem}" for problem in before.row.problems]
-    if before.row.images and not now.row.images and not doubts:
-        doubts.append("its costs were not taken this time: leave out --accuracy-only")
-    if mismatch := conditions.power_mismatch(before.run, now.run):
-        doubts.append(mismatch)
-    if conditions.method_moves(before, now):
-        doubts.append("the runs were measured by different methods, and the change moves this row")
-    films = {result.run.conditions.frames == "camera" for result in (before, now)}
-    if now.row.fps is not None and len(films) > 1:
-        doubts.append("only one of the streams came from the camera: name one with --source")
-    return doubts
 
 
 def _as_the_old_file(row: Row, old: Row) -> Row:
