@@ -46,23 +46,17 @@ def ondemand(root, process, hold_s):
     write_files(
         root / CPUFREQ / "../ondemand", sampling_rate=100_000, sampling_down_factor=int(10 * hold_s)
     )
-    stop = threading.Event()
+    load, held_until_s = Load(process.pid), 0.0
 
     def govern():
-        load, held_until_s = Load(process.pid), 0.0
-        while not stop.wait(0.1):
-            if load.cores() >= 0.15:
-                held_until_s = time.monotonic() + hold_s
-            khz = 2_400_000 if time.monotonic() < held_until_s else 1_500_000
-            write_files(root / CPUFREQ, scaling_cur_freq=khz)
+        nonlocal held_until_s
+        if load.cores() >= 0.15:
+            held_until_s = time.monotonic() + hold_s
+        khz = 2_400_000 if time.monotonic() < held_until_s else 1_500_000
+        write_files(root / CPUFREQ, scaling_cur_freq=khz)
 
-    governor = threading.Thread(target=govern)
-    governor.start()
-    try:
+    with _every(0.1, govern):
         yield
-    finally:
-        stop.set()
-        governor.join()
 
 
 def add_hwmon(root, name, device=None, **files):
@@ -77,14 +71,21 @@ def add_hwmon(root, name, device=None, **files):
 @contextmanager
 def following_the_load(write):
     """Keeps calling `write` with whether a command's workers are at work."""
-    stop, load = threading.Event(), Load(os.getpid(), of_workers=True)
-
-    def follow():
-        while not stop.wait(0.013):
-            write(load.is_working(within_s=0.15))
-
+    load = Load(os.getpid(), of_workers=True)
     write(False)
-    thread = threading.Thread(target=follow)
+    with _every(0.013, lambda: write(load.is_working(within_s=0.15))):
+        yield
+
+
+@contextmanager
+def _every(period_s, step):
+    stop = threading.Event()
+
+    def repeat():
+        while not stop.wait(period_s):
+            step()
+
+    thread = threading.Thread(target=repeat)
     thread.start()
     try:
         yield
