@@ -42,7 +42,7 @@ def plain_loop(model, paths):
         values = (np.asarray(image, np.float32) - mean) / std
         session.input()[0] = values.transpose(2, 0, 1) if model.input.layout == "nchw" else values
         session.invoke()
-        answers.append(session.output().argmax())
+        answers.append(session.outputs[0]().argmax())
     return answers
 
 

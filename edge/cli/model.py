@@ -29,7 +29,8 @@ COMMANDS = {
 def _load(name: str) -> click.Command:
     if own := {"inspect": inspect_command, "list": list_command}.get(name):
         return own
-    found: click.Command = getattr(importlib.import_module("edge.cli.workshop"), f"{name}_command")
+    module = importlib.import_module(f"edge.cli.{name if name == 'quantize' else 'workshop'}")
+    found: click.Command = getattr(module, f"{name}_command")
     return found
 
 

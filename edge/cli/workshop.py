@@ -1,8 +1,7 @@
-"""The `edge model` commands that need the workshop: build, quantize, train, prune and explain."""
+"""The `edge model` commands that need the workshop: build, train, prune and explain."""
 
 import shlex
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -12,15 +11,23 @@ from click.core import ParameterSource
 from rich import box
 from rich.table import Table
 
-from edge.cli.options import model_options, options_from, together
-from edge.cli.output import console, json_option, print_json, remark
+from edge.cli.options import together
+from edge.cli.output import console, json_option, print_json
+from edge.cli.quantize import (
+    EXISTING,
+    classes_option,
+    finish,
+    force_option,
+    keep_option,
+    test_option,
+)
 from edge.config.places import places
 from edge.config.targets import find_suite
-from edge.errors import ExitCode, InputError
+from edge.errors import InputError
 from edge.report.text import figure, printable
 from edge.runtimes import RUNTIMES
 from edge.workshop import require
-from edge.workshop.outcomes import ArmOutcome, BundleOutcome, Int8Outcome
+from edge.workshop.outcomes import ArmOutcome, BundleOutcome
 from edge.workshop.recipe import (
     NAME_PATTERN,
     Balance,
@@ -34,7 +41,6 @@ from edge.workshop.recipe import (
 
 T = TypeVar("T")
 
-EXISTING = click.Path(exists=True, path_type=Path)
 _UNRECORDED = ("as_json", "force")
 _PATHS = ("network", "bundle", "weights", "teacher")
 
@@ -42,21 +48,6 @@ _PATHS = ("network", "bundle", "weights", "teacher")
 def _choice(*names: str) -> "click.Choice[str]":
     return click.Choice(names, case_sensitive=False)
 
-
-classes_option = click.option(
-    "--classes", type=EXISTING, help="A YAML map that merges or drops the photos' classes."
-)
-test_option = click.option(
-    "--test", type=EXISTING, help="Photos for the final verdict. [default: held out of --data]"
-)
-keep_option = click.option(
-    "--keep",
-    type=click.FloatRange(0, 1),
-    default=0.99,
-    show_default=True,
-    help="The share of FP32's accuracy that INT8 must keep.",
-)
-force_option = click.option("--force", is_flag=True, help="Replace what was built before.")
 
 design_options = together(
     click.option("--weights", metavar="PATH", help="A checkpoint, or a folder of them."),
@@ -135,38 +126,6 @@ def build_command(
     _finish_bundle(build(design, order, data, classes, labels), flags["as_json"])
 
 
-@click.command("quantize")
-@click.argument("target", metavar="MODEL")
-@click.option(
-    "--data", type=EXISTING, required=True, help="Photos, labelled or not, to calibrate on."
-)
-@classes_option
-@test_option
-@model_options
-@click.option(
-    "--output",
-    type=click.Path(path_type=Path),
-    help="A file or a folder. [default: NAME_int8 beside the FP32 file]",
-)
-@click.option("--compare", is_flag=True, help="Also judge the runtime's default quantiser.")
-@keep_option
-@force_option
-@json_option
-def quantize_command(target: str, **flags: Any) -> None:
-    """Make an INT8 variant that keeps the accuracy, or say that there is none.
-
-    MODEL is an FP32 .tflite or .onnx file, or a bundle.
-    """
-    require("workshop")
-    from edge.tasks.loading import models_of
-    from edge.workshop.requantize import quantize_files
-
-    options = options_from(flags)
-    job = {key: flags[key] for key in ("test", "output", "keep", "compare", "force")}
-    outcomes = quantize_files(models_of([target], options, remark), options, **job)
-    _finish(outcomes, outcomes, options.json)
-
-
 @click.command("train")
 @click.argument("network", required=False)
 @click.option(
@@ -193,7 +152,7 @@ def train_command(data: Path, classes: Path | None, test: Path | None, **flags: 
 
     recipe = _record_from(flags, Recipe)
     order = _order_from(flags, f"{Path(recipe.network).name}-trained")
-    from edge.workshop.photos import Splits
+    from edge.photos import Splits
     from edge.workshop.train import start_network, train
 
     splits = Splits.of(data, classes, test, recipe)
@@ -227,7 +186,7 @@ def prune_command(
     fixed = {"network": bundle, "fine_tune": True, "teacher": flags["teacher"] or bundle}
     recipe = _record_from(flags | fixed, Recipe)
     order = _order_from(flags, f"{Path(bundle).absolute().name}-pruned")
-    from edge.workshop.photos import Splits
+    from edge.photos import Splits
     from edge.workshop.prune import prune
 
     outcome = prune(recipe, ratio, Splits.of(data, classes, test, recipe), order)
@@ -276,7 +235,7 @@ def _train_study(path: Path, sources: Sources, flags: Mapping[str, Any]) -> None
         _print_arms(arms)
     after = [f"Profile it with: edge run {shlex.quote(flags['network'])} --data PHOTOS"]
     variants = [variant for arm in arms for variant in arm.int8]
-    _finish(arms, variants, flags["as_json"], after=after)
+    finish(arms, variants, flags["as_json"], after=after)
 
 
 def _print_arms(arms: list[ArmOutcome]) -> None:
@@ -358,20 +317,4 @@ def _finish_bundle(outcome: BundleOutcome, as_json: bool) -> None:
     by_name = Path(outcome.folder).parent == places().models_dir.resolve()
     target = shlex.quote(outcome.name if by_name else outcome.folder)
     after = [f"Written to {outcome.folder}", f"Profile it with: edge run {target}"]
-    _finish(outcome, outcome.int8, as_json, lines, after)
-
-
-def _finish(
-    document: object,
-    variants: Sequence[Int8Outcome],
-    as_json: bool,
-    before: Sequence[str] = (),
-    after: Sequence[str] = (),
-) -> None:
-    if as_json:
-        print_json(document)
-    else:
-        lines = [*before, *(f"{each.file} {each.sentence()}" for each in variants), *after]
-        click.echo(printable("\n".join(lines)))
-    rejected = any(each.verdict == "rejected" for each in variants)
-    sys.exit(ExitCode.FAILED if rejected else ExitCode.OK)
+    finish(outcome, outcome.int8, as_json, lines, after)

@@ -39,6 +39,7 @@ class Bundle(Struct, frozen=True, kw_only=True, omit_defaults=True):
     classes: dict[str, list[str]] = {}  # label -> the data set classes it was trained on
     preprocessing: Preprocessing = Preprocessing()
     runtime: str | None = None  # a key of RUNTIMES; files for other runtimes are left out
+    arithmetic: Literal["fp16"] | None = None  # where the CPU has it
     threads: Annotated[int, Meta(ge=1, le=256)] | None = None
     spinning: bool | None = None  # the runtime's idle threads busy-wait
     parameters: Annotated[int, Meta(ge=0)] | None = None

@@ -78,9 +78,11 @@ class Model(Struct, frozen=True, kw_only=True):
     artifact: list[ArtifactFile] = []  # the model file first; empty in runs from release 0.1.0
     runtime: str  # a key of edge.runtimes.RUNTIMES
     task: str = "classify"  # a key of edge.tasks.TASKS
-    precision: str
+    precision: str  # of the file
+    arithmetic: str = ""  # what its runtime computes in; empty in runs from release 0.1.0
     input: InputSpec
     output_index: int = 0
+    more_outputs: list[int] = []  # the others that are computed and read, if there are several
     output_keys: list[str | int] = []  # where the output is a map: each class's key in it
     output_kind: Literal["logits", "probabilities"]
     output_scale: float | None = None
@@ -106,6 +108,10 @@ class Model(Struct, frozen=True, kw_only=True):
     origins: dict[str, str] = {}  # "labels", "normalization", "size" -> where that came from
     notes: list[str] = []
     failure: str | None = None  # it cannot be read, or its runtime crashed, hung or is missing
+
+    @property
+    def outputs(self) -> list[int]:
+        return [self.output_index, *self.more_outputs]
 
 
 BLANK_MODEL = Model(

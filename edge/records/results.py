@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from edge.records.board import Basis, Machine, SourceName
+from edge.records.detection import Detection
 from edge.records.doubts import Claim, Doubt, Status
 from edge.records.model import Channels, Resize
 from edge.records.raw import FORMAT, Origin, RawRun, RunStatus, Stages
@@ -208,6 +209,7 @@ class Row(Struct, frozen=True, kw_only=True):
     temperature_c: float | None = None  # the highest seen
     clock_mhz: float | None = None
     accuracy: Accuracy | None = None
+    detection: Detection | None = None
     at_chance: bool = False  # it has no accuracy because it did no better than guessing
     int8: Int8Verdict | None = None
     soak: Soak | None = None

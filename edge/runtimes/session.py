@@ -16,11 +16,11 @@ Array = NDArray[Any]
 
 
 class Session(NamedTuple):
-    """`input` and `output` give views of the runtime's buffers. Drop them before `invoke`."""
+    """`input` and each of `outputs` give views of the runtime's buffers. Drop them before `invoke`."""
 
     input: Callable[[], Array]
     invoke: Callable[[], object]
-    output: Callable[[], Array]
+    outputs: list[Callable[[], Array]]  # one for each of Model.outputs
 
 
 class Operator(Struct, frozen=True):

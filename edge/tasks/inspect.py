@@ -14,8 +14,10 @@ from edge.errors import InputError, OutOfScopeError
 from edge.models import counts
 from edge.models.artifact import checksum, with_file
 from edge.models.conventions import CONVENTIONS, convention_of_range, in_bgr, range_holds
-from edge.models.files import DEFAULT_SIZE, SCOPE, describe_tensors, image_input, read_graph
+from edge.models.execution import with_execution
+from edge.models.files import read_graph
 from edge.models.fingerprint import fingerprint
+from edge.models.image_input import DEFAULT_SIZE, SCOPE, describe_tensors, image_input
 from edge.models.label_choice import (
     LabelsError,
     fit_labels,
@@ -53,11 +55,6 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
     beside = {_beside(path): said for path, said in settings.items()}
     size = _first(_ranked(flags, own | beside, options), "size")
     graph = read_graph(file.path, size)
-    if isinstance(file, FoundFile) and bundle.runtime not in (None, graph.runtime):
-        raise OutOfScopeError(
-            f"{file.path} is not for {bundle.runtime}, the runtime in its {BUNDLE_FILE}. "
-            "Name the file to use it."
-        )
     task = _task_of(file.path, graph)
     own[_EMBEDDED] = graph.metadata
     sources = _ranked(flags, own | beside, options)
@@ -69,12 +66,11 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
         class_sources=bundle.classes,
         parameters=bundle.parameters or model.parameters,
         macs=model.macs or bundle.macs,
-        threads=bundle.threads,
-        spinning=bundle.spinning,
         untrained=bundle.untrained,
         training=bundle.training,
         notes=[*model.notes, *notes, *filter(None, [bundle.cautions.get(file.path.name)])],
     )
+    model = with_execution(model, file, options)
     model = _with_files(model, file, graph, settings)
     model = _with_size(model, graph, sources, options.size)
     model = _with_resize(model, sources)

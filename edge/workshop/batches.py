@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from edge.photos import Photos, read_pixels, take
+from edge.progress import counted
 from edge.workshop.network import Card, Network
-from edge.workshop.photos import Photos, read_pixels, take
-from edge.workshop.progress import counted
 from edge.workshop.recipe import Recipe
 
 GPU_READERS = 4

@@ -14,19 +14,20 @@ from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.errors import EdgeError, InputError
 from edge.frames.stream import Frame
+from edge.int8.outcome import cautions, write_description
+from edge.int8.quantize import FORMATS, REJECTED_SUFFIX, quantize
 from edge.models.labels import read_labels
+from edge.photos import Splits, any_photos, synthetic_pixels
+from edge.progress import hushed, say
 from edge.records.model import Model, Training
 from edge.runtimes import RUNTIMES, runtime_by_suffix
 from edge.store.files import write_files
 from edge.tasks.classify.classifier import Classifier
 from edge.tasks.inspect import inspect_model
 from edge.wording import reason_of
-from edge.workshop.int8.quantize import FORMATS, REJECTED_SUFFIX, quantize
 from edge.workshop.network import CHECKPOINT_FILE, Network
 from edge.workshop.networks import open_network
-from edge.workshop.outcomes import BundleOutcome, cautions, write_description
-from edge.workshop.photos import Splits, any_photos, synthetic_pixels
-from edge.workshop.progress import hushed, say
+from edge.workshop.outcomes import BundleOutcome
 from edge.workshop.recipe import Design, Order
 
 CHECKED_IMAGES = 2

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge.errors import InputError
+from edge.photos import Photos
 from edge.workshop.batches import best_device, inference_batches, logits_for
 from edge.workshop.network import Network, fast_precision
-from edge.workshop.photos import Photos
 
 SCORES_SHARE, TEMPERATURE = 0.5, 2.0
 # Far above the labels' weight of 1: a few thousand labels are soon learnt by heart.

@@ -15,11 +15,11 @@ from torch import Tensor
 from edge.errors import InputError
 from edge.frames.listing import list_images
 from edge.frames.stream import Frame
+from edge.photos import read_pixels
 from edge.store.files import write_file
 from edge.wording import storable
 from edge.workshop.network import Network
 from edge.workshop.networks import open_built_or_new
-from edge.workshop.photos import read_pixels
 
 PICTURE_SIZE = 448
 

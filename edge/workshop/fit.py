@@ -15,13 +15,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge.errors import InputError
+from edge.photos import Photos, take
+from edge.progress import counted, say
 from edge.records.model import EpochScores, Training
 from edge.store.files import write_file
 from edge.workshop.batches import Features, best_device, in_batches, logits_for, viewed_batches
 from edge.workshop.distil import Teacher
 from edge.workshop.network import Network, fast_precision
-from edge.workshop.photos import Photos, take
-from edge.workshop.progress import counted, say
 from edge.workshop.qat import simulated_int8
 from edge.workshop.recipe import Recipe
 

@@ -17,9 +17,9 @@ from edge.config.bundle import ZooEntry, zoo
 from edge.config.places import places
 from edge.config.targets import bundle_folders
 from edge.errors import DeviceError, InputError
+from edge.progress import hushed
 from edge.workshop import require
 from edge.workshop.network import CHECKPOINT_FILE, Card, Network
-from edge.workshop.progress import hushed
 from edge.workshop.recipe import Design
 
 # EfficientNet's compound scaling: each is raised to the power phi.

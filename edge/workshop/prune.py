@@ -5,11 +5,11 @@ import torch_pruning
 from msgspec.structs import replace
 
 from edge.errors import InputError
+from edge.photos import Photos, Splits, at_most
 from edge.workshop.batches import best_device, logits_for, viewed_batches
 from edge.workshop.network import Network
 from edge.workshop.networks import open_bundle
 from edge.workshop.outcomes import BundleOutcome, Unpruned
-from edge.workshop.photos import Photos, Splits, at_most
 from edge.workshop.recipe import Order, Recipe
 from edge.workshop.train import held_out_score, train
 

@@ -16,11 +16,12 @@ from edge.config.bundle import is_bundle, load_bundle
 from edge.config.suite import load_suite
 from edge.config.yaml_file import key_name
 from edge.errors import InputError
+from edge.int8.outcome import Int8Outcome
+from edge.photos import Splits
+from edge.progress import say
 from edge.wording import did_you_mean
 from edge.workshop.batches import Features
-from edge.workshop.outcomes import ArmOutcome, Int8Outcome
-from edge.workshop.photos import Splits
-from edge.workshop.progress import say
+from edge.workshop.outcomes import ArmOutcome
 from edge.workshop.recipe import NAME_PATTERN, Design, Order, Recipe, Sources
 from edge.workshop.train import start_network, train
 

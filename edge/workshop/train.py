@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
+from edge.photos import Photos, Splits
+from edge.progress import say
 from edge.workshop.batches import Features, best_device
 from edge.workshop.build import write_bundle
 from edge.workshop.fit import Fit
 from edge.workshop.network import Network
 from edge.workshop.networks import open_built_or_new, open_network
 from edge.workshop.outcomes import BundleOutcome, Holdout
-from edge.workshop.photos import Photos, Splits
-from edge.workshop.progress import say
 from edge.workshop.recipe import Order, Recipe
 
 LARGEST_TEACHER_SIZE = 224  # at its own 518 pixels, DINOv2 does eight times the work

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from support.workshop import QUICK
 from torch.nn import functional
 
+from edge.photos import labelled_photos
 from edge.workshop.batches import Features, augment
 from edge.workshop.networks import open_bundle
-from edge.workshop.photos import labelled_photos
 
 SCRATCH = ("--untrained", "--size", 32, "--batch", 8, *QUICK)
 

@@ -9,10 +9,10 @@ import torch
 from onnx import helper, numpy_helper
 from torch import nn
 
+from edge.int8.quantize import judged
+from edge.int8.search import Score
 from edge.tasks.classify.classifier import Classifier
 from edge.workshop.build import export, raw_pixel_model
-from edge.workshop.int8.quantize import judged
-from edge.workshop.int8.search import Score
 from edge.workshop.network import Card, Network
 from edge.workshop.recipe import Design
 

@@ -8,9 +8,9 @@ import yaml
 from safetensors.torch import load_file
 from support.workshop import QUICK
 
+from edge.photos import Splits
 from edge.tasks.classify.labelled import load_labelled_set
 from edge.workshop.fit import rate_factor
-from edge.workshop.photos import Splits
 from edge.workshop.recipe import Recipe
 
 SCRATCH = ("test_resnet", "--untrained", "--size", 32, "--batch", 8, *QUICK)

@@ -12,6 +12,7 @@ from edge.runtimes.session import Session
 def load(model: Model, threads: int, spinning: bool) -> Session:
     """XNNPACK has no setting for `spinning`."""
     interpreter = open_interpreter(model, threads)
+    details = interpreter.get_output_details()
 
     def invoke_afresh() -> None:
         interpreter.reset_all_variables()
@@ -20,7 +21,7 @@ def load(model: Model, threads: int, spinning: bool) -> Session:
     return Session(
         input=interpreter.tensor(interpreter.get_input_details()[0]["index"]),
         invoke=invoke_afresh if model.stateful else interpreter.invoke,
-        output=interpreter.tensor(interpreter.get_output_details()[model.output_index]["index"]),
+        outputs=[interpreter.tensor(details[each]["index"]) for each in model.outputs],
     )
 
 

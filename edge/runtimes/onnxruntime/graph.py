@@ -13,7 +13,7 @@ from onnx import inliner, numpy_helper
 
 from edge.errors import InputError, OutOfScopeError
 from edge.models.conventions import CONVENTIONS
-from edge.models.files import DEFAULT_SIZE, image_input
+from edge.models.image_input import DEFAULT_SIZE, image_input
 from edge.models.labels import parse_labels
 from edge.models.metadata import ultralytics_metadata
 from edge.records.model import Size

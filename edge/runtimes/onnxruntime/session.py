@@ -51,7 +51,7 @@ def bind(model: Model, inference: Any) -> Session:
     binding = inference.io_binding()
     binding.bind_ortvalue_input(input_name, wrap(image))
     binding.bind_ortvalue_output(output_name, wrap(scores))
-    return Session(lambda: image, partial(inference.run_with_iobinding, binding), lambda: scores)
+    return Session(lambda: image, partial(inference.run_with_iobinding, binding), [lambda: scores])
 
 
 def _through_map(run: Callable[[], Any], image: Array, model: Model) -> Session:
@@ -62,4 +62,4 @@ def _through_map(run: Callable[[], Any], image: Array, model: Model) -> Session:
     def invoke() -> None:
         scores[:] = in_class_order(run()[0][0])
 
-    return Session(lambda: image, invoke, lambda: scores)
+    return Session(lambda: image, invoke, [lambda: scores])

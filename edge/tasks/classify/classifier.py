@@ -90,7 +90,7 @@ class Copies:
 
 class Scores:
     def __init__(self, model: Model, session: Session) -> None:
-        self._output = session.output
+        self._output = session.outputs[0]
         self._scale = model.output_scale or 1.0
         self._zero_point = model.output_zero_point
         self._are_logits = model.output_kind == "logits"

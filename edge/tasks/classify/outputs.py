@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge.errors import InputError, OutOfScopeError
-from edge.models.files import SCOPE, describe_tensors
+from edge.models.image_input import SCOPE, describe_tensors
 from edge.records.model import InputSpec, Model
 from edge.runtimes.graph import Graph, Tensor
 

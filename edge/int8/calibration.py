@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.workshop.int8.graph import Array, Biases, Graph, Layer, Ranges
+from edge.int8.graph import Array, Biases, Graph, Layer, Ranges
 
 SAMPLED_VALUES = 4096  # of each tensor, for each photo
 PERCENTILES = (99.99, 99.9)

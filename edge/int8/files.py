@@ -11,14 +11,14 @@ from edge.config.suite import Options
 from edge.config.targets import starter_dir
 from edge.errors import InputError
 from edge.frames.splits import FOR_SCORING
+from edge.int8.outcome import Int8Outcome, cautions, write_description
+from edge.int8.quantize import quantize
 from edge.models.conventions import describe_normalization
+from edge.photos import Photos, Splits, any_photos, check_apart, readable
+from edge.progress import say
 from edge.records.model import Model
 from edge.runtimes import MODEL_SUFFIXES
 from edge.tasks.pipeline import probe
-from edge.workshop.int8.quantize import quantize
-from edge.workshop.outcomes import Int8Outcome, cautions, write_description
-from edge.workshop.photos import Photos, Splits, any_photos, check_apart, readable
-from edge.workshop.progress import say
 
 
 def quantize_files(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -14,16 +15,24 @@ from edge.frames.listing import image_names
 from edge.frames.splits import FOR_SCORING, FOR_TRAINING, Split
 from edge.frames.stream import Frame
 from edge.models.preprocess import Resizer, source_size
+from edge.progress import counted, say
 from edge.records.model import Model
 from edge.tasks.classify.labelled import LabelledSet, class_key, load_labelled_set
 from edge.wording import some_of
-from edge.workshop.progress import counted, say
-from edge.workshop.recipe import Recipe
 
 JUDGE_PHOTOS = 1000
 FEWEST_PHOTOS = 20
 
 Photos = LabelledSet  # with no truth and no classes when they are unlabelled
+
+
+class Sampling(Protocol):
+    @property
+    def max_photos(self) -> int | None: ...
+    @property
+    def holdout(self) -> float: ...
+    @property
+    def seed(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,9 @@ class Splits:
     test: Photos  # for the figures that are reported, and nothing else
 
     @classmethod
-    def of(cls, data: Path, class_map: Path | None, test: Path | None, recipe: Recipe) -> "Splits":
+    def of(
+        cls, data: Path, class_map: Path | None, test: Path | None, recipe: Sampling
+    ) -> "Splits":
         photos = labelled_photos(data, class_map)
         photos = readable(at_most(photos, recipe.max_photos))
         _check_classes(photos)

@@ -12,7 +12,7 @@ import onnxruntime
 from onnxruntime import quantization
 from onnxruntime.quantization import calibrate
 
-from edge.workshop.int8.graph import Array, Biases, Layer, Node, Ranges
+from edge.int8.graph import Array, Biases, Layer, Node, Ranges
 
 PER_CHANNEL_OPSET = 13
 PIXEL_RANGE = (0.0, 255.0)

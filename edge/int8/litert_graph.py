@@ -12,7 +12,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator
 from ai_edge_quantizer import Quantizer, recipe
 from ai_edge_quantizer.utils import tfl_flatbuffer_utils as flatbuffer
 
-from edge.workshop.int8.graph import Array, Biases, Layer, Node, Ranges
+from edge.int8.graph import Array, Biases, Layer, Node, Ranges
 
 _KINDS = {
     BuiltinOperator.HARD_SWISH: "HardSwish",

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.frames.stream import Frame
+from edge.int8.calibration import Calibration
+from edge.int8.graph import Array, Graph, Ranges
+from edge.progress import counted, hushed
 from edge.records.model import Model
 from edge.tasks.classify.classifier import Classifier
 from edge.tasks.inspect import inspect_model
 from edge.tasks.pipeline import probe
-from edge.workshop.int8.calibration import Calibration
-from edge.workshop.int8.graph import Array, Graph, Ranges
-from edge.workshop.progress import counted, hushed
 
 BLOCKS = 16
 SENSITIVITY_PHOTOS = 32

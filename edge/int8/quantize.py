@@ -9,19 +9,14 @@ from msgspec.structs import replace
 
 from edge.errors import EdgeError
 from edge.frames.stream import Frame
+from edge.int8.calibration import Calibration, calibrate
+from edge.int8.graph import Array, Graph
+from edge.int8.litert_graph import LiteRTGraph
+from edge.int8.onnx_graph import OnnxGraph
+from edge.int8.outcome import Int8Outcome, Verdict
+from edge.int8.search import Score, Scorer, Search
 from edge.models.preprocess import input_table, make_preprocessor
-from edge.records.model import Model
-from edge.store.files import write_file
-from edge.tasks.classify.accuracy import keeps_accuracy
-from edge.tasks.classify.matching import NoMatchError, match_classes
-from edge.wording import reason_of
-from edge.workshop.int8.calibration import Calibration, calibrate
-from edge.workshop.int8.graph import Array, Graph
-from edge.workshop.int8.litert_graph import LiteRTGraph
-from edge.workshop.int8.onnx_graph import OnnxGraph
-from edge.workshop.int8.search import Score, Scorer, Search
-from edge.workshop.outcomes import Int8Outcome, Verdict
-from edge.workshop.photos import (
+from edge.photos import (
     JUDGE_PHOTOS,
     Photos,
     Splits,
@@ -29,7 +24,12 @@ from edge.workshop.photos import (
     read_pixels,
     synthetic_pixels,
 )
-from edge.workshop.progress import hushed, say
+from edge.progress import hushed, say
+from edge.records.model import Model
+from edge.store.files import write_file
+from edge.tasks.classify.accuracy import keeps_accuracy
+from edge.tasks.classify.matching import NoMatchError, match_classes
+from edge.wording import reason_of
 
 FORMATS: dict[str, type[Graph]] = {"litert": LiteRTGraph, "onnxruntime": OnnxGraph}
 

@@ -1,0 +1,65 @@
+"""What quantising a file came to, and how the terminal and model.yaml word it."""
+
+import math
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import yaml
+from msgspec import Struct
+
+from edge.config.bundle import BUNDLE_FILE, Bundle
+from edge.store.files import write_file
+
+Verdict = Literal["kept", "undecided", "rejected", "unchecked"]
+
+
+class Int8Outcome(Struct, frozen=True, kw_only=True):
+    file: str = ""
+    verdict: Verdict
+    method: str
+    layers: int = 0  # those with weights
+    float_layers: int = 0
+    measure: Literal["accuracy", "agreement"] | None = None
+    photos: int = 0  # that judged it; the search saw none of them
+    kept: float | None = None  # INT8 accuracy ÷ FP32 accuracy, or the agreement
+    agreement: float | None = None
+    fp32_accuracy: float | None = None
+    default_kept: float | None = None  # by the runtime's own quantiser, left to its defaults
+
+    def sentence(self) -> str:
+        if self.kept is None:
+            return (
+                "was calibrated without photos, so it is for timing only. To ship it, give --data."
+            )
+        what = "of FP32's accuracy" if self.measure == "accuracy" else "agreement with FP32"
+        default = self.default_kept
+        # A miss must not round up to the bar.
+        kept = self.kept if self.verdict == "kept" else math.floor(self.kept * 1000) / 1000
+        return (
+            f"keeps {kept:.1%} {what} on {self.photos:,} held-out photos "
+            f"({self.method}, {self.float_layers} of {self.layers} layers in float)."
+            + ("" if default is None else f" The default quantiser keeps {default:.1%}.")
+            + _ADVICE.get(self.verdict, "")
+        )
+
+
+_ADVICE = {
+    "undecided": " That is under the bar, but could be chance. Check it on more photos.",
+    "rejected": " That is under the bar, so it is rejected. Ship FP32, train with --qat, "
+    "or lower --keep.",
+}
+
+
+def write_description(folder: Path, bundle: Bundle) -> None:
+    plain = msgspec.json.decode(msgspec.json.encode(bundle))
+    text = yaml.safe_dump(
+        plain, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120
+    )
+    write_file(folder / BUNDLE_FILE, text.encode())
+
+
+def cautions(outcomes: list[Int8Outcome]) -> dict[str, str]:
+    """For the variants that were handed over without having met the bar."""
+    doubtful = (each for each in outcomes if each.verdict in ("undecided", "unchecked"))
+    return {each.file: f"{each.file} {each.sentence()}" for each in doubtful}
