@@ -16,7 +16,7 @@ Array = NDArray[Any]
 
 
 class Session(NamedTuple):
-    """`input` and each of `outputs` give views of the runtime's buffers. Drop them before `invoke`."""
+    """`input` and `outputs` give views of the runtime's buffers. Drop them before `invoke`."""
 
     input: Callable[[], Array]
     invoke: Callable[[], object]
