@@ -34,6 +34,7 @@ class Stages(Struct, frozen=True):
     preprocess: float
     inference: float
     decode: float
+    nms: float = 0.0  # of a detector; `decode` leaves it out
 
 
 class Slice(Struct, frozen=True, array_like=True):
