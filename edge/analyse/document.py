@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from edge.analyse.against import against_of
 from edge.analyse.conditions import conditions_of
 from edge.analyse.doubts import with_doubts
+from edge.analyse.parity import parities
 from edge.analyse.row import command_rows, row_of
 from edge.analyse.series import Tally
 from edge.analyse.studies import study_figures
-from edge.models.family import reference_of
 from edge.records.raw import RawRun
 from edge.records.results import Check, Document, Power, Row, Summary
 from edge.tasks import TASKS
@@ -95,12 +95,7 @@ def _scores(raw: RawRun) -> dict[int, dict[str, Any]]:
     """By model: the fields of its rows that come from its answers."""
     models = raw.plan.models
     evaluations = {evaluation.model: evaluation for evaluation in raw.evaluations}
-    scores = {}
-    for index, evaluation in evaluations.items():
-        task = TASKS[models[index].task]
-        scores[index] = task.figures(evaluation)
-        reference = reference_of(models, index) if models[index].precision == "int8" else None
-        if reference is not None and reference in evaluations:
-            file = models[reference].file
-            scores[index]["int8"] = task.verdict(evaluation, evaluations[reference], file)
+    scores = {at: TASKS[models[at].task].figures(each) for at, each in evaluations.items()}
+    for index, verdict in parities(models, evaluations).items():
+        scores[index]["int8"] = verdict
     return scores

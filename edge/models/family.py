@@ -1,6 +1,6 @@
 """The precisions and formats of one network, which share labels and preprocessing."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from edge.models.conventions import in_bgr, range_holds
 from edge.models.pairing import in_families, interface
 from edge.records.model import Fact, Model
+from edge.runtimes import RUNTIMES, runtime_by_suffix
 from edge.runtimes.graph import EIGHT_BIT
 
 _SHARED = {
@@ -28,13 +29,55 @@ def completed_by_siblings(models: Sequence[Model]) -> list[Model]:
     return [_completed(model, _siblings(models, model)) for model in models]
 
 
-def reference_of(models: Sequence[Model], index: int) -> int | None:
-    """The FP32 sibling that a reduced-precision model is judged against."""
+def reference_of(models: Sequence[Model], index: int, unsound: Container[int] = ()) -> int | None:
+    """The variant that this one is judged against: an FP32 file, computed in FP32.
+
+    Among several of those, the runtime that comes first leads. `unsound` ones are passed over.
+    """
     model = models[index]
-    if model.precision == "fp32":
-        return None
-    usable = [other for other in _siblings(models, model) if other.failure is None]
-    return models.index(usable[0]) if usable and usable[0].precision == "fp32" else None
+    others = [
+        at
+        for at, other in enumerate(models)
+        if at != index and _network(other) == _network(model)
+        if not (other.failure or at in unsound)
+    ]
+    usable = [at for at in others if is_full_precision(models[at])]
+    if is_full_precision(model):
+        usable = [
+            at
+            for at in usable
+            if models[at].runtime != model.runtime
+            and (index in unsound or _precedence(models[at]) < _precedence(model))
+        ]
+    elif not usable and not is_as_given(model):
+        usable = [at for at in others if models[at].file == model.file and is_as_given(models[at])]
+
+    def distance(at: int) -> tuple[object, ...]:
+        other = models[at]
+        is_another_format = runtime_by_suffix(Path(other.file)) != runtime_by_suffix(
+            Path(model.file)
+        )
+        return (
+            not is_as_given(other),
+            is_another_format,
+            other.file != model.file,
+            _precedence(other),
+        )
+
+    return min(usable, key=distance, default=None)
+
+
+def is_full_precision(model: Model) -> bool:
+    return model.precision == "fp32" and model.arithmetic != "fp16"
+
+
+def is_as_given(model: Model) -> bool:
+    """On its format's own runtime, and without FP16 arithmetic."""
+    return runtime_by_suffix(Path(model.file)).name == model.runtime and model.arithmetic != "fp16"
+
+
+def _precedence(model: Model) -> tuple[bool, int]:
+    return not is_as_given(model), [*RUNTIMES, model.runtime].index(model.runtime)
 
 
 def like_reference(model: Model, reference: Model) -> Model:

@@ -1,10 +1,11 @@
 """What the accuracy pass will do, settled and checked before anything is measured."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from edge.config.suite import NAMED_SOURCES, Options
 from edge.errors import InputError
@@ -46,6 +47,19 @@ class ClassifyPlan(Struct, kw_only=True):
                 noted[note][model.name] = None
         notes = [f"{some_of(list(names), 3)}: {note}" for note, names in noted.items()]
         return [*self.data.notes, *notes]
+
+    @property
+    def paths(self) -> list[Path]:
+        return [(self.root / file).absolute() for file in self.files]
+
+    def without(self, paths: Collection[Path]) -> "ClassifyPlan":
+        gone = {path.absolute() for path in paths}
+        kept = [at for at, path in enumerate(self.paths) if path not in gone]
+        files = [self.files[at] for at in kept]
+        data = self.data and replace(
+            self.data, files=files, truth=[self.data.truth[at] for at in kept]
+        )
+        return replace(self, files=files, data=data, matches=dict(self.matches))
 
     def wanted(self, index: int) -> bool:
         return index in self.matches or index in self.problems
@@ -89,10 +103,10 @@ def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> Cla
 
 
 def _agreement_plan(models: Sequence[Model], source: Path) -> ClassifyPlan | None:
-    """Unlabelled photos still show whether an INT8 file answers like its FP32 sibling."""
+    """Unlabelled photos still show whether a variant answers like its reference."""
     paired = set()
-    for index, model in enumerate(models):
-        reference = reference_of(models, index) if model.precision == "int8" else None
+    for index in range(len(models)):
+        reference = reference_of(models, index)
         if reference is not None and all(_gives_answers(models[i]) for i in (index, reference)):
             paired |= {index, reference}
     paths = images_of(source, AGREEMENT_IMAGES) if paired else None

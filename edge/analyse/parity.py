@@ -1,0 +1,62 @@
+"""Whether each variant answers as well as its reference, whatever made it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import permutations
+
+from msgspec.structs import replace
+
+from edge.models.family import is_full_precision, reference_of
+from edge.records.model import Model
+from edge.records.raw import Evaluation
+from edge.records.results import Int8Verdict
+from edge.tasks import TASKS
+
+_FEWEST_FOR_SAME = 8  # images
+
+
+def parities(
+    models: Sequence[Model], evaluations: Mapping[int, Evaluation]
+) -> dict[int, Int8Verdict]:
+    """By model. The FP32 variants come first, since one that fails is no yardstick."""
+    known: dict[tuple[int, int], Int8Verdict | None] = {}
+
+    def verdict(index: int, reference: int | None) -> Int8Verdict | None:
+        if reference is None or reference not in evaluations:
+            return None
+        if (index, reference) not in known:
+            known[index, reference] = TASKS[models[index].task].verdict(
+                evaluations[index], evaluations[reference], models[reference].file
+            )
+        return known[index, reference]
+
+    # Runs from release 0.1.0 record no arithmetic, and judged only their INT8 files.
+    judged = [at for at in evaluations if models[at].arithmetic or models[at].precision == "int8"]
+    full = [at for at in judged if is_full_precision(models[at])]
+    unsound = {
+        index
+        for index, rival in _rivals(models, full)
+        if (found := verdict(index, rival)) and found.verdict == "fail" and _is_worse(found)
+    }
+    verdicts = {}
+    for index in sorted(judged, key=lambda at: at not in full):
+        if found := verdict(index, reference_of(models, index, unsound)):
+            # In FP32 nothing is rounded away, so the same answers show the same network.
+            is_same = index in full and found.agreement == 1 and found.images >= _FEWEST_FOR_SAME
+            verdicts[index] = replace(found, verdict="pass") if is_same else found
+            if found.verdict == "fail":
+                unsound.add(index)
+    return verdicts
+
+
+def _rivals(models: Sequence[Model], indices: Sequence[int]) -> list[tuple[int, int]]:
+    """Each network's FP32 variants on two runtimes. Labels can show that either is at fault."""
+    families = defaultdict(list)
+    for index in indices:
+        families[models[index].family, models[index].task].append(index)
+    pairs = (pair for family in families.values() for pair in permutations(family, 2))
+    return [(a, b) for a, b in pairs if models[a].runtime != models[b].runtime]
+
+
+def _is_worse(verdict: Int8Verdict) -> bool:
+    return verdict.kept is not None and verdict.kept < 1
