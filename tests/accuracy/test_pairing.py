@@ -106,7 +106,7 @@ def test_the_starters_files_are_recognised_under_any_names(tmp_path):
         shutil.copy(file, tmp_path / f"{name}{file.suffix}")
     models = read(tmp_path)
     assert {model.family for model in models} == {"w"}
-    assert pairs(models) == {"y.onnx": "w.onnx", "z.tflite": "x.tflite"}
+    assert pairs(models) == {"w.onnx": "x.tflite", "y.onnx": "w.onnx", "z.tflite": "x.tflite"}
     assert pairs(read(tmp_path / "w.onnx", tmp_path / "z.tflite")) == {"z.tflite": "w.onnx"}
 
 

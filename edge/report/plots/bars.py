@@ -22,7 +22,7 @@ from edge.runtimes import RUNTIMES
 
 _LINE_IN = 0.2
 _BOX_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
-_STAGE_COLOURS = (canvas.PALETTE[3], canvas.PALETTE[4], "#39465a", canvas.PALETTE[6])
+_STAGE_COLOURS = (*canvas.PALETTE[3:5], "#39465a", canvas.PALETTE[6], canvas.PALETTE[1])
 
 
 def cost(entries: Sequence[Entry]) -> list[Plot]:
