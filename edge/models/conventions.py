@@ -22,6 +22,12 @@ def in_bgr(normalization: Normalization) -> Normalization:
     return Normalization(normalization.mean[::-1], normalization.std[::-1], bgr=True)
 
 
+def in_rgb(normalization: Normalization) -> Normalization:
+    if not normalization.bgr:
+        return normalization
+    return Normalization(normalization.mean[::-1], normalization.std[::-1])
+
+
 def convention_of_range(dtype: str, scale: float, zero_point: int) -> Normalization | None:
     """The convention whose black and white are the ends of this 8-bit range."""
     low, high = _ends(dtype, scale, zero_point)

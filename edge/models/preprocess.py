@@ -6,6 +6,7 @@ that this model needs, on arrays that already exist.
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ from edge.runtimes.session import Array
 Step = Callable[[Array, Array], object]  # from the first array into the second
 
 _PIXELS = np.arange(256, dtype=np.uint8)
+_PADDING = 114  # the grey that every YOLO is trained with
 _SIGN_BIT = np.uint8(128)
 # OpenCV looks up any type of the right width, but older versions know no float16.
 _STORAGE = {"int8": "uint8", "float16": "int16"}
@@ -27,7 +29,8 @@ def make_preprocessor(
     model: Model, normalization: Normalization, buffer: Callable[[], Array]
 ) -> Callable[[Array], None]:
     spec = model.input
-    resize = Resizer(model)
+    is_padded = model.resize.startswith("letterbox")
+    resize = Letterboxer(model) if is_padded else _resizer(model)
     spare = np.empty((spec.height, spec.width, 3), np.uint8)
     convert, shape = _converter(spec, normalization)
     storage = np.dtype(_STORAGE.get(spec.dtype, spec.dtype))
@@ -40,7 +43,7 @@ def make_preprocessor(
     def resize_and_convert(frame: Array) -> None:
         convert(resize(frame, spare), buffer().view(storage).reshape(shape))
 
-    return resize_only if convert is _copy else resize_and_convert
+    return resize_only if convert is _copy and not is_padded else resize_and_convert
 
 
 def input_table(spec: InputSpec, normalization: Normalization) -> Array:
@@ -136,6 +139,54 @@ def source_size(model: Model) -> tuple[int, int]:
     """The smallest frame, as width and height, that needs no enlarging."""
     fraction = model.crop_fraction if model.resize == "crop" else 1.0
     return math.ceil(model.input.width / fraction), math.ceil(model.input.height / fraction)
+
+
+class Placement(NamedTuple):
+    """Where the whole frame lies in the model's input, in the input's pixels."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+def placement(model: Model, width: int, height: int) -> Placement:
+    """For a frame of this size that is stretched or letterboxed."""
+    full_width, full_height = model.input.width, model.input.height
+    if model.resize == "stretch":
+        return Placement(0, 0, full_width, full_height)
+    scale = min(full_width / width, full_height / height)
+    width, height = max(1, round(width * scale)), max(1, round(height * scale))
+    if model.resize == "letterbox-corner":
+        return Placement(0, 0, width, height)
+    return Placement((full_width - width) // 2, (full_height - height) // 2, width, height)
+
+
+class Letterboxer:
+    """Paints the padding only when the frames' size changes, so `spare` must be its own."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._frame_shape: tuple[int, ...] = ()
+
+    def __call__(self, frame: Array, spare: Array) -> Array:
+        if frame.shape == spare.shape:
+            return frame
+        if frame.shape != self._frame_shape:
+            left, top, width, height = placement(self._model, frame.shape[1], frame.shape[0])
+            spare.fill(_PADDING)
+            self._size, self._window = (width, height), spare[top:, left:][:height, :width]
+            self._frame_shape = frame.shape
+        cv2.resize(frame, self._size, self._window, 0, 0, cv2.INTER_LINEAR)
+        return spare
+
+
+def _resizer(model: Model) -> Callable[[Array, Array], Array]:
+    """Detectors are trained and judged on plain bilinear samples, of the whole frame."""
+    if not model.detector:
+        return Resizer(model)
+    size = (model.input.width, model.input.height)
+    return lambda frame, spare: cv2.resize(frame, size, spare, 0, 0, cv2.INTER_LINEAR)
 
 
 class Resizer:

@@ -4,10 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-Resize = Literal["stretch", "crop"]
+# Both letterboxes fit the whole frame on grey: in the centre, or in the top left corner.
+Resize = Literal["stretch", "crop", "letterbox", "letterbox-corner"]
 Channels = tuple[float, float, float]
 Size = tuple[int, int]  # width, height
 Fact = Literal["scaling", "channel order", "labels"]
+Family = Literal["ssd", "yolov5", "yolov8", "yolox", "yolox-decoded", "end-to-end", "rt-detr"]
+BoxUnits = Literal["pixels", "fractions"]  # of the model's input
+Convention = Literal["family", "box units", "scaling", "channel order", "resize"]
 Role = Literal["model", "weights", "bundle", "labels", "preprocessing"]
 
 
@@ -28,6 +32,18 @@ class InputSpec(Struct, frozen=True, kw_only=True):
     dtype: str
     scale: float | None = None
     zero_point: int = 0
+
+
+class DetectorSpec(Struct, frozen=True, kw_only=True):
+    """How to turn `Model.outputs` into boxes. An SSD's are boxes, classes, scores and count."""
+
+    family: Family
+    box_units: BoxUnits = "pixels"
+    boxes_last: bool = False  # its output has a column for each box, not a row
+    quantization: list[tuple[float, int]] = []  # each output's scale and zero point, if any has one
+    # What no evidence has settled. Until this is empty, those values are only the likeliest.
+    unsettled: list[Convention] = []
+    other_families: list[Family] = []  # that fit as well, while the family is unsettled
 
 
 class EpochScores(Struct, frozen=True):
@@ -87,6 +103,7 @@ class Model(Struct, frozen=True, kw_only=True):
     output_kind: Literal["logits", "probabilities"]
     output_scale: float | None = None
     output_zero_point: int = 0
+    detector: DetectorSpec | None = None
     stateful: bool = False  # it carries values from one run to the next, unless reset
     class_count: int  # 0 until it is probed, if the graph leaves it open
     labels: list[str] | None = None

@@ -2,9 +2,10 @@
 
 from edge.records.results import Row
 from edge.tasks.classify import Classify
+from edge.tasks.detect import Detect
 from edge.tasks.task import Quality, Task
 
-TASKS: dict[str, Task] = {task.name: task for task in (Classify(),)}
+TASKS: dict[str, Task] = {task.name: task for task in (Classify(), Detect())}
 
 
 def quality_of(row: Row) -> Quality | None:

@@ -3,12 +3,14 @@
 import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
 
+from edge.config.suite import DEFAULT_FRAME_SIZE
 from edge.models.conventions import CONVENTIONS
-from edge.models.preprocess import make_preprocessor, source_size
+from edge.models.preprocess import make_preprocessor, placement, source_size
 from edge.records.model import Model, Normalization
 from edge.runtimes import RUNTIMES
 from edge.runtimes.session import Array
@@ -24,7 +26,7 @@ class Pipeline(ABC):
     """
 
     preprocess: Callable[[Array], None]
-    decode: Callable[[], tuple[int, float]]  # the likeliest class, and its confidence
+    decode: Callable[[], Any]  # the task's answer
 
     def __init__(
         self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
@@ -41,16 +43,28 @@ class Pipeline(ABC):
     def probed_model(self) -> Model:
         """The model, with what the last output shows and its graph did not."""
 
+    @abstractmethod
+    def summary(self, answer: Any) -> tuple[str, float] | tuple[None, None]:
+        """What `decode` returned, as words and a confidence for the live view."""
+
     def use_normalization(self, normalization: Normalization) -> None:
         """Rebinds `preprocess`."""
         self.preprocess = make_preprocessor(self.model, normalization, self._session.input)
 
     def label(self, index: int) -> str:
-        return self.model.labels[index] if self.model.labels else f"class {index}"
+        labels = self.model.labels or []
+        return labels[index] if 0 <= index < len(labels) else f"class {index}"
 
     def decode_size(self) -> tuple[int, int]:
-        """The least width and height to decode a file to, or to ask of the camera."""
+        """The least width and height to decode a file to."""
         return source_size(self.model)
+
+    def camera_size(self) -> tuple[int, int]:
+        """What to ask of the camera, whose hardware then does the resizing."""
+        if not self.model.resize.startswith("letterbox"):
+            return self.decode_size()
+        fitted = placement(self.model, *DEFAULT_FRAME_SIZE)
+        return fitted.width, fitted.height
 
     def input_tensor(self) -> Array:
         """A copy of what `preprocess` last wrote."""

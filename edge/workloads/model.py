@@ -24,7 +24,7 @@ _LONGEST_SILENCE_S = 10.0
 class Peak(Workload):
     def __init__(self, model: Model, variant: Variant, frames: NDArray[Any]) -> None:
         self._model, self._variant, self._pool = model, variant, frames
-        self._answer = (0, 0.0)
+        self._answer: Any = None
 
     def prepare(self, stack: ExitStack, still_waiting: Callable[[], None]) -> tuple[float, float]:
         self._pipeline = TASKS[self._model.task].pipeline(
@@ -53,9 +53,8 @@ class Peak(Workload):
         self._answer = answer
         return labelled_s
 
-    def answer(self) -> tuple[str, float]:
-        index, confidence = self._answer
-        return self._pipeline.label(index), confidence
+    def answer(self) -> tuple[str, float] | tuple[None, None]:
+        return (None, None) if self._answer is None else self._pipeline.summary(self._answer)
 
 
 class Stream(Peak):
@@ -76,7 +75,7 @@ class Stream(Peak):
         if self._films:
             from edge.frames.camera import CameraStream
 
-            size, stretch = self._pipeline.decode_size(), self._model.resize == "stretch"
+            size, stretch = self._pipeline.camera_size(), self._model.resize == "stretch"
             still_waiting()
             self._camera = stack.enter_context(CameraStream(size, self._variant.fps, stretch))
         return times_s

@@ -35,23 +35,35 @@ def open_inference(model: Model, options: Any) -> Any:
 
 
 def bind(model: Model, inference: Any) -> Session:
-    """Gives the runtime one input and one output array for good, so a run allocates neither."""
+    """A classifier gets one input and one output array for good, so a run allocates neither."""
     wrap = onnxruntime.OrtValue.ortvalue_from_numpy
     input_name = inference.get_inputs()[0].name
-    output_name = inference.get_outputs()[model.output_index].name
+    names = [inference.get_outputs()[index].name for index in model.outputs]
     image = np.zeros(model.input.shape, model.input.dtype)
+    run = partial(inference.run, names, {input_name: image})
     try:
-        scores = inference.run([output_name], {input_name: image})[0].copy()
+        results = run()
     except Exception as error:
         raise RUNTIME.refusal(model, error) from None
     if model.output_keys:
-        return _through_map(
-            partial(inference.run, [output_name], {input_name: image}), image, model
-        )
+        return _through_map(run, image, model)
+    if model.task != "classify":
+        return _unbound(run, image, results)
+    scores = results[0].copy()
     binding = inference.io_binding()
     binding.bind_ortvalue_input(input_name, wrap(image))
-    binding.bind_ortvalue_output(output_name, wrap(scores))
+    binding.bind_ortvalue_output(names[0], wrap(scores))
     return Session(lambda: image, partial(inference.run_with_iobinding, binding), [lambda: scores])
+
+
+def _unbound(run: Callable[[], Any], image: Array, results: list[Array]) -> Session:
+    """The runtime makes the outputs, since their shapes may change with the frame."""
+
+    def invoke() -> None:
+        results[:] = run()
+
+    views = [partial(results.__getitem__, at) for at in range(len(results))]
+    return Session(lambda: image, invoke, list(views))
 
 
 def _through_map(run: Callable[[], Any], image: Array, model: Model) -> Session:

@@ -43,6 +43,9 @@ class Classifier(Pipeline):
             model = replace(model, output_kind="probabilities")
         return _with_class_count(model, max(2, values.size))
 
+    def summary(self, answer: tuple[int, float]) -> tuple[str, float]:
+        return self.label(answer[0]), answer[1]
+
     def probabilities_of(self, frame: Array) -> Array:
         self.preprocess(frame)
         self.infer()

@@ -1,1 +1,62 @@
-"""Detection."""
+"""Detection: a box, a class and a score for each object, judged by COCO's mAP.
+
+Each method imports its own code, so that a process loads only the part that it uses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from edge.tasks.task import AccuracyPlan, Quality, QualityChange, Task
+
+if TYPE_CHECKING:
+    from edge.config.suite import Options
+    from edge.records.model import Model
+    from edge.records.raw import Evaluation
+    from edge.records.results import Int8Verdict, Row
+    from edge.runtimes.graph import Graph
+    from edge.tasks.pipeline import Pipeline
+
+DEFAULT_THRESHOLD = 0.25
+
+
+class Detect(Task):
+    name = "detect"
+
+    def with_outputs(self, model: Model, graph: Graph) -> Model:
+        raise NotImplementedError
+
+    def pipeline(
+        self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
+    ) -> Pipeline:
+        from edge.tasks.detect.detector import Detector
+
+        return Detector(model, threads, spinning, is_guest)
+
+    def plan_accuracy(self, models: Sequence[Model], options: Options) -> AccuracyPlan | None:
+        from edge.tasks.detect.plan import plan_accuracy
+
+        return plan_accuracy(models, options)
+
+    def figures(self, evaluation: Evaluation) -> dict[str, Any]:
+        from edge.tasks.detect.scores import figures
+
+        return figures(evaluation)
+
+    def quality(self, row: Row) -> Quality | None:
+        if not (scores := row.detection):
+            return None
+        return Quality("mAP", scores.map, scores.map_low, scores.map_high, scores.images)
+
+    def quality_change(self, before: Evaluation, after: Evaluation) -> QualityChange:
+        from edge.tasks.detect.scores import map_change
+
+        return map_change(before, after)
+
+    def verdict(
+        self, variant: Evaluation, reference: Evaluation, reference_file: str
+    ) -> Int8Verdict | None:
+        from edge.tasks.detect.scores import verdict
+
+        return verdict(variant, reference, reference_file)

@@ -1,1 +1,33 @@
-"""A file for each family of detectors."""
+"""The families of detectors. A new one is a file here, a `Family` name and an entry below."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from edge.records.model import Family, Model, Resize
+from edge.tasks.detect.boxes import Decoder
+from edge.tasks.detect.families import end_to_end, ssd, yolov5, yolov8, yolox
+from edge.tasks.detect.families.output import Output
+
+
+class Traits(NamedTuple):
+    """How a family is decoded, and how its authors feed it."""
+
+    title: str
+    decoder: Callable[[Model, list[Output]], Decoder]
+    needs_nms: bool
+    first_class: int | None  # the column of the first class's score; None: it gives one class
+    scaling: str = "unit"  # a key of CONVENTIONS
+    bgr: bool = False
+    resize: Resize = "letterbox"
+
+
+_YOLOX = Traits("YOLOX", yolox.decoder, True, 5, "raw", True, "letterbox-corner")
+FAMILIES: dict[Family, Traits] = {
+    "ssd": Traits("SSD or EfficientDet-Lite", ssd.decoder, False, None, "signed", resize="stretch"),
+    "yolov5": Traits("YOLOv5", yolov5.decoder, True, 5),
+    "yolov8": Traits("YOLOv8 or later", yolov8.decoder, True, 4),
+    "yolox": _YOLOX,
+    "yolox-decoded": _YOLOX._replace(title="decoded YOLOX", decoder=yolov5.decoder),
+    "end-to-end": Traits("end-to-end YOLO", end_to_end.decoder, False, None),
+    "rt-detr": Traits("RT-DETR", end_to_end.centred_decoder, False, None, resize="stretch"),
+}

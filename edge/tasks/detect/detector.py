@@ -1,0 +1,114 @@
+"""Turns a detector's outputs into boxes on the frame."""
+
+from collections import Counter
+
+import numpy as np
+from msgspec import Struct
+
+from edge.models.preprocess import placement
+from edge.records.model import Model
+from edge.runtimes.session import Array
+from edge.tasks.detect import DEFAULT_THRESHOLD
+from edge.tasks.detect.boxes import NO_BOXES, Boxes, best_first, suppress
+from edge.tasks.detect.families import FAMILIES
+from edge.tasks.detect.families.output import outputs_of
+from edge.tasks.detect.readings import is_settled
+from edge.tasks.pipeline import Pipeline
+from edge.wording import counted
+
+__all__ = ["Boxes", "DetectedObject", "Detector"]
+
+COCO_BOXES = 100  # for each image, in its protocol
+MOST_BOXES = 300
+_LEAST_SCORE = 1e-6  # rows that only pad an output score 0
+
+
+class DetectedObject(Struct, frozen=True):
+    index: int
+    label: str
+    confidence: float
+    box: tuple[float, float, float, float]  # left, top, right, bottom
+
+
+class Detector(Pipeline):
+    def __init__(
+        self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
+    ) -> None:
+        super().__init__(model, threads, spinning, is_guest)
+        self.decode = self._decode
+        self.reconfigure(model)
+
+    def reconfigure(self, model: Model) -> None:
+        """Takes another reading of the same file. Rebinds `preprocess`."""
+        assert model.detector and model.normalization
+        self.model = model
+        self.use_normalization(model.normalization)
+        family = FAMILIES[model.detector.family]
+        self._outputs = outputs_of(model.detector, self._session)
+        self._candidates = family.decoder(model, self._outputs)
+        self._select = suppress if family.needs_nms else best_first
+        self._in_fractions = model.detector.box_units == "fractions"
+        self._place(self.decode_size(), self.decode_size())
+
+    def probed_model(self) -> Model:
+        return self.model
+
+    def detect(
+        self,
+        frame: Array,
+        threshold: float = DEFAULT_THRESHOLD,
+        limit: int = COCO_BOXES,
+        full_size: tuple[int, int] | None = None,
+    ) -> Boxes:
+        """Best first, in the frame's pixels, or in those of the `full_size` it was reduced from."""
+        size = (frame.shape[1], frame.shape[0])
+        if (size, full_size or size) != self._sizes:
+            self._place(size, full_size or size)
+        self.preprocess(frame)
+        self.infer()
+        return self._finish(self._candidates(max(threshold, _LEAST_SCORE)), limit)
+
+    def objects(
+        self, frame: Array, threshold: float, full_size: tuple[int, int] | None = None
+    ) -> list[DetectedObject]:
+        xyxy, scores, classes = self.detect(frame, threshold, MOST_BOXES, full_size)
+        found = zip(classes.tolist(), scores.tolist(), xyxy.tolist(), strict=True)
+        return [DetectedObject(i, self.label(i), score, tuple(box)) for i, score, box in found]
+
+    def summary(self, answer: Boxes) -> tuple[str, float] | tuple[None, None]:
+        if not is_settled(self.model):
+            return None, None
+        labels = [self.label(index) for index in answer.classes.tolist()]
+        return count_in_words(labels), float(answer.scores.max(initial=0))
+
+    def _decode(self) -> Boxes:
+        """For timing: all of the work, though the boxes are placed on a frame of nominal size."""
+        return self._finish(self._candidates(DEFAULT_THRESHOLD), MOST_BOXES)
+
+    def _finish(self, candidates: Boxes, limit: int) -> Boxes:
+        if not len(candidates.scores):
+            return NO_BOXES
+        if not np.isfinite(candidates.xyxy).all():  # FP16 can overflow
+            sound = np.flatnonzero(np.isfinite(candidates.xyxy).all(axis=1))
+            return self._finish(candidates.take(sound), limit)
+        xyxy, scores, classes = self._select(candidates, limit)
+        xyxy = xyxy * self._gain - self._offset
+        return Boxes(
+            np.minimum(np.maximum(xyxy, 0, out=xyxy), self._edges, out=xyxy), scores, classes
+        )
+
+    def _place(self, size: tuple[int, int], full_size: tuple[int, int]) -> None:
+        left, top, width, height = placement(self.model, *size)
+        image = self.model.input
+        self._edges = np.array(full_size * 2, np.float32)
+        per_pixel = self._edges / np.array((width, height) * 2, np.float32)
+        unit = (image.width, image.height) if self._in_fractions else (1, 1)
+        self._gain = per_pixel * np.array(unit * 2, np.float32)
+        self._offset = per_pixel * np.array((left, top) * 2, np.float32)
+        self._sizes = (size, full_size)
+
+
+def count_in_words(labels: list[str]) -> str:
+    """Such as `3 objects: person (2), dog`."""
+    each = [f"{name} ({n})" if n > 1 else name for name, n in Counter(labels).most_common()]
+    return f"{counted(len(labels), 'object')}: {', '.join(each)}" if labels else "no objects"
