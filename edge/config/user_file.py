@@ -1,6 +1,7 @@
 """Reads the files that users write, bounded in size: text, and tables as spreadsheets save them."""
 
 import csv
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,10 +26,11 @@ Cells = list[str]
 def read_bounded(path: Path, limit_mb: int) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(limit_mb * MB + 1)
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
+            content = b"" if size > limit_mb * MB else file.read((size or limit_mb * MB) + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(content) > limit_mb * MB:
+    if max(size, len(content)) > limit_mb * MB:
         raise InputError(
             f"{path} is over the limit of {limit_mb} MB for such a file. Is it the right one?"
         )

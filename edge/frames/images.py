@@ -39,6 +39,7 @@ _MOST_SENSOR_BITS = 14
 _JPEG_FRAMES = (0xFFC0, 0xFFC1, 0xFFC2)  # baseline, extended and progressive
 _JPEG_SEGMENTS = (0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, *range(0xFFE0, 0xFFF0))  # tables and metadata
 _MOST_JPEG_SEGMENTS = 64
+_EXIF_ORIENTATION = 0x0112
 
 # Pillow's remarks on a file's metadata change nothing.
 warnings.filterwarnings("ignore", module=r"PIL\.", append=True)
@@ -82,6 +83,16 @@ def read_image(path: Path | str, min_size: Size | None = None) -> Frame:
         if image.format in _DEEP_FORMATS:
             _check_depth(path, content, frame)
     return frame
+
+
+def stored_shape(path: Path) -> tuple[Size, int]:
+    """The width and height of the pixels in the file, and the EXIF orientation that turns them."""
+    with _opened(path, _content(path)) as image:
+        try:
+            orientation = image.getexif().get(_EXIF_ORIENTATION)
+        except Exception:  # as on a damaged header
+            orientation = None
+        return image.size, orientation if isinstance(orientation, int) else 1
 
 
 def frame_of_image(image: Image.Image) -> Frame:

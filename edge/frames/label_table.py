@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from edge.config.user_file import DELIMITERS, Cells, Table, cell_at, read_text
 from edge.errors import InputError
+from edge.frames.detection_set import set_images
 from edge.frames.listing import MAX_IMAGES, image_names, images_in, is_image_name, spread
 from edge.frames.splits import FOR_SCORING, Split, split_begun, split_called, split_mentioned
 from edge.wording import some_of
@@ -334,9 +335,12 @@ def _stem_key(stem: str) -> str:
 
 
 def images_of(source: Path, most: int) -> list[Path] | None:
-    """Images from all over a folder or a CSV, or the one named. None for any other file."""
+    """Images from all over a folder or a labelled set, or the one named. None for other files."""
+    names = image_names(source) if source.is_dir() else []
+    if not names and (paths := set_images(source)):
+        return spread(paths, most)
     if source.is_dir():
-        root, names = source, images_in(source)
+        root, names = source, names or images_in(source)
     elif source.suffix.lower() in TABLE_SUFFIXES:
         root, names = source.parent, list(read_label_table(source).labels)
     else:

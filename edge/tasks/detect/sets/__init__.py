@@ -1,1 +1,26 @@
-"""Photos with labelled boxes."""
+"""Labelled sets for detectors, with a file for each format."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from edge.errors import InputError
+from edge.frames.detection_set import find_set
+from edge.tasks.detect.sets.box_set import BoxSet
+from edge.tasks.detect.sets.coco import read_coco_set
+from edge.tasks.detect.sets.yolo import read_yolo_set
+from edge.wording import storable
+
+
+def load_box_set(data: Path) -> BoxSet:
+    """From COCO's JSON, Ultralytics' YAML, or a folder that holds one."""
+    if not (found := find_set(data)):
+        raise InputError(
+            f"{data} has no boxes to score a detector on. Give --data a COCO JSON file, an "
+            "Ultralytics YAML file or a folder that holds one, or use --source for photos "
+            "without boxes."
+        )
+    boxes = read_coco_set(found.path) if found.is_coco else read_yolo_set(*found)
+    if found.path.parent == data or found.path == data:
+        return boxes
+    return replace(boxes, notes=[storable(f"The boxes are those in {found.path}."), *boxes.notes])
