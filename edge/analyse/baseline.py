@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from edge.records.raw import Plan
 from edge.records.results import Row, Summary, VariantId
+from edge.runtimes import is_switched_to_fp16
 from edge.tasks import quality_of
 
 BASELINE_RUNS = 5
@@ -30,7 +31,9 @@ def by_variant(rows: Iterable[Row]) -> dict[Key, Row]:
     seen: Counter[object] = Counter()
     keyed = {}
     for row in rows:
-        fields = tuple(identity(row).values())
+        # Only the switch counts, so that a row from before `arithmetic` matches its successor.
+        is_fp16 = is_switched_to_fp16(row.runtime, row.arithmetic)
+        fields = tuple((identity(row) | {"arithmetic": is_fp16}).values())
         keyed[fields, seen[fields]] = row
         seen[fields] += 1
     return keyed

@@ -109,6 +109,7 @@ def _variant(board_model: str, basis: Basis, by_board: Mapping[str, Row]) -> Fle
         model=row.model,
         runtime=row.runtime,
         precision=row.precision,
+        arithmetic=row.arithmetic,
         threads=row.threads,
         fps=row.fps,
         board_model=board_model,

@@ -44,6 +44,7 @@ def row_of(variant: Variant, series: Series, tally: Tally) -> Row:
         sha256=model.sha256,
         runtime=model.runtime,
         precision=model.precision,
+        arithmetic=model.arithmetic,
         threads=variant.threads,
         fps=variant.fps,
         spinning=variant.spinning,

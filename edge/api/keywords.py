@@ -17,6 +17,8 @@ class ModelKeywords(TypedDict, total=False):
     bgr: bool
     resize: Literal["crop", "stretch"] | None
     size: int | tuple[int, int] | str | None
+    runtime: str | Iterable[str] | None
+    fp16: bool
 
 
 class RunKeywords(ModelKeywords, total=False):

@@ -18,6 +18,7 @@ from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.config.targets import FoundFile, file_stamp, in_scope
 from edge.errors import DeviceError, InputError, OutOfScopeError
+from edge.models.execution import executions_that_run
 from edge.models.family import share_within_families
 from edge.records.model import BLANK_MODEL, Model
 from edge.runtimes import runtime_by_suffix
@@ -41,7 +42,9 @@ def read_models(
     pool = ThreadPoolExecutor(min(4, usable_cores()) if are_small else 1)
     try:
         readings = [(file, pool.submit(read, file).result) for file in files]
-        return share_within_families(in_scope(readings, ([] if notes is None else notes).append))
+        on_note = ([] if notes is None else notes).append
+        models = share_within_families(in_scope(readings, on_note))
+        return executions_that_run(models, options, confirm_model, on_note)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -75,6 +78,17 @@ def read_model(file: ModelFile, options: Options) -> Model:
         # Its precision may be unknown, and then only the file tells it from its bundle's others.
         name = file.name if file.name.endswith(file.path.stem) else f"{file.name}/{file.path.stem}"
         model = inspected[0] if inspected else replace(_unread(file), name=name)
+        return replace(model, failure=str(error))
+
+
+def confirm_model(model: Model) -> Model:
+    """Raises OutOfScopeError if its runtime cannot take the file, or does not give it FP16."""
+    patience_s = 2 * load_patience_s(model.size_bytes)  # FP16 is compared with FP32
+    try:
+        return call(partial(_confirm_job, model), patience_s, runtime=model.runtime)
+    except OutOfScopeError:
+        raise
+    except (DeviceError, InputError) as error:
         return replace(model, failure=str(error))
 
 
@@ -113,6 +127,12 @@ def _model_job(file: ModelFile, options: Options, send: Send) -> Model:
     # Sent ahead, so that the row keeps its name and precision if the runtime then crashes.
     send(model, load_patience_s(model.size_bytes))
     return probe(model)
+
+
+def _confirm_job(model: Model, _: Send) -> Model:
+    from edge.tasks.loading import confirmed
+
+    return confirmed(model)
 
 
 def _frames_job(

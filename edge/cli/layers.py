@@ -12,12 +12,12 @@ from edge.errors import ExitCode
 
 @click.command()
 @click.argument("targets", nargs=-1, required=True, metavar="MODEL...")
-@shared_options("threads", "size")
+@shared_options("threads", "size", "runtime", "fp16")
 @json_option
 def command(targets: tuple[str, ...], **flags: Any) -> None:
     """Show where a model's time goes, and which operators fell out of INT8 or XNNPACK.
 
-    MODEL is a .tflite or .onnx file, a bundle, a folder of them, or `starter`.
+    MODEL is a .tflite, .onnx or OpenVINO .xml file, a bundle, a folder of them, or `starter`.
     """
     from edge.bench.layers import measure_layers
     from edge.report.layers import print_layers

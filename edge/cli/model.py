@@ -46,7 +46,8 @@ def command() -> None:
 def inspect_command(targets: tuple[str, ...], **flags: Any) -> None:
     """Show what a model file holds, and where each fact came from.
 
-    MODEL is a .tflite or .onnx file, a bundle, a folder of them, or `starter`.
+    MODEL is a .tflite, .onnx, ncnn .param or OpenVINO .xml file, a bundle, a folder of them, or
+    `starter`.
     """
     from edge.report.model import print_model
     from edge.tasks.loading import models_of

@@ -21,6 +21,8 @@ _MODEL_FLAGS = {
     "bgr": (None, "The model wants blue first."),
     "resize": ("crop|stretch", "How a frame fits the input. [default: the bundle's, or stretch]"),
     "size": ("N|WxH", "The input's size, for a model with a dynamic one."),
+    "runtime": ("NAMES", "litert, onnxruntime, ncnn, openvino or all. [default: each file's own]"),
+    "fp16": (None, "FP16 arithmetic, where the CPU has it. A run adds it as variants."),
 }
 _BENCH_FLAGS = {
     "source": (
@@ -40,7 +42,7 @@ _BENCH_FLAGS = {
     "min-effect": ("5%", "The smallest change in cost that --check reports."),
     "min-accuracy-effect": ("1%", "The smallest loss of accuracy that --check reports."),
 }
-_REPEATABLE = ("threads", "fps")
+_REPEATABLE = ("threads", "fps", "runtime")
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:

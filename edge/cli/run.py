@@ -67,8 +67,8 @@ def command(
 ) -> None:
     """Profile classifiers: J/img, throughput, memory and accuracy.
 
-    A TARGET is a .tflite or .onnx file, a bundle, a folder of them, or a suite. With none, the
-    built-in starter model is profiled.
+    A TARGET is a .tflite, .onnx, ncnn .param or OpenVINO .xml file, a bundle, a folder of them, or
+    a suite. With none, the built-in starter model is profiled.
     """
     from edge.running import request_of
 

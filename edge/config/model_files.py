@@ -45,11 +45,16 @@ class ModelFile(Struct, frozen=True):
 
 def models_under(folder: Path, depth: int = SEARCH_DEPTH) -> Iterator[Path]:
     entries = sorted(entry for entry in folder.iterdir() if not is_hidden(entry.name))
-    yield from (e for e in entries if e.suffix.lower() in MODEL_SUFFIXES and not e.is_dir())
+    yield from filter(_is_model, entries)
     if depth > 1 and not is_bundle(folder):
         for entry in entries:
             if entry.is_dir():
                 yield from models_under(entry, depth - 1)
+
+
+def _is_model(path: Path) -> bool:
+    is_named_so = path.suffix.lower() in MODEL_SUFFIXES and not path.is_dir()
+    return is_named_so and runtime_by_suffix(path).is_model(path)
 
 
 def name_files(paths: Sequence[Path]) -> list[ModelFile]:
@@ -58,7 +63,7 @@ def name_files(paths: Sequence[Path]) -> list[ModelFile]:
     files = []
     for path in paths:
         bundle = bundle_in(path.parent)
-        name = bundle.name if bundle else path.stem
+        name = bundle.name if bundle else runtime_by_suffix(path).model_name(path)
         family = name if bundle else _PRECISION.sub("", name) or path.parent.name
         files.append(ModelFile(path, name, family, bundle))
     return _with_stems(_with_folders(files))
@@ -125,7 +130,7 @@ def label_files(model: Path, family: str) -> tuple[list[Path], list[Path]]:
 
     own = [rf"{re.escape(name)}([._-]({_USUAL_NAME}))?" for name in (model.stem, family)]
     sure = [path for pattern in (*own, _USUAL_NAME, r"imagenet\w*") for path in named(pattern)]
-    models = [path for path in beside if path.suffix.lower() in MODEL_SUFFIXES]
+    models = list(filter(_is_model, beside))
     possible = [
         path
         for path in named(rf".+[._ -]({_LABELS})([._ -].+)?|({_LABELS})[._ -].+")

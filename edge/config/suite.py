@@ -12,10 +12,11 @@ from msgspec import Struct, defstruct, structs
 from edge.config import values
 from edge.config.places import absolute
 from edge.config.yaml_file import load_yaml
-from edge.errors import InputError
+from edge.errors import DeviceError, InputError
 from edge.records.board import SourceName
 from edge.records.model import Channels, Resize, Size
 from edge.records.raw import Limits
+from edge.runtimes import RUNTIMES
 
 Normalize = Literal["raw", "unit", "signed", "imagenet"]
 
@@ -36,6 +37,8 @@ class Options(Struct, frozen=True, kw_only=True):
     bgr: bool = False
     resize: Resize | None = None
     size: Size | None = None
+    runtime: list[str] | None = None  # keys of RUNTIMES
+    fp16: bool = False
     frame_size: tuple[int, int] | None = None
     threads: list[int] | None = None
     fps: list[float] | None = None
@@ -84,6 +87,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "std": partial(values.channels, low=0.0001),
     "resize": partial(values.one_of, choices=get_args(Resize)),
     "size": values.input_size,
+    "runtime": values.runtimes,
     "frame_size": values.frame_size,
     "threads": _distinct(partial(values.whole, low=1, high=256)),
     "fps": _distinct(values.rate),
@@ -95,7 +99,9 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "min_accuracy": values.accuracy,
     "min_effect": values.fraction,
     "min_accuracy_effect": values.fraction,
-    **dict.fromkeys(("bgr", "check", "json", "quiet", "soak", "accuracy_only"), values.switch),
+    **dict.fromkeys(
+        ("bgr", "fp16", "check", "json", "quiet", "soak", "accuracy_only"), values.switch
+    ),
 }
 _SuiteFile = defstruct(
     "Suite",
@@ -161,6 +167,9 @@ def check_options(options: Options) -> None:
         if place is not None and place not in NAMED_SOURCES and not os.path.exists(place):  # noqa: PTH110
             others = ", or give camera or pattern" if key == "source" else ""
             raise InputError(f"{key}: {place} does not exist. Check the path{others}.")
+    for runtime in (RUNTIMES[name] for name in options.runtime or []):
+        if not runtime.is_installed():
+            raise DeviceError(runtime.absence())
     for flag in ("min_accuracy", "accuracy_only"):
         if getattr(options, flag) and not options.data:
             raise InputError(f"--{flag.replace('_', '-')} needs labelled photos. Give --data too.")

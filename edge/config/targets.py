@@ -34,7 +34,7 @@ from edge.config.suite import (
 from edge.config.user_file import read_text
 from edge.errors import EdgeError, InputError, OutOfScopeError
 from edge.records.model import Model
-from edge.runtimes import MODEL_SUFFIXES, USUAL_SUFFIXES
+from edge.runtimes import MODEL_SUFFIXES, RUNTIMES, USUAL_SUFFIXES, runtime_by_suffix
 from edge.wording import did_you_mean
 
 DEFAULT_SUITE = "quick"
@@ -92,7 +92,7 @@ def resolve(targets: Sequence[str], flags: Options) -> Request:
     sources = [
         source for path in found for source in (_listed(suites[0]) if _is_suite(path) else [path])
     ]
-    paths = _model_paths(sources, found[0])
+    paths = _for_runtimes(_model_paths(sources, found[0]), options.runtime)
     _check_variant_count(len(paths), options)
     files = _model_files(paths)
     networks = {f.path.parent if f.bundle else without_precision(f.family) for f in files}
@@ -103,7 +103,8 @@ def resolve(targets: Sequence[str], flags: Options) -> Request:
     if _is_suite(old):
         raise InputError(f"--against {old} is a suite. Give a model file, a bundle or a folder.")
     name = options.name or f"{_series_name(found)} against {_series_name([old])}"
-    return Request(name, files, options, _model_files(_model_paths([old], old)))
+    old_paths = _for_runtimes(_model_paths([old], old), options.runtime)
+    return Request(name, files, options, _model_files(old_paths))
 
 
 def _find(target: str, suite: Suite | None) -> Path:
@@ -197,6 +198,27 @@ def _model_paths(sources: Sequence[Path], first_target: Path) -> dict[Path, Path
     if odd := next((path for path in paths if path in named and not path.is_file()), None):
         raise InputError(f"{odd} is a broken link or not a regular file. Replace or remove it.")
     return paths
+
+
+def _for_runtimes(paths: dict[Path, Path], runtimes: list[str] | None) -> dict[Path, Path]:
+    """Without the files that were found in a format which none of them reads."""
+    if not runtimes:
+        return paths
+    kept = {
+        path: target
+        for path, target in paths.items()
+        # Only the content tells the format of a file with some other suffix.
+        if path.suffix.lower() not in MODEL_SUFFIXES
+        or any(RUNTIMES[name].can_run(path) for name in runtimes)
+    }
+    left_out = [path for path in paths if path not in kept and (paths[path] == path or not kept)]
+    if left_out:
+        able = [name for name, runtime in RUNTIMES.items() if runtime.can_run(left_out[0])]
+        raise InputError(
+            f"{left_out[0]} does not run on {' or '.join(runtimes)}. "
+            f"Give --runtime {' or '.join(able)}, or another file."
+        )
+    return kept
 
 
 def _model_files(paths: dict[Path, Path]) -> list[ModelFile]:
@@ -295,6 +317,10 @@ def in_scope(
     """The models read. A file that is out of scope is passed over if it was found among others."""
     models, passed_over = [], []
     for file, read in readings:
+        runtime = runtime_by_suffix(file.path)
+        if isinstance(file, FoundFile) and runtime.extra and not runtime.is_installed():
+            passed_over.append(OutOfScopeError(f"{file.path}: {runtime.absence()}"))
+            continue
         try:
             models.append(read())
         except OutOfScopeError as error:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from edge.records.model import Channels, Size
+from edge.runtimes import RUNTIMES
 
 T = TypeVar("T")
 
@@ -59,6 +60,14 @@ def one_of(text: str, choices: tuple[str, ...]) -> str:
     if text.lower() not in choices:
         raise ValueError(f"one of {', '.join(choices)}")
     return text.lower()
+
+
+def runtimes(text: str) -> list[str]:
+    """In the table's order. `all` stands for those that are installed."""
+    names = {it.short_title.lower(): name for name, it in RUNTIMES.items()}
+    names |= {it.suffixes[0][1:]: it.name for it in RUNTIMES.values() if not it.is_read_by_runtime}
+    asked = several(text.lower(), lambda word: one_of(names.get(word, word), (*RUNTIMES, "all")))
+    return [n for n, it in RUNTIMES.items() if n in asked or ("all" in asked and it.is_installed())]
 
 
 def seconds_in(text: str, usual_unit: str = "") -> float:

@@ -21,6 +21,7 @@ from edge.config.suite import Options, located
 from edge.config.targets import Request, bundle_folders, find_suite
 from edge.errors import EdgeError
 from edge.records.model import Model
+from edge.runtimes import RUNTIMES
 
 MAX_ENTRIES = 64
 # A file that changed this recently could change again and keep its times: FAT's step by 2 s.
@@ -72,14 +73,15 @@ class ModelCache:
         with suppress(*_MISSES):
             paths = self._model_paths()
             # A file that was passed over has no record of its weights.
-            if paths != [file.path for file in request.files] or len(read) != len(paths):
+            family_of = {file.path: file.family for file in request.files}
+            if not family_of.keys() <= set(paths) or len(read) != len(family_of):
                 return
             used = [
                 (file.role, os.fspath(Path(each.file).parent / file.path))
                 for each in read
                 for file in each.artifact
             ]
-            families = [file.family for file in request.files]
+            families = [family_of.get(path, path.stem) for path in paths]
             weights = [path for role, path in used if role == "weights"]
             stamps = self._stamps(paths, families, weights)
             newest_ns = max(stamp.changed_ns for stamp in stamps)
@@ -103,7 +105,9 @@ class ModelCache:
         )
 
     def _key(self, paths: list[Path]) -> str:
-        return ascii((self._target, paths, self._flags))
+        return ascii(
+            (self._target, paths, self._flags, [it.has_fp16() for it in RUNTIMES.values()])
+        )
 
     def _stamps(self, paths: list[Path], families: list[str], weights: list[str]) -> list[_Stamp]:
         files: list[Path | str] = [*weights, *filter(None, [self._flags.labels]), *_source_files()]

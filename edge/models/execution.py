@@ -1,4 +1,7 @@
-"""How a file is run: on which runtime, and with which settings."""
+"""How a file is run: on which runtime, in which arithmetic, and with which settings."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -8,13 +11,102 @@ from edge.config.suite import Options
 from edge.config.targets import FoundFile
 from edge.errors import OutOfScopeError
 from edge.records.model import Model
+from edge.runtimes import RUNTIMES, is_switched_to_fp16
 
 
 def with_execution(model: Model, file: ModelFile, options: Options) -> Model:
+    """As its bundle says. `--runtime` wins over the bundle's runtime."""
     bundle = file.bundle or Bundle()
-    if isinstance(file, FoundFile) and bundle.runtime not in (None, model.runtime):
-        raise OutOfScopeError(
-            f"{file.path} is not for {bundle.runtime}, the runtime in its {BUNDLE_FILE}. "
-            "Name the file to use it."
+    runtime = model.runtime
+    if bundle.runtime and not options.runtime:
+        if _can_run(bundle.runtime, model):
+            runtime = bundle.runtime
+        elif isinstance(file, FoundFile):
+            raise OutOfScopeError(
+                f"{file.path} is not for {bundle.runtime}, the runtime in its {BUNDLE_FILE}. "
+                "Name the file to use it."
+            )
+    model = _on(runtime, replace(model, threads=bundle.threads, spinning=bundle.spinning))
+    if not bundle.arithmetic or model.arithmetic != "fp32":
+        return model
+    if RUNTIMES[runtime].has_fp16():
+        return replace(model, arithmetic="fp16")
+    return _in_fp32(model, f"{RUNTIMES[runtime].title} has no FP16 arithmetic on this CPU.")
+
+
+def executions(model: Model, runtimes: Sequence[str] | None, fp16: bool) -> list[Model]:
+    """The model on each of `runtimes` that reads its format, or with None on its own.
+
+    `fp16` adds FP16 arithmetic where the CPU has it. Only `tasks.loading.confirmed` shows that
+    a runtime takes this very file, and that FP16 really runs.
+    """
+    names = [name for name in RUNTIMES if name in (runtimes or [model.runtime])]
+    found = []
+    for name in filter(lambda name: _can_run(name, model), names):
+        usual = model if name == model.runtime and not fp16 else _on(name, model)
+        found.append(usual)
+        if fp16 and usual.arithmetic == "fp32" and RUNTIMES[name].has_fp16():
+            found.append(replace(usual, arithmetic="fp16"))
+    return found
+
+
+def executions_that_run(
+    models: Sequence[Model],
+    options: Options,
+    confirm: Callable[[Model], Model],
+    on_note: Callable[[str], object],
+) -> list[Model]:
+    """What `--runtime` and `--fp16` ask for. One that `confirm` finds out of scope is a note."""
+    found, refusals = [], []
+    for model in models:
+        for each in [model] if model.failure else executions(model, options.runtime, options.fp16):
+            is_usual = each.runtime == model.runtime and not is_fp16_variant(each)
+            try:
+                found.append(each if is_usual or each.failure else confirm(each))
+            except OutOfScopeError as error:
+                if each is model:  # its bundle asked for FP16
+                    found.append(_in_fp32(model, str(error)))
+                else:
+                    refusals.append(error)
+    if not found:
+        raise refusals[0] if refusals else _no_runtime(models[0])
+    for reason in dict.fromkeys(map(str, refusals)):
+        on_note(f"Passed over: {reason}")
+    if options.fp16 and not refusals and not any(map(is_fp16_variant, found)):
+        on_note(_why_no_fp16())
+    return found
+
+
+def is_fp16_variant(model: Model) -> bool:
+    return is_switched_to_fp16(model.runtime, model.arithmetic)
+
+
+def _can_run(runtime: str, model: Model) -> bool:
+    return runtime == model.runtime or RUNTIMES[runtime].can_run(Path(model.file))
+
+
+def _on(runtime: str, model: Model) -> Model:
+    """In the arithmetic that the runtime gives it unasked."""
+    is_integer = model.precision == "int8" or model.precision.endswith(("dyn", "a8", "a16"))
+    arithmetic = "fp16" if RUNTIMES[runtime].file_sets_fp16(model) else "fp32"
+    return replace(model, runtime=runtime, arithmetic="int8" if is_integer else arithmetic)
+
+
+def _in_fp32(model: Model, cause: str) -> Model:
+    note = f"{cause} It runs in FP32, though its {BUNDLE_FILE} asks for FP16."
+    return replace(model, arithmetic="fp32", notes=[*model.notes, note])
+
+
+def _why_no_fp16() -> str:
+    able = [runtime.title for runtime in RUNTIMES.values() if runtime.has_fp16()]
+    if not able:
+        return (
+            "This CPU has no FP16 arithmetic, so --fp16 adds no variant. A Raspberry Pi 5 has it."
         )
-    return replace(model, threads=bundle.threads, spinning=bundle.spinning)
+    return f"--fp16 adds no variant: it is for floating-point files on {', '.join(able)}."
+
+
+def _no_runtime(model: Model) -> OutOfScopeError:
+    return OutOfScopeError(
+        f"{model.file} is a file for {RUNTIMES[model.runtime].title}. Leave out --runtime."
+    )

@@ -8,13 +8,14 @@ from edge.records.model import Size
 from edge.runtimes import RUNTIMES, USUAL_SUFFIXES, runtime_by_content
 from edge.runtimes.graph import Graph
 
-MAX_MODEL_BYTES = 2**31  # neither format can address more
+MAX_MODEL_BYTES = 2**31  # the most that LiteRT and ONNX can address
 _EXPORT = f"Export the model to {USUAL_SUFFIXES}."
 _OTHER_FILES = {
     b"version https://git-lfs": "a Git LFS pointer, not the model itself. Run `git lfs pull`.",
     b"PK\x03\x04": f"a zip archive, such as a PyTorch or Keras checkpoint. {_EXPORT}",
     b"\x89HDF": f"a Keras HDF5 file. {_EXPORT}",
     b"\x1f\x8b": "a gzip archive. Unpack it.",
+    b"<?xml": "an XML file, but not an OpenVINO model. Give the .xml that has a .bin beside it.",
     b"<": "a web page, not the model itself. Download the raw file.",
 }
 
@@ -22,6 +23,8 @@ _OTHER_FILES = {
 def read_graph(path: Path, size: Size | None = None) -> Graph:
     start = _first_bytes(path)
     runtime = runtime_by_content(start)
+    if path.suffix.lower() == ".bin" and not runtime.magic and (graph := _graph_beside(path)):
+        raise InputError(f"{path} holds only weights. Give {graph.name}, which is beside it.")
     for magic, what in _OTHER_FILES.items():
         if start.lstrip().startswith(magic) and not runtime.magic:
             raise InputError(f"{path} is {what}")
@@ -29,14 +32,21 @@ def read_graph(path: Path, size: Size | None = None) -> Graph:
         return runtime.read_graph(path, size)
     except (struct.error, LookupError, TypeError, ValueError, RuntimeError):
         if runtime.magic:
-            what = f"a {runtime.format_name} model that"
+            what = f"a model for {runtime.title} that"
         else:
-            others = " or ".join(each.format_name for each in RUNTIMES.values() if each.magic)
-            what = f"not an {runtime.format_name} or {others} model, or it"
+            *others, last = (each.format_name for each in RUNTIMES.values() if each.magic)
+            what = f"not an {runtime.format_name}, {', '.join(others)} or {last} model, or it"
         raise InputError(
             f"{path} is {what} is cut short or damaged. "
             f"Copy it again, or export it to {USUAL_SUFFIXES}."
         ) from None
+
+
+def _graph_beside(weights: Path) -> Path | None:
+    graphs = {weights.with_suffix(each.suffixes[0]): each for each in RUNTIMES.values()}
+    return next(
+        (g for g, its in graphs.items() if g.exists() and weights in its.weight_files(g)), None
+    )
 
 
 def _first_bytes(path: Path) -> bytes:
@@ -49,6 +59,6 @@ def _first_bytes(path: Path) -> bytes:
         if size_bytes > MAX_MODEL_BYTES:
             raise InputError(f"{path} is over 2 GB, the limit for a model file.")
         with path.open("rb") as file:
-            return file.read(64)
+            return file.read(128)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from None

@@ -130,6 +130,7 @@ class VariantId(Struct, frozen=True, kw_only=True):
     model: str
     runtime: str
     precision: str
+    arithmetic: str = ""
     threads: int
     fps: float | None
 
@@ -178,7 +179,8 @@ class Row(Struct, frozen=True, kw_only=True):
     file: str
     sha256: str
     runtime: str
-    precision: str
+    precision: str  # of the file
+    arithmetic: str = ""  # fp32, fp16 or int8, as it ran; empty in runs from release 0.1.0
     threads: int
     fps: float | None
     spinning: bool

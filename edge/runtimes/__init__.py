@@ -4,12 +4,16 @@ import os
 import re
 from pathlib import Path
 
-from edge.runtimes import litert, onnxruntime
+from edge.runtimes import litert, ncnn, onnxruntime, openvino
 from edge.runtimes.runtime import Runtime
 
-RUNTIMES = {runtime.name: runtime for runtime in (litert.RUNTIME, onnxruntime.RUNTIME)}
+# Where a bundle has files for several and nothing chooses, the earlier one answers.
+RUNTIMES = {
+    runtime.name: runtime
+    for runtime in (litert.RUNTIME, onnxruntime.RUNTIME, ncnn.RUNTIME, openvino.RUNTIME)
+}
 MODEL_SUFFIXES = tuple(suffix for runtime in RUNTIMES.values() for suffix in runtime.suffixes)
-USUAL_SUFFIXES = " or ".join(runtime.suffixes[0] for runtime in RUNTIMES.values())  # for messages
+USUAL_SUFFIXES = ".tflite, .onnx, ncnn .param or OpenVINO .xml"  # for messages
 
 for _runtime in RUNTIMES.values():
     os.environ.update(_runtime.environment)
@@ -27,3 +31,8 @@ def runtime_by_content(first_bytes: bytes) -> Runtime:
         if runtime.magic and re.match(runtime.magic, first_bytes, re.DOTALL):
             return runtime
     return onnxruntime.RUNTIME
+
+
+def is_switched_to_fp16(runtime: str, arithmetic: str) -> bool:
+    """Whether FP16 is a setting here, which makes a variant of its own, and not the file's way."""
+    return arithmetic == "fp16" and runtime in RUNTIMES and bool(RUNTIMES[runtime].fp16_features)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from edge.errors import DeviceError, InputError
 from edge.wording import reason_of
@@ -14,6 +17,29 @@ if TYPE_CHECKING:
     from edge.records.model import Model, Size
     from edge.runtimes.graph import Graph
     from edge.runtimes.session import Array, Session, Trace
+
+ARM_FP16 = "asimdhp"  # as Linux names the feature
+
+
+@cache
+def cpu_features() -> frozenset[str]:
+    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        for line in lines:
+            if line.startswith(("Features", "flags")):
+                return frozenset(line.partition(":")[2].split())
+    return frozenset()
+
+
+def bin_beside(model: Path) -> list[Path]:
+    return [model.with_suffix(".bin")]
+
+
+class Program(Protocol):
+    """The lines that load a file in the user's own program."""
+
+    def __call__(
+        self, file: str, threads: int, spinning: bool, fp16: bool = False
+    ) -> list[str]: ...
 
 
 class Runtime(NamedTuple):
@@ -25,8 +51,17 @@ class Runtime(NamedTuple):
     format_name: str
     suffixes: tuple[str, ...]  # the usual one first
     package: str  # what pip installs
-    # The lines that load a file in the user's own program, given the threads and spinning.
-    program: Callable[[str, int, bool], list[str]]
+    import_name: str
+    program: Program
+    extra: str | None = None  # ours that brings it, if the plain install does not
+    reads: tuple[str, ...] = ()  # other runtimes' suffixes, which it can run too
+    converts: tuple[str, ...] = ()  # suffixes that `convert` makes its own files from
+    converter: str | None = None  # the package that does so
+    fp16_features: tuple[str, ...] = ()  # with any of these in the CPU, it can be switched to FP16
+    file_sets_fp16: Callable[[Model], bool] = lambda _: False  # it does so unasked, on this CPU
+    is_read_by_runtime: bool = False  # its graph reader has to import the runtime itself
+    is_model: Callable[[Path], bool] = lambda _: True  # of a file with its suffix in a folder
+    model_name: Callable[[Path], str] = lambda path: path.stem
     magic: bytes | None = None  # a regular expression for the start of its files
     # Finds the weights that a file keeps beside it, without the graph reader.
     weight_files: Callable[[Path], list[Path]] = lambda _: []
@@ -40,6 +75,36 @@ class Runtime(NamedTuple):
     def modules(self) -> tuple[str, ...]:
         """What a timing worker imports."""
         return (f"{__package__}.{self.name}.session",)
+
+    @property
+    def install_command(self) -> str:
+        if self.extra:
+            return (
+                f"`pip install {self.package}`, or on an installed board "
+                f"`sudo ./install.sh --{self.extra}`"
+            )
+        return f"`pip install {self.package}`"
+
+    def is_installed(self) -> bool:
+        return find_spec(self.import_name) is not None
+
+    def has_fp16(self) -> bool:
+        """Whether it can be switched to FP16 arithmetic on this CPU."""
+        return not cpu_features().isdisjoint(self.fp16_features)
+
+    def can_run(self, path: Path) -> bool:
+        return path.suffix.lower() in self.suffixes + self.reads
+
+    def can_convert(self, path: Path) -> bool:
+        is_present = self.converter is not None and find_spec(self.converter) is not None
+        return path.suffix.lower() in self.converts and is_present
+
+    def convert(self, source: Path, folder: Path, input_shape: tuple[int, ...]) -> Path:
+        """Writes an FP32 file of its own format in `folder`. Its answers have yet to be checked."""
+        return cast("Path", self._module("convert").convert(source, folder, input_shape))
+
+    def absence(self) -> str:
+        return f"{self.title} is not installed. Run {self.install_command}."
 
     def load(self, model: Model, threads: int, spinning: bool) -> Session:
         from edge.runtimes.session import silenced_stderr
@@ -68,5 +133,5 @@ class Runtime(NamedTuple):
             return importlib.import_module(f"{__package__}.{self.name}.{part}")
         except ImportError as error:
             raise DeviceError(
-                f"{self.title} cannot be imported: {error}. Run `pip install {self.package}`."
+                f"{self.title} cannot be imported: {error}. Run {self.install_command}."
             ) from None

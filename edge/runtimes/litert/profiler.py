@@ -7,6 +7,7 @@ import ctypes
 import importlib.util
 import os
 import re
+import tempfile
 from collections import Counter
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any
 
 from edge.errors import DeviceError
 from edge.records.model import Model
-from edge.runtimes.litert.session import open_interpreter
+from edge.runtimes.litert.session import asking_for_fp16, open_interpreter
 from edge.runtimes.session import Array, Operator, Step, Trace, precision_of
 
 _CPU = 1
@@ -90,7 +91,7 @@ class _ProfiledModel:
     def __init__(self, model: Model, threads: int, image: Array) -> None:
         self._library = _library()
         self._environment = self._get("CreateEnvironment", 0, None)
-        file = self._get("CreateModelFromFile", self._environment, os.fsencode(model.file))
+        file = self._open(model)
         self._signature = self._get("GetModelSignature", file, _FIRST)
         options = self._options(threads)
         self._model = self._get("CreateCompiledModel", self._environment, file, options)
@@ -107,6 +108,14 @@ class _ProfiledModel:
         events = (_Event * count)()
         self._call("GetProfilerEvents", self._profiler, count, events)
         return list(events)
+
+    def _open(self, model: Model) -> c_void_p:
+        if model.arithmetic != "fp16":
+            return self._get("CreateModelFromFile", self._environment, os.fsencode(model.file))
+        with tempfile.NamedTemporaryFile(suffix=".tflite") as hinted:
+            hinted.write(asking_for_fp16(model.file))
+            hinted.flush()
+            return self._get("CreateModelFromFile", self._environment, os.fsencode(hinted.name))
 
     def _options(self, threads: int) -> c_void_p:
         options = self._get("CreateOptions")

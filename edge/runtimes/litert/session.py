@@ -5,7 +5,7 @@ from typing import Any
 from ai_edge_litert.interpreter import Interpreter
 
 from edge.records.model import Model
-from edge.runtimes.litert import RUNTIME
+from edge.runtimes.litert import FP16_KEY, FP16_VALUE, RUNTIME
 from edge.runtimes.session import Session
 
 
@@ -27,7 +27,12 @@ def load(model: Model, threads: int, spinning: bool) -> Session:
 
 def open_interpreter(model: Model, threads: int) -> Any:
     try:
-        interpreter = Interpreter(model_path=model.file, num_threads=threads)
+        if model.arithmetic == "fp16":
+            interpreter = Interpreter(
+                model_content=asking_for_fp16(model.file), num_threads=threads
+            )
+        else:
+            interpreter = Interpreter(model_path=model.file, num_threads=threads)
         image = interpreter.get_input_details()[0]
         if tuple(image["shape"]) != model.input.shape:
             interpreter.resize_tensor_input(image["index"], model.input.shape)
@@ -35,3 +40,17 @@ def open_interpreter(model: Model, threads: int) -> Any:
     except (ValueError, RuntimeError) as error:
         raise RUNTIME.refusal(model, error) from None
     return interpreter
+
+
+def asking_for_fp16(file: str) -> bytes:
+    """The file with the hint as its only metadata. The Interpreter has no setting for FP16."""
+    from ai_edge_litert import schema_py_generated as schema
+    from ai_edge_litert.tools import flatbuffer_utils
+
+    model = flatbuffer_utils.read_model(file)
+    hint, entry = schema.BufferT(), schema.MetadataT()
+    hint.data = list(FP16_VALUE)
+    entry.name, entry.buffer = FP16_KEY, len(model.buffers)
+    model.buffers.append(hint)
+    model.metadata = [entry]
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from edge.runtimes.runtime import Runtime
+from edge.runtimes.runtime import ARM_FP16, Runtime, cpu_features
 
 # A graph that keeps its weights elsewhere is small, and names each file under the key "location".
 _LARGEST_BARE_GRAPH_BYTES = 16e6
@@ -13,7 +13,8 @@ _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
 _USE_RELU = "A network with ReLU or ReLU6 in place of hard-swish stays in INT8."
 
 
-def _program(file: str, threads: int, spinning: bool) -> list[str]:
+def _program(file: str, threads: int, spinning: bool, fp16: bool = False) -> list[str]:
+    """Only the file decides its arithmetic."""
     return [
         "import os",
         'os.environ["ORT_DISABLE_TELEMETRY"] = "1"',
@@ -42,7 +43,10 @@ RUNTIME = Runtime(
     format_name="ONNX",
     suffixes=(".onnx", ".ort"),
     package="onnxruntime",
+    import_name="onnxruntime",
     program=_program,
+    # Elsewhere it casts such a file's values to FP32.
+    file_sets_fp16=lambda model: model.precision == "fp16" and ARM_FP16 in cpu_features(),
     weight_files=_weight_files,
     environment={"ORT_DISABLE_TELEMETRY": "1"},
     uses_all_cores=True,

@@ -1,0 +1,95 @@
+"""Runs a .param model on ncnn, which reports failures by status and trusts its input blindly."""
+
+import importlib
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from edge.records.model import Model
+from edge.runtimes.ncnn import FP16_OPTIONS, RUNTIME
+from edge.runtimes.runtime import bin_beside
+from edge.runtimes.session import Array, Session
+
+_WAIT_POLICY = "OMP_WAIT_POLICY"
+
+
+def _import_without_spinning() -> Any:
+    """Its own copy of libgomp reads the policy as it loads. Other libraries keep theirs."""
+    before = os.environ.get(_WAIT_POLICY)
+    os.environ[_WAIT_POLICY] = "PASSIVE"
+    try:
+        return importlib.import_module("ncnn")
+    finally:
+        del os.environ[_WAIT_POLICY]
+        if before is not None:
+            os.environ[_WAIT_POLICY] = before
+
+
+ncnn = _import_without_spinning()
+
+
+def load(model: Model, threads: int, spinning: bool) -> Session:
+    """`spinning` cannot be turned on: it is settled for the process when ncnn is imported."""
+    try:
+        net = open_net(Path(model.file), threads, model.arithmetic == "fp16")
+    except RuntimeError as error:
+        raise RUNTIME.refusal(model, error) from None
+    image = new_mat(model.input.shape)
+    pixels = with_batch_axis(image)
+    source, blobs = net.input_indexes()[0], output_blobs(net)
+    wanted = list(enumerate(blobs[each] for each in model.outputs))
+    results = [ncnn.Mat() for _ in wanted]
+
+    def invoke() -> None:
+        extractor = net.create_extractor()  # a used one would answer from its cache
+        extractor.input(source, image)
+        for position, blob in wanted:
+            status, results[position] = extractor.extract(blob)
+            if status:
+                raise RuntimeError(f"a layer gave status {status}")
+
+    def view(position: int) -> Callable[[], Array]:
+        return lambda: with_batch_axis(results[position])
+
+    return Session(lambda: pixels, invoke, [view(position) for position, _ in wanted])
+
+
+def open_net(path: Path, threads: int, fp16: bool) -> Any:
+    net = open_layers(path, threads, fp16)
+    weights = bin_beside(path)[0]
+    if net.load_model(os.fsencode(weights)):
+        raise RuntimeError(f"{weights.name} is missing, or does not hold its weights")
+    return net
+
+
+def open_layers(path: Path, threads: int = 1, fp16: bool = False) -> Any:
+    """A net without its weights."""
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    for option in FP16_OPTIONS:  # all are on by default
+        setattr(net.opt, option, fp16)
+    if net.load_param(os.fsencode(path)):
+        raise RuntimeError("it cannot read the layers")
+    return net
+
+
+def output_blobs(net: Any) -> list[int]:
+    """In the order of the source's outputs, which pnnx keeps in their names: out0, out1..."""
+    blobs = dict(zip(net.output_names(), net.output_indexes(), strict=True))
+    if all(re.fullmatch(r"out\d+", name) for name in blobs):
+        return [blobs[name] for name in sorted(blobs, key=lambda name: int(name[3:]))]
+    return list(blobs.values())
+
+
+def new_mat(shape: tuple[int, ...]) -> Any:
+    """Zeros in memory that ncnn owns, so that a layer which works in place copies them first."""
+    mat = ncnn.Mat(*reversed(shape[1:]))
+    mat.fill(0.0)
+    return mat
+
+
+def with_batch_axis(mat: Any) -> Array:
+    values: Array = mat.numpy()[None]
+    return values

@@ -1,0 +1,157 @@
+"""Reads an .xml file and its weights with OpenVINO's own reader."""
+
+import contextlib
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openvino
+
+from edge.errors import InputError
+from edge.models.image_input import DEFAULT_SIZE, image_input
+from edge.models.metadata import read_settings
+from edge.records.model import Channels, Normalization, Size
+from edge.runtimes.graph import Graph, Kind, Metadata, Node, Tensor
+from edge.runtimes.openvino import RUNTIME, settings
+from edge.runtimes.openvino.session import cause_of
+from edge.runtimes.runtime import bin_beside
+from edge.runtimes.session import Array, silenced_stderr
+
+_KINDS: dict[Kind, str] = {
+    "conv": "Convolution GroupConvolution",
+    "dense": "MatMul",
+    "move": "Reshape Squeeze Unsqueeze Transpose Convert",
+    "pool": "AvgPool MaxPool AdaptiveAvgPool ReduceMean NormalizeL2",
+    "softmax": "Softmax",
+    "sigmoid": "Sigmoid",
+    "uncounted": "LSTMSequence GRUSequence RNNSequence Einsum ScaledDotProductAttention Loop "
+    "TensorIterator ConvolutionBackpropData GroupConvolutionBackpropData",
+}
+_KIND_OF = {operator: kind for kind, names in _KINDS.items() for operator in names.split()}
+_DTYPES = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint"}
+_EIGHT_BIT_LEVELS = 256
+
+
+def read_graph(path: Path, size: Size | None) -> Graph:
+    weights = bin_beside(path)[0]
+    if not weights.is_file():
+        raise InputError(f"{path} keeps its weights in {weights.name}. Copy that beside it.")
+    try:
+        with silenced_stderr():
+            network = openvino.Core().read_model(path)
+        metadata = _metadata(path, network)
+        inputs = [_tensor(port) for port in network.inputs]
+        if len(inputs) == 1 and network.input().partial_shape.is_dynamic:
+            shape = image_input(path, inputs[0], size or metadata.size or DEFAULT_SIZE).shape
+            network.reshape(list(shape))
+    except RuntimeError as error:
+        raise InputError(
+            f"OpenVINO cannot read {path}: {cause_of(error)}. "
+            "Copy both of its files again, from one export."
+        ) from None
+    tensors = dict(zip(map(_key, network.inputs), inputs, strict=True))
+    nodes = [node for op in network.get_ordered_ops() for node in _nodes(op, tensors)]
+    outputs = [tensors[_key(result.input_value(0))] for result in network.get_results()]
+    stateful = bool(network.get_sinks())
+    return Graph(RUNTIME.name, inputs, outputs, nodes, metadata, stateful, [weights.name])
+
+
+def _metadata(path: Path, network: Any) -> Metadata:
+    """Ultralytics' file beside it, or else the fields that OpenVINO's Model API reads."""
+    beside = path.with_name("metadata.yaml")
+    with contextlib.suppress(InputError):  # inspection reads that file too, and names the fault
+        if beside.is_file() and (said := read_settings(beside)) != Metadata():
+            return said
+
+    def words(key: str) -> list[str]:
+        place = ["model_info", key]
+        return network.get_rt_info(place).astype(str).split() if network.has_rt_info(place) else []
+
+    found = Metadata(labels=words("labels") or None)
+    mean, std = _channels(words("mean_values")), _channels(words("scale_values"))
+    if (mean or std) and min(std or [1]) > 0:
+        found.normalization = Normalization(mean or (0, 0, 0), std or (1, 1, 1))
+    if reverses := words("reverse_input_channels"):  # those of OpenCV, which has blue first
+        found.bgr = reverses[0].lower() not in ("yes", "true", "1")
+    return found
+
+
+def _channels(words: list[str]) -> Channels | None:
+    try:
+        first, second, third = map(float, words * 3 if len(words) == 1 else words)
+    except ValueError:
+        return None
+    return first, second, third
+
+
+def _key(port: Any) -> tuple[str, int]:
+    return port.get_node().get_name(), port.get_index()
+
+
+def _tensor(port: Any) -> Tensor:
+    shape, kind = port.get_partial_shape(), port.get_element_type().get_type_name()
+    letters = kind.rstrip("0123456789")
+    return Tensor(
+        name=min(port.get_names(), default=port.get_node().get_friendly_name()),
+        dtype=_DTYPES.get(letters, letters) + kind.removeprefix(letters),
+        shape=None
+        if shape.rank.is_dynamic
+        else tuple(axis.get_length() if axis.is_static else None for axis in shape),
+        constant=port.get_node().get_type_name() == "Constant",
+    )
+
+
+def _nodes(op: Any, tensors: dict[tuple[str, int], Tensor]) -> list[Node]:
+    operator = op.get_type_name()
+    outputs = [tensors.setdefault(_key(port), _tensor(port)) for port in op.outputs()]
+    inputs = [tensors[_key(port)] for port in op.input_values()]
+    if operator in ("Parameter", "Constant", "Result"):
+        return []
+    if operator == "FakeQuantize":
+        is_8_bit = op.get_attributes()["levels"] <= _EIGHT_BIT_LEVELS
+        levels = Tensor(outputs[0].name, "uint8" if is_8_bit else "uint16", outputs[0].shape)
+        return [
+            Node(operator, "quantize", inputs[:1], [levels]),
+            Node(operator, "dequantize", [levels], outputs, is_fused=True),
+        ]
+    if operator in ("Subtract", "Multiply") and _holds_levels(inputs[0]):
+        return [Node(operator, "dequantize", inputs[:1], outputs)]
+    node = Node(operator, _KIND_OF.get(operator, "other"), inputs, outputs)
+    if node.kind in ("conv", "dense"):
+        _describe_weights(node, op)
+    return [node]
+
+
+def _holds_levels(tensor: Tensor) -> bool:
+    """Quantised weights are integers that are cast, shifted and scaled."""
+    stored = tensor.origin()
+    return stored.constant and "int" in stored.dtype and "float" in tensor.dtype
+
+
+def _describe_weights(node: Node, op: Any) -> None:
+    weights, result = node.inputs[1], node.outputs[0].shape
+    channels = result[1 if node.kind == "conv" else -1] if result else None
+    if not (weights.size and weights.shape and channels):
+        return
+    is_transposed = node.kind == "dense" and not op.get_attributes()["transpose_b"]
+    if node.kind == "conv":
+        node.fan_in = weights.size // channels
+    else:
+        node.fan_in = weights.shape[-2 if is_transposed and len(weights.shape) > 1 else -1]
+    if weights.origin().constant:
+        node.weights = partial(_weights, op.input_value(1), channels, is_transposed)
+
+
+def _weights(port: Any, channels: int, is_transposed: bool) -> Array:
+    """OpenVINO works them out from however they are stored."""
+    try:
+        constant = openvino.Core().compile_model(
+            openvino.Model([port], []), "CPU", settings(1, False)
+        )
+        values: Array = constant()[0].astype(np.float32)
+    except RuntimeError as error:
+        raise ValueError("the weights cannot be worked out") from error
+    if is_transposed:
+        values = np.moveaxis(values, -1, 0)
+    return values.reshape(channels, -1, *values.shape[-2:]) if values.ndim > 4 else values

@@ -1,0 +1,68 @@
+"""Runs a model on OpenVINO's CPU plugin."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import openvino
+
+from edge.errors import InputError, OutOfScopeError
+from edge.records.model import Model
+from edge.runtimes.openvino import RUNTIME, settings
+from edge.runtimes.session import Array, Session
+
+
+def load(model: Model, threads: int, spinning: bool) -> Session:
+    """OpenVINO has no setting for `spinning`."""
+    request = open_request(model, threads)
+    image = request.get_input_tensor().data
+    infer = partial(request.infer, share_outputs=True)
+
+    def infer_afresh() -> None:
+        request.reset_state()
+        infer()
+
+    def view(index: int) -> Callable[[], Array]:
+        # Asked for each time, since an output whose shape varies gets a new buffer.
+        return lambda: request.get_output_tensor(index).data
+
+    invoke = infer_afresh if model.stateful else infer
+    return Session(lambda: image, invoke, list(map(view, model.outputs)))
+
+
+def open_request(model: Model, threads: int, profiled: bool = False) -> Any:
+    fp16 = model.arithmetic == "fp16"
+    core = openvino.Core()
+    try:
+        network = core.read_model(model.file)
+        if network.input().partial_shape.is_dynamic:
+            network.reshape(list(model.input.shape))
+        compiled = core.compile_model(
+            network, "CPU", settings(threads, fp16) | {"PERF_COUNT": profiled}
+        )
+        request = compiled.create_infer_request()
+    except Exception as error:  # its readers' errors share no narrower base
+        raise _refusal(model, cause_of(error)) from None
+    # It takes the setting as a hint, and may choose BF16 instead.
+    if fp16 and compiled.get_property("INFERENCE_PRECISION_HINT") != openvino.Type.f16:
+        raise OutOfScopeError("OpenVINO has no FP16 arithmetic on this CPU.")
+    image, scores = request.get_input_tensor().data, compiled.output(model.output_index)
+    is_dequantised = model.output_scale and scores.element_type.is_real()
+    if is_dequantised or (image.shape, image.dtype.name) != (model.input.shape, model.input.dtype):
+        raise _refusal(model, "it changes the type or shape of the input or the output")
+    return request
+
+
+def cause_of(error: Exception) -> str:
+    """Its messages begin with a trail of source files, and end with the cause."""
+    lines = [line.strip(" -") for line in str(error).splitlines() if line.strip()]
+    return lines[-1][:200].rstrip(".") if lines else type(error).__name__
+
+
+def _refusal(model: Model, cause: str) -> InputError:
+    if Path(model.file).suffix.lower() in RUNTIME.reads:
+        return OutOfScopeError(
+            f"OpenVINO cannot take {model.file} ({cause}). Run it on its own runtime."
+        )
+    return RUNTIME.refusal(model, RuntimeError(cause))
