@@ -82,7 +82,8 @@ def _measured_camera_w(document: Document, row: Row) -> float | None:
     same = [
         other
         for other in document.results
-        if (other.file, other.runtime, other.threads) == (row.file, row.runtime, row.threads)
+        if (other.file, other.runtime, other.arithmetic, other.threads)
+        == (row.file, row.runtime, row.arithmetic, row.threads)
         and other.may_claim(Claim.COST)
     ]
     streams = [each for each in ([row] if row.fps else same) if _has_camera(document, each)]

@@ -8,6 +8,7 @@ from typing import Literal
 from edge.analyse.series import Figure, compare, energy, throughput
 from edge.records.doubts import Claim
 from edge.records.results import Document, Interval, Row
+from edge.runtimes import is_switched_to_fp16
 from edge.tasks import quality_of
 
 TIE = 0.05  # costs this close are a tie, however sure the difference is
@@ -95,7 +96,10 @@ def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) 
     at_peak = {
         (row.family, row.runtime, row.threads, row.precision): row
         for row in document.results
-        if row.may_claim(Claim.COST) and row.fps is None and row.energy_j_per_image
+        if row.may_claim(Claim.COST)
+        and row.fps is None
+        and row.energy_j_per_image
+        and not is_switched_to_fp16(row.runtime, row.arithmetic)
     }
     return [
         Factor(fp32, int8, compare(fp32, int8, figure, document.raw.plan))

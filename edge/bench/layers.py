@@ -40,6 +40,7 @@ class Layers(Struct, frozen=True, kw_only=True):
     file: str
     runtime: str
     precision: str
+    arithmetic: str = ""
     threads: int
     runs: int = 0
     fastest_ms: float | None = None  # a whole run, with the profiler off
@@ -165,6 +166,7 @@ def _profile(model: Model, threads: int) -> Layers:
         file=model.file,
         runtime=model.runtime,
         precision=model.precision,
+        arithmetic=model.arithmetic,
         threads=threads,
     )
     patience_s = _LOADS * load_patience_s(model.size_bytes)

@@ -9,6 +9,7 @@ from edge.config.suite import Options
 from edge.errors import InputError
 from edge.meter.sampler import LONGEST_WINDOW_S
 from edge.meter.sources import wattmeter
+from edge.models.execution import is_fp16_variant
 from edge.records.board import BoardProfile, Meter
 from edge.records.model import Model
 from edge.records.raw import COMMAND, Variant
@@ -71,7 +72,8 @@ def paired_with(
     """Each variant with its old file, and notes. The old models follow the new ones in the plan."""
     if broken := next((old for old in olds if old.failure), None):
         raise InputError(f"--against {broken.file} cannot be run: {broken.failure}")
-    partners = [_partner(model, olds, len(models) == 1) for model in models]
+    are_single = all(len({model.file for model in side}) == 1 for side in (models, olds))
+    partners = [_partner(model, olds, are_single) for model in models]
 
     def paired(variant: Variant) -> Variant:
         partner = partners[variant.model]
@@ -93,11 +95,14 @@ def as_old(model: Model) -> Model:
     return replace(model, family=f"{model.family} (old)")
 
 
-def _partner(model: Model, olds: list[Model], is_alone: bool) -> int:
-    if model.failure or (is_alone and len(olds) == 1):
+def _partner(model: Model, olds: list[Model], are_single: bool) -> int:
+    if model.failure or (are_single and len(olds) == 1):
         return 0
     alike = [
-        old for old in olds if (old.runtime, old.precision) == (model.runtime, model.precision)
+        old
+        for old in olds
+        if (old.runtime, is_fp16_variant(old)) == (model.runtime, is_fp16_variant(model))
+        and (are_single or old.precision == model.precision)
     ]
     tests = (
         lambda old: True,
@@ -107,6 +112,8 @@ def _partner(model: Model, olds: list[Model], is_alone: bool) -> int:
     for test in tests:
         if len(found := list(filter(test, alike))) == 1:
             return olds.index(found[0])
+    if are_single:
+        return 0
     kind = f"{model.precision.upper()} file for {RUNTIMES[model.runtime].title}"
     has = f"more than one {kind}, and none has its name" if alike else f"no {kind}"
     raise InputError(
@@ -119,7 +126,8 @@ def describe_variant(model: Model, variant: Variant) -> str:
     if model.runtime == COMMAND:
         return model.name
     pace = f" {variant.fps:g} fps" if variant.fps else ""
-    return f"{model.name} {model.precision} {model.runtime} ×{variant.threads}{pace}"
+    kind = model.precision + ("→fp16" if is_fp16_variant(model) else "")
+    return f"{model.name} {kind} {model.runtime} ×{variant.threads}{pace}"
 
 
 def window_s(

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing
 from importlib import metadata
 
-from edge.bench.prepare import CAMERA_PATIENCE_S, read_model
+from msgspec.structs import replace
+
+from edge.bench.prepare import CAMERA_PATIENCE_S, confirm_model, read_model
 from edge.bench.workers import Send, WorkerError, call
 from edge.board.deadline import call_within
 from edge.board.firmware import NoFirmwareError
@@ -33,16 +35,24 @@ _SHUNT_HINT = "(shunt_ohms: 0.1 if it is marked R100, 0.01 if R010)"
 
 def runtimes() -> Iterator[Finding]:
     for runtime in RUNTIMES.values():
+        if runtime.extra and not runtime.is_installed():
+            yield Finding(runtime.title, "info", runtime.absence())
+            continue
         try:
             files = resolve(["starter"], Options()).files
-            file = next(file for file in files if file.path.suffix in runtime.suffixes)
-            failure = read_model(file, Options()).failure
+            model = read_model(
+                next(file for file in files if runtime.can_run(file.path)), Options()
+            )
+            if model.runtime != runtime.name and not model.failure:
+                model = confirm_model(replace(model, runtime=runtime.name))
+            failure = model.failure
         except EdgeError as error:
             failure = str(error)
         if failure:
             yield _failed(runtime.title, failure)
         else:
-            yield Finding(runtime.title, "ok", "runs the starter model")
+            fp16 = ", and has FP16 arithmetic on this CPU" if runtime.has_fp16() else ""
+            yield Finding(runtime.title, "ok", f"runs the starter model{fp16}")
 
 
 def camera() -> Finding:

@@ -57,24 +57,45 @@ def executions_that_run(
     on_note: Callable[[str], object],
 ) -> list[Model]:
     """What `--runtime` and `--fp16` ask for. One that `confirm` finds out of scope is a note."""
+    wanted = [
+        (model, each)
+        for model in models
+        for each in ([model] if model.failure else executions(model, options.runtime, options.fp16))
+    ]
     found, refusals = [], []
-    for model in models:
-        for each in [model] if model.failure else executions(model, options.runtime, options.fp16):
-            is_usual = each.runtime == model.runtime and not is_fp16_variant(each)
-            try:
-                found.append(each if is_usual or each.failure else confirm(each))
-            except OutOfScopeError as error:
-                if each is model:  # its bundle asked for FP16
-                    found.append(_in_fp32(model, str(error)))
-                else:
-                    refusals.append(error)
+    for model, each in wanted:
+        is_usual = each.runtime == model.runtime and not is_fp16_variant(each)
+        try:
+            found.append(each if is_usual or each.failure else confirm(each))
+        except OutOfScopeError as error:
+            if each is model:  # its bundle asked for FP16
+                found.append(_in_fp32(model, str(error)))
+            else:
+                refusals.append(error)
     if not found:
         raise refusals[0] if refusals else _no_runtime(models[0])
     for reason in dict.fromkeys(map(str, refusals)):
         on_note(f"Passed over: {reason}")
-    if options.fp16 and not refusals and not any(map(is_fp16_variant, found)):
+    if options.fp16 and not any(is_fp16_variant(each) for _, each in wanted):
         on_note(_why_no_fp16())
-    return found
+    return named_apart(found)
+
+
+def named_apart(models: Sequence[Model]) -> list[Model]:
+    """Where one runtime runs a network from two formats, the later gets its format in its name."""
+
+    def rank(model: Model) -> int:
+        suffix, reads = Path(model.file).suffix.lower(), RUNTIMES[model.runtime].reads
+        return reads.index(suffix) if suffix in reads else -1
+
+    def renamed(model: Model) -> Model:
+        variant = model.name, model.runtime, model.precision
+        alike = (it for it in models if (it.name, it.runtime, it.precision) == variant)
+        if rank(model) == min(map(rank, alike)):
+            return model
+        return replace(model, name=f"{model.name} ({Path(model.file).suffix})")
+
+    return list(map(renamed, models))
 
 
 def is_fp16_variant(model: Model) -> bool:

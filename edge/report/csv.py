@@ -48,6 +48,7 @@ _LATER_COLUMNS = {
     "latency_max_ms": "latency_ms.max",
     **_parts("{}", "preprocessing", "normalize bgr resize"),
     **_parts("against_{}", "against", "file verdict energy_ratio throughput_ratio"),
+    "arithmetic": "arithmetic",
     **{
         column.path.replace(".", "_"): column.path
         for column in COLUMNS
@@ -95,13 +96,14 @@ def render_fleet(fleet: Fleet) -> str:
     for variant in fleet.variants:
         for board in variant.throughput_ips.by_board:
             record = {"board": board, "run": runs[board], "series": fleet.series}
+            record["arithmetic"] = variant.arithmetic
             record |= {field: getattr(variant, field) for field in _FLEET_FIELDS}
             for name in names:
                 spread = getattr(variant, name)
                 record[name], record[f"{name}_median"] = spread.by_board[board], spread.median
                 record[f"{name}_outlier"] = str(any(it.board == board for it in spread.outliers))
             records.append(record)
-    return _as_csv(["board", *_FLEET_FIELDS, *figures, "run", "series"], records)
+    return _as_csv(["board", *_FLEET_FIELDS, *figures, "run", "series", "arithmetic"], records)
 
 
 def _as_csv(headers: Sequence[str], records: Sequence[Mapping[str, object]]) -> str:

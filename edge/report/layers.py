@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from edge.bench.layers import Layers
-from edge.report.text import figure, printable
+from edge.report.text import figure, printable, variant_kind
 from edge.runtimes import RUNTIMES
 from edge.wording import counted
 
@@ -17,7 +17,7 @@ _BAR_CELLS = 12
 
 def print_layers(layers: Layers, out: Console) -> None:
     threads = counted(layers.threads, "thread")
-    variant = f"{layers.precision.upper()} on {RUNTIMES[layers.runtime].title}, {threads}"
+    variant = f"{variant_kind(layers)} on {RUNTIMES[layers.runtime].title}, {threads}"
     out.print(printable(f"{Path(layers.file).name}: {variant}"), style="bold")
     if layers.problem:
         out.print(printable(f"Failed: {layers.problem}"), style="red")

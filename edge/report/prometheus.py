@@ -18,6 +18,7 @@ from edge.records.raw import COMMAND
 from edge.records.results import Document, Row, Summary
 from edge.report.columns import COLUMNS, COMMAND_RESULTS, Column
 from edge.report.text import is_estimate, pace, printable
+from edge.runtimes import is_switched_to_fp16
 
 METRICS = {
     "edge_run_timestamp_seconds": "When the series' latest complete run started.",
@@ -26,6 +27,7 @@ METRICS = {
     "edge_check_timestamp_seconds": "When the series' latest checked run started.",
     "edge_check_exit_code": "That check: 0 fine, 1 failed, 3 regression, 4 no verdict.",
     "edge_check_regression": "1 if the latest check that reached a verdict found a regression.",
+    "edge_variant_info": "Always 1. Its arithmetic label says what the runtime computed in.",
     "edge_variant_ok": "1 if the variant's status is ok. Costs that are in doubt are left out.",
     "edge_variant_latency_seconds": "Time from frame to label.",
     **{it.gauge.name: it.gauge.help for it in (*COLUMNS, *COMMAND_RESULTS) if it.gauge},
@@ -105,6 +107,8 @@ def _run_samples(run: Document | Summary) -> Iterator[Sample]:
             continue
         labels = series | _variant_labels(row)
         yield "edge_variant_ok", labels, row.status == "ok"
+        if row.arithmetic:
+            yield "edge_variant_info", labels | {"arithmetic": row.arithmetic}, 1
         yield from _figure_samples(row, labels, COLUMNS)
         yield from _latency_samples(row, labels)
 
@@ -117,6 +121,8 @@ def _variant_labels(row: Row) -> Labels:
         "precision": row.precision,
         "threads": str(row.threads),
         "pace": pace(row.fps),
+        # Only where it is a setting, so that no other variant's series changes its labels.
+        **({"arithmetic": "fp16"} if is_switched_to_fp16(row.runtime, row.arithmetic) else {}),
     }
 
 

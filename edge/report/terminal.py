@@ -24,6 +24,7 @@ from edge.report.text import (
     margin,
     pace,
     printable,
+    variant_kind,
 )
 from edge.runtimes import RUNTIMES
 from edge.wording import counted
@@ -169,7 +170,7 @@ def _table(document: Document, is_wide: bool) -> Table:
         for row in group:
             table.add_row(
                 Text(printable(row.model)),
-                f"{row.precision} {RUNTIMES[row.runtime].short_title}",
+                f"{variant_kind(row).lower()} {RUNTIMES[row.runtime].short_title}",
                 *([str(row.threads)] if has_threads else []),
                 *(_figure(column, row) for column in columns),
                 styled(status(row.status)),

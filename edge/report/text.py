@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from edge.records.raw import COMMAND
 from edge.records.results import Interval, Power, Row, VariantId
-from edge.runtimes import RUNTIMES
+from edge.runtimes import RUNTIMES, is_switched_to_fp16
 from edge.wording import counted
 
 K = TypeVar("K")
@@ -99,11 +99,26 @@ def pace(fps: float | None) -> str:
     return "peak" if fps is None else f"{fps:g} fps"
 
 
+class Computed(Protocol):
+    @property
+    def runtime(self) -> str: ...
+    @property
+    def precision(self) -> str: ...
+    @property
+    def arithmetic(self) -> str: ...
+
+
+def variant_kind(variant: Computed) -> str:
+    """The file's precision, and then the arithmetic if it was switched: INT8, or FP32→FP16."""
+    is_fp16 = is_switched_to_fp16(variant.runtime, variant.arithmetic)
+    return variant.precision.upper() + ("→FP16" if is_fp16 else "")
+
+
 def variant_name(row: Row | VariantId, among: Sequence[Row | VariantId] = ()) -> str:
     """A row's name. Threads and pace are left out where all of `among` share them."""
     if row.runtime == COMMAND:
         return f"`{one_line(row.model)}`"
-    name = f"{printable(row.model)} {row.precision.upper()} on {RUNTIMES[row.runtime].title}"
+    name = f"{printable(row.model)} {variant_kind(row)} on {RUNTIMES[row.runtime].title}"
     if len({other.threads for other in among}) != 1:
         name += f", {counted(row.threads, 'thread')}"
     if row.fps is not None and len({other.fps for other in among}) != 1:

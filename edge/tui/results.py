@@ -9,7 +9,7 @@ from rich.text import Text
 from edge.records.raw import COMMAND
 from edge.records.results import Row
 from edge.report.columns import ENERGY, MEMORY, THROUGHPUT, TOP1, results_for, status
-from edge.report.text import margin, pace, subjects_of
+from edge.report.text import margin, pace, subjects_of, variant_kind
 from edge.runtimes import RUNTIMES
 from edge.tui.drawing import (
     ACCENT,
@@ -37,7 +37,7 @@ def _siblings(row: Row) -> tuple[object, ...]:
 
 
 ORDERS: dict[str, Callable[[Row], tuple[object, ...]]] = {
-    "model": lambda row: (*_siblings(row), row.precision != "fp32", row.precision),
+    "model": lambda row: (*_siblings(row), not _is_fp32(row), variant_kind(row)),
     "J/img": lambda row: (row.status != "ok", ENERGY.value(row) or math.inf),
     "img/s": lambda row: (row.status != "ok", -(THROUGHPUT.value(row) or 0)),
     "memory": lambda row: (row.status != "ok", row.peak_rss_mb or math.inf),
@@ -69,7 +69,7 @@ def _name_columns(rows: Sequence[Row]) -> list[GridColumn]:
         return [GridColumn("Command", [text(row.model) for row in rows], is_name=True)]
     columns = [
         GridColumn("Model", [text(_name(row, rows)) for row in rows], is_name=True),
-        GridColumn("Type", [text(row.precision.upper(), _precision_style(row)) for row in rows]),
+        GridColumn("Type", [text(variant_kind(row), _precision_style(row)) for row in rows]),
     ]
     for heading, cells in {
         "Runtime": [RUNTIMES[row.runtime].short_title for row in rows],
@@ -91,15 +91,24 @@ def _name(row: Row, rows: Sequence[Row]) -> str:
         if (other.family, other.runtime, other.precision)
         == (row.family, row.runtime, row.precision)
     }
-    return row.family if len(alike) == 1 else PurePath(row.file).stem
+    return row.family if len(alike) == 1 else _file_name(row, alike)
+
+
+def _file_name(row: Row, alike: set[str]) -> str:
+    file = PurePath(row.file)
+    return file.stem if len({PurePath(other).stem for other in alike}) > 1 else file.name
+
+
+def _is_fp32(row: Row) -> bool:
+    return variant_kind(row) == "FP32"
 
 
 def _precision_style(row: Row) -> str:
-    return "" if row.precision == "fp32" else "magenta"
+    return "" if _is_fp32(row) else "magenta"
 
 
 def _energy_columns(rows: Sequence[Row]) -> list[GridColumn]:
-    references = {_siblings(row): row for row in rows if row.precision == "fp32"}
+    references = {_siblings(row): row for row in rows if _is_fp32(row)}
     joules = [text(ENERGY.bare(row), "bold" if row.status == "ok" else QUIET) for row in rows]
     ratios = [_against(row, references.get(_siblings(row))) for row in rows]
     return [
@@ -112,7 +121,7 @@ def _energy_columns(rows: Sequence[Row]) -> list[GridColumn]:
 
 
 def _against(row: Row, reference: Row | None) -> Text:
-    if reference is None or row.precision == "fp32" or {row.status, reference.status} != {"ok"}:
+    if reference is None or _is_fp32(row) or {row.status, reference.status} != {"ok"}:
         return Text()
     joules, reference_joules = ENERGY.value(row), ENERGY.value(reference)
     if not joules or not reference_joules:

@@ -8,7 +8,7 @@ from edge.report.columns import ENERGY, MEMORY, THROUGHPUT, TOP1
 from edge.report.page.entries import Entry, one_per_file
 from edge.report.page.results import FLAGGED_NAMES
 from edge.report.parts import Cell, Columns, Table, tabulate
-from edge.report.text import MISSING, figure, is_estimate, margin, pace, percent
+from edge.report.text import MISSING, figure, is_estimate, margin, pace, percent, variant_kind
 from edge.runtimes import RUNTIMES
 
 # Past this many, confidence stands with each model's other per-class figures instead.
@@ -106,7 +106,7 @@ def arm_tables(arms: Sequence[Arm]) -> list[Table]:
     has_paces = len({arm.rows[0].fps for arm in arms}) > 1
     names: Columns[Arm] = {
         "Arm": lambda arm: arm.name,
-        "Precision": lambda arm: arm.rows[0].precision.upper(),
+        "Precision": lambda arm: variant_kind(arm.rows[0]),
         "Runtime": lambda arm: RUNTIMES[arm.rows[0].runtime].title,
         "Threads": lambda arm: str(arm.rows[0].threads) if has_threads else None,
         "Pace": lambda arm: pace(arm.rows[0].fps) if has_paces else None,

@@ -20,7 +20,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from edge.records.results import Interval
 from edge.report.page.entries import Entry
 from edge.report.parts import Plot
-from edge.report.text import one_line
+from edge.report.text import one_line, variant_kind
 
 INK = "#1c2430"
 QUIET = "#5f6b7a"
@@ -90,7 +90,7 @@ def finish(axes: Axes, caption: str, legend: Mapping[str, Artist] | None = None)
 
 
 def colour(entry: Entry) -> str:
-    return precision_colour(entry.row.precision) if entry.is_fit else GREY
+    return precision_colour(variant_kind(entry.row).lower()) if entry.is_fit else GREY
 
 
 def precision_colour(precision: str) -> str:
@@ -98,7 +98,7 @@ def precision_colour(precision: str) -> str:
 
 
 def colour_legend(entries: Iterable[Entry]) -> dict[str, Artist]:
-    colours = {it.row.precision.upper() if it.is_fit else UNFIT: colour(it) for it in entries}
+    colours = {variant_kind(it.row) if it.is_fit else UNFIT: colour(it) for it in entries}
     return swatches(dict(sorted(colours.items())))
 
 

@@ -47,8 +47,9 @@ def asking_for_fp16(file: str) -> bytes:
     from ai_edge_litert import schema_py_generated as schema
     from ai_edge_litert.tools import flatbuffer_utils
 
-    model = flatbuffer_utils.read_model(file)
-    hint, entry = schema.BufferT(), schema.MetadataT()
+    model: Any = flatbuffer_utils.read_model(file)
+    hint: Any = schema.BufferT()
+    entry: Any = schema.MetadataT()
     hint.data = list(FP16_VALUE)
     entry.name, entry.buffer = FP16_KEY, len(model.buffers)
     model.buffers.append(hint)

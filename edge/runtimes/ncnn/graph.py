@@ -206,7 +206,9 @@ def _nodes(
 ) -> list[Node]:
     kind = _KIND_OF.get(layer.operator, "other")
     inputs, outputs = ([tensors[name] for name in side] for side in (layer.inputs, layer.outputs))
-    constants = [Tensor(layer.name, block.dtype, (block.count,), constant=True) for block in blocks]
+    constants = [
+        Tensor(layer.name, block.dtype, (block.length,), constant=True) for block in blocks
+    ]
     if kind not in ("conv", "dense"):
         return [Node(layer.operator, kind, inputs + constants, outputs)]
     if len(inputs) > 1 and kind == "dense" and inputs[0].shape and not layer.number(2):

@@ -25,7 +25,7 @@ class Block(NamedTuple):
     dtype: str
 
     @property
-    def count(self) -> int:
+    def length(self) -> int:
         return self.size_bytes // np.dtype(self.dtype).itemsize
 
     def read(self, file: Path, shape: tuple[int, ...]) -> Array:
@@ -34,7 +34,7 @@ class Block(NamedTuple):
         return values.reshape(shape).astype(np.float32)
 
 
-class _Watcher(ncnn.DataReader):  # type: ignore[misc,name-defined]
+class _Watcher(ncnn.DataReader):  # type: ignore[misc]
     def __init__(self, file: Any) -> None:
         super().__init__()
         self._file = file

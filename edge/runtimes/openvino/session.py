@@ -1,5 +1,6 @@
 """Runs a model on OpenVINO's CPU plugin."""
 
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -57,7 +58,11 @@ def open_request(model: Model, threads: int, profiled: bool = False) -> Any:
 def cause_of(error: Exception) -> str:
     """Its messages begin with a trail of source files, and end with the cause."""
     lines = [line.strip(" -") for line in str(error).splitlines() if line.strip()]
-    return lines[-1][:200].rstrip(".") if lines else type(error).__name__
+    return (
+        textwrap.shorten(lines[-1], 120, placeholder="").rstrip(".:")
+        if lines
+        else type(error).__name__
+    )
 
 
 def _refusal(model: Model, cause: str) -> InputError:
