@@ -14,7 +14,7 @@ from edge.config.places import shipped_dir
 from edge.config.suite import Normalize, check_scaling
 from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
-from edge.records.model import Channels, Resize, Size, Training
+from edge.records.model import BoxUnits, Channels, Family, Resize, Size, Training
 from edge.runtimes import RUNTIMES
 
 BUNDLE_FILE = "model.yaml"
@@ -33,11 +33,17 @@ class Preprocessing(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return None if self.size is None else values.input_size(str(self.size))
 
 
+class Decoding(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    family: Family | None = None
+    box_units: BoxUnits | None = None
+
+
 class Bundle(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str = ""  # left out, it is the folder's
     labels: list[str] | None = None
     classes: dict[str, list[str]] = {}  # label -> the data set classes it was trained on
     preprocessing: Preprocessing = Preprocessing()
+    detector: Decoding = Decoding()
     runtime: str | None = None  # a key of RUNTIMES; files for other runtimes are left out
     arithmetic: Literal["fp16"] | None = None  # where the CPU has it
     threads: Annotated[int, Meta(ge=1, le=256)] | None = None

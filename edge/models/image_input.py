@@ -11,7 +11,7 @@ DEFAULT_SIZE = (224, 224)
 MAX_INPUT_VALUES = 3 * 4096 * 4096
 _IMAGE_DTYPES = ("float32", "float16", "float64", "uint8", "int8", "int16")
 _COLOURS = (1, 3)
-SCOPE = "edge profiles image classifiers: one image in, one score for each class out."
+SCOPE = "edge profiles models that take one image."
 
 
 def image_input(path: Path, tensor: Tensor, size: Size) -> InputSpec:

@@ -13,7 +13,7 @@ from edge.config.user_file import as_text, read_bounded
 from edge.errors import InputError
 from edge.models.conventions import CONVENTIONS
 from edge.models.labels import MAX_LABELS_MB, labels_in, parse_structure
-from edge.records.model import Channels, Normalization, Size
+from edge.records.model import Channels, Family, Normalization, Size
 from edge.runtimes.graph import Metadata
 
 _Side = Annotated[int, Meta(ge=1, le=4096)]
@@ -71,7 +71,7 @@ def read_settings(path: Path) -> Metadata:
             return _timm(msgspec.convert(fields["pretrained_cfg"], _TimmSettings))
     except msgspec.ValidationError as error:
         raise InputError(f"{path} cannot be used: {error}. Export it again.") from None
-    if path.name == ULTRALYTICS_FILE and fields.get("task") == "classify":
+    if path.name == ULTRALYTICS_FILE and "task" in fields:
         return ultralytics_metadata(fields)
     return Metadata()
 
@@ -145,22 +145,35 @@ def read_structure(path: Path) -> object:
 
 
 def ultralytics_metadata(fields: Mapping[str, object]) -> Metadata:
-    """Its classifiers take a centre crop on 0-1. ONNX holds each field as text."""
-
-    def field(key: str) -> object:
-        value = fields.get(key)
-        return parse_structure(value, key) if isinstance(value, str) else value
-
+    """Its models take RGB on 0-1. ONNX holds each field as text."""
     task = fields.get("task")
     found = Metadata(
         normalization=CONVENTIONS["unit"],
         bgr=False,
-        resize="crop",
         task=str(task) if task else None,
     )
+    if found.task == "detect":
+        found.family = _ultralytics_family(fields)
+    else:
+        found.resize = "crop" if found.task in ("classify", None) else "letterbox"
     with contextlib.suppress(InputError):
-        found.labels = labels_in(field("names"), "names")
-        size = field("imgsz")
+        found.labels = labels_in(_field(fields, "names"), "names")
+        size = _field(fields, "imgsz")
         if isinstance(size, list) and size and all(isinstance(n, int) and n > 0 for n in size):
             found.size = (size[-1], size[0])
     return found
+
+
+def _ultralytics_family(fields: Mapping[str, object]) -> Family:
+    if fields.get("head") == "RTDETRDecoder":
+        return "rt-detr"
+    has_nms = False
+    with contextlib.suppress(InputError):
+        arguments = _field(fields, "args")
+        has_nms = isinstance(arguments, dict) and arguments.get("nms") is True
+    return "end-to-end" if has_nms or str(fields.get("end2end")) == "True" else "yolov8"
+
+
+def _field(fields: Mapping[str, object], key: str) -> object:
+    value = fields.get(key)
+    return parse_structure(value, key) if isinstance(value, str) else value

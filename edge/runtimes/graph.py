@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from edge.records.model import Normalization, Resize, Size
+from edge.records.model import BoxUnits, Family, Normalization, Resize, Size
 from edge.runtimes.session import Array
 
 # "move" hands its first input's values on: a reshape, a transpose, a cast.
@@ -25,6 +25,7 @@ Kind = Literal[
     "other",
 ]
 EIGHT_BIT = ("int8", "uint8")
+SSD_OPERATOR = "TFLite_Detection_PostProcess"
 
 
 @dataclass(eq=False)
@@ -70,6 +71,7 @@ class Node:
     # Reads a conv's (out, in, height, width) or dense layer's (out, in) constant weights, as
     # float32 in real units. It raises ValueError or LookupError if the file is damaged.
     weights: Callable[[], Array] | None = field(default=None, repr=False)
+    options: dict[str, object] = field(default_factory=dict)  # read only where they are needed
 
     def __post_init__(self) -> None:
         # A damaged file must not make origin() go round in circles.
@@ -103,6 +105,8 @@ class Metadata:
     crop_fraction: float | None = None
     size: Size | None = None
     task: str | None = None
+    family: Family | None = None  # these two are a detector's
+    box_units: BoxUnits | None = None
 
 
 @dataclass

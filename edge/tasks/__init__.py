@@ -3,9 +3,10 @@
 from edge.records.results import Row
 from edge.tasks.classify import Classify
 from edge.tasks.detect import Detect
+from edge.tasks.other import Other
 from edge.tasks.task import Quality, Task
 
-TASKS: dict[str, Task] = {task.name: task for task in (Classify(), Detect())}
+TASKS: dict[str, Task] = {task.name: task for task in (Classify(), Detect(), Other())}
 
 
 def quality_of(row: Row) -> Quality | None:

@@ -29,13 +29,15 @@ from edge.models.label_choice import (
 from edge.models.metadata import read_settings
 from edge.records.model import BLANK_MODEL, Fact, Model, Normalization, Size
 from edge.runtimes.graph import EIGHT_BIT, Graph, Metadata, Tensor
-from edge.tasks import TASKS
-from edge.tasks.task import Task
+from edge.tasks.detect.readings import completed, custom_of
+from edge.tasks.other import Other
+from edge.tasks.recognise import with_task
 
 _RANGE = "the input's quantisation range"
 _TYPE = "the input's type"
 _EMBEDDED = "the model's metadata"
-_OTHER_TASKS = {"detect": "an object detector", "segment": "a segmentation model"}
+_CUSTOM = "its family's custom"
+_DETECTOR_SIZE = (640, 640)
 _LEFT_OUT = "is for the other targets: this one follows"
 
 Sources = dict[str, Metadata]  # by origin, the most trusted first
@@ -50,17 +52,23 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
         raise InputError(file.problem)
     bundle = file.bundle or Bundle()
     flags = _flags(options)
-    own = {BUNDLE_FILE: _bundled(bundle.preprocessing)}
+    own = {BUNDLE_FILE: _bundled(bundle)}
     settings, notes = _settings_beside(file.path)
     beside = {_beside(path): said for path, said in settings.items()}
     size = _first(_ranked(flags, own | beside, options), "size")
     graph = read_graph(file.path, size)
-    task = _task_of(file.path, graph)
     own[_EMBEDDED] = graph.metadata
-    sources = _ranked(flags, own | beside, options)
-    if (better := _first(sources, "size")) != size and size:
+    model = _from_graph(file, graph, own | beside, size or graph.metadata.size or DEFAULT_SIZE)
+    settings = {path: said for path, said in settings.items() if _describes(said, model)}
+    own |= {_beside(path): said for path, said in settings.items()}
+    if model.detector:
+        own[_CUSTOM] = custom_of(model.detector)
+    sources = _ranked(flags, own, options)
+    better = _first(sources, "size") or (_DETECTOR_SIZE if model.detector else DEFAULT_SIZE)
+    if image_input(file.path, graph.inputs[0], better) != model.input:
         graph = read_graph(file.path, better)
-    model = _from_graph(file, graph, task, better or DEFAULT_SIZE)
+        model = _from_graph(file, graph, own, better)
+    model = _with_figures(model, file.path, graph)
     model = replace(
         model,
         class_sources=bundle.classes,
@@ -75,7 +83,10 @@ def inspect_model(file: ModelFile, options: Options) -> Model:
     model = _with_size(model, graph, sources, options.size)
     model = _with_resize(model, sources)
     model = _with_normalization(model, graph, sources)
-    model = _with_labels(model, graph, options, file)
+    if model.detector:
+        model = completed(model)
+    if model.task != Other.name:
+        model = _with_labels(model, graph, options, file)
     return _with_unused_flags(model, flags, sources)
 
 
@@ -91,7 +102,8 @@ def _flags(options: Options) -> Sources:
     return {flag: said for flag, said in given.items() if said != Metadata()}
 
 
-def _bundled(given: Preprocessing) -> Metadata:
+def _bundled(bundle: Bundle) -> Metadata:
+    given = bundle.preprocessing
     scaling = _scaling(given)
     return Metadata(
         normalization=scaling,
@@ -99,6 +111,8 @@ def _bundled(given: Preprocessing) -> Metadata:
         resize=given.resize,
         crop_fraction=given.crop_fraction if given.resize or given.crop_fraction < 1 else None,
         size=given.input_size(),
+        family=bundle.detector.family,
+        box_units=bundle.detector.box_units,
     )
 
 
@@ -137,31 +151,40 @@ def _first(sources: Sources, field: str) -> Any:
     return getattr(sources[origin], field) if origin else None
 
 
-def _task_of(path: Path, graph: Graph) -> Task:
-    name = graph.metadata.task or BLANK_MODEL.task
-    if name not in TASKS:
-        raise OutOfScopeError(f"{path} is {_OTHER_TASKS.get(name, f'a {name} model')}. {SCOPE}")
+def _describes(said: Metadata, model: Model) -> bool:
+    """A file of settings may have been written for another model in the same folder."""
+    if model.task == Other.name:
+        return said.task != BLANK_MODEL.task
+    family = model.detector.family if model.detector else None
+    return said.task in (None, model.task) and said.family in (None, family)
+
+
+def _from_graph(file: ModelFile, graph: Graph, own: Sources, size: Size) -> Model:
+    path = file.path
     if len(inputs := graph.inputs) != 1:
         raise OutOfScopeError(
             f"{path} takes {len(inputs)} inputs ({describe_tensors(inputs)}). {SCOPE}"
         )
-    return TASKS[name]
-
-
-def _from_graph(file: ModelFile, graph: Graph, task: Task, size: Size) -> Model:
-    path = file.path
     model = replace(
         BLANK_MODEL,
         name=file.name,
         family=file.family,
         file=str(path.absolute()),
         runtime=graph.runtime,
-        task=task.name,
-        input=image_input(path, graph.inputs[0], size),
+        input=image_input(path, inputs[0], size),
     )
+    said = Metadata(**{field: _first(own, field) for field in vars(graph.metadata)})
+    model = with_task(model, graph, said, own[BUNDLE_FILE].family)
+    if (spec := model.detector) and "family" not in spec.unsettled:
+        origin = _origin(own, "family") if said.family == spec.family else None
+        model = _found(model, "family", origin or "the graph")
+    return _found(model, "box units", BUNDLE_FILE) if spec and said.box_units else model
+
+
+def _with_figures(model: Model, path: Path, graph: Graph) -> Model:
     paths = [path, *(path.parent / name for name in graph.weight_files)]
     return replace(
-        task.with_outputs(model, graph),
+        model,
         sha256=checksum(paths),
         size_bytes=sum(part.stat().st_size for part in paths),
         precision=counts.precision(graph),
@@ -200,7 +223,7 @@ def _with_size(model: Model, graph: Graph, sources: Sources, asked: Size | None)
         return _found(model, "size", "the graph")
     if origin := _origin(sources, "size"):
         return _found(model, "size", origin)
-    note = f"Its input size is dynamic, so {DEFAULT_SIZE[0]} is used. Set it with --size."
+    note = f"Its input size is dynamic, so {model.input.width} is used. Set it with --size."
     return _found(_noted(model, note), "size", "the default")
 
 
@@ -213,7 +236,8 @@ def _with_resize(model: Model, sources: Sources) -> Model:
 
 def _with_normalization(model: Model, graph: Graph, sources: Sources) -> Model:
     if order_origin := _origin(sources, "bgr"):
-        model = _stating(_found(model, "channel order", order_origin), "channel order")
+        model = _found(model, "channel order", order_origin)
+        model = model if order_origin == _CUSTOM else _stating(model, "channel order")
     bgr = bool(_first(sources, "bgr"))
     model = replace(model, stated_bgr=bgr)
     for origin, found in _normalizations(graph, sources):
@@ -224,7 +248,7 @@ def _with_normalization(model: Model, graph: Graph, sources: Sources) -> Model:
                 is_typed = is_typed and found not in CONVENTIONS.values()
                 found = replace(found, bgr=True) if is_typed else in_bgr(found)
             model = replace(model, normalization=found, normalization_inferred=origin == _RANGE)
-            model = _stating(model, "scaling") if origin in sources else model
+            model = _stating(model, "scaling") if origin in sources.keys() - {_CUSTOM} else model
             return _found(model, "normalization", origin)
     return model
 

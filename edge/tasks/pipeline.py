@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from edge.config.suite import DEFAULT_FRAME_SIZE
 from edge.models.conventions import CONVENTIONS
@@ -15,6 +16,7 @@ from edge.records.model import Model, Normalization
 from edge.runtimes import RUNTIMES
 from edge.runtimes.session import Array
 from edge.tasks import TASKS
+from edge.tasks.other import Other
 
 _LARGE_BYTES = 20e6
 
@@ -71,6 +73,22 @@ class Pipeline(ABC):
         return self._session.input().copy()
 
 
+class Undecoded(Pipeline):
+    """For a model whose outputs mean nothing to edge."""
+
+    def __init__(
+        self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
+    ) -> None:
+        super().__init__(model, threads, spinning, is_guest)
+        self.decode = lambda: None
+
+    def probed_model(self) -> Model:
+        return self.model
+
+    def summary(self, answer: None) -> tuple[None, None]:
+        return None, None
+
+
 def warmed_up(model: Model, threads: int, is_guest: bool = False) -> Pipeline:
     """A pipeline that has run once."""
     pipeline = TASKS[model.task].pipeline(model, threads, is_guest=is_guest)
@@ -87,7 +105,11 @@ def probe(model: Model) -> Model:
     """Loads the model and runs it once, to settle what its graph leaves open."""
     if model.size_bytes > _LARGE_BYTES:
         gc.collect()  # its graph has cycles, which would hold its weights beside the runtime's
-    return warmed_up(model, threads=1, is_guest=True).probed_model()
+    model = warmed_up(model, threads=1, is_guest=True).probed_model()
+    if model.task == Other.name and not model.normalization:  # no answer depends on it
+        origins = model.origins | {"normalization": "a stand-in, for timing"}
+        return replace(model, normalization=_stand_in(model), origins=origins)
+    return model
 
 
 def _stand_in(model: Model) -> Normalization:

@@ -139,7 +139,7 @@ def test_decoding_logits(count, dtype, scale, zero_point):
     chance = np.random.default_rng(count)
     fields = {"output_scale": scale, "output_zero_point": zero_point, "class_count": max(2, count)}
     output = np.zeros((1, count), dtype)
-    scores = Scores(model_with(**fields), Session(None, None, lambda: output))
+    scores = Scores(model_with(**fields), Session(None, None, [lambda: output]))
     for _ in range(10):
         output[:] = (
             chance.integers(-128, 128, count).astype(dtype)
@@ -154,6 +154,6 @@ def test_decoding_logits(count, dtype, scale, zero_point):
 
 def test_decoding_quantised_probabilities():
     model = model_with(output_kind="probabilities", output_scale=1 / 256, output_zero_point=-128)
-    scores = Scores(model, Session(None, None, lambda: np.int8([[-64, 64]])))
+    scores = Scores(model, Session(None, None, [lambda: np.int8([[-64, 64]])]))
     assert scores.best() == (1, 0.75)
     assert scores.probabilities().tolist() == [0.25, 0.75]

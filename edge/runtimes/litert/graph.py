@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
 from edge.errors import InputError, OutOfScopeError
 from edge.records.model import Size
-from edge.runtimes.graph import EIGHT_BIT, Graph, Kind, Node, Tensor, dequantized
+from edge.runtimes.graph import EIGHT_BIT, SSD_OPERATOR, Graph, Kind, Node, Tensor, dequantized
 from edge.runtimes.litert import RUNTIME
 from edge.runtimes.litert.metadata import read_metadata
 from edge.runtimes.session import Array
@@ -68,7 +69,7 @@ def read_graph(path: Path, size: Size | None) -> Graph:
             node.weights = partial(_weights, node, operator, stored, buffers[stored.buffer])
     named = {entry.name: buffers[entry.buffer] for entry in model.metadata or []}
     metadata = read_metadata(path, named.get(b"TFLITE_METADATA"))
-    if any(node.operator == "TFLite_Detection_PostProcess" for node in nodes):
+    if any(node.operator == SSD_OPERATOR for node in nodes):
         metadata.task = "detect"
     _refuse_accelerators(path, nodes)
     return Graph(
@@ -142,6 +143,8 @@ def _node(stored: Any, operators: list[str], tensors: list[Tensor]) -> Node:
     if node.kind in ("conv", "dense"):
         node.fan_in = _fan_in(node)
         node.quantizes_on_the_fly = inputs[0].dtype == "float32" and inputs[1].dtype in EIGHT_BIT
+    if operator == SSD_OPERATOR:
+        node.options = dict(flexbuffers.Loads(bytes(_listed(stored.customOptions))))
     return node
 
 

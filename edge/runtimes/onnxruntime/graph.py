@@ -106,7 +106,8 @@ def read_graph(path: Path, size: Size | None) -> Graph:
 def _metadata(path: Path, properties: Mapping[str, str]) -> Metadata:
     if "ultralytics" in (properties.get("author", "") + properties.get("description", "")).lower():
         return ultralytics_metadata(properties)
-    found = Metadata()
+    # YOLOv5's own exporter writes just these two.
+    found = Metadata(family="yolov5" if {"stride", "names"} <= properties.keys() else None)
     for key in ("names", "labels", "classes", "class_names", "id2label", "character"):
         if key in properties and found.labels is None:
             with contextlib.suppress(InputError):

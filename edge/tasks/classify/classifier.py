@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from edge.errors import InputError
 from edge.records.model import Model
 from edge.runtimes.session import Array, Session
+from edge.tasks.other import as_other
 from edge.tasks.pipeline import Pipeline
 
 T = TypeVar("T")
@@ -38,6 +39,8 @@ class Classifier(Pipeline):
         self.decode = self.scores.best
 
     def probed_model(self) -> Model:
+        if np.squeeze(self._session.outputs[0]()).ndim > 1:  # its graph did not give the shape
+            return as_other(self.model)
         model, values = self.model, self.scores.values()
         if _sum_to_one(values, model.output_scale):
             model = replace(model, output_kind="probabilities")

@@ -1,13 +1,17 @@
-"""Finds the class scores among a graph's outputs, or says what else the model looks like."""
+"""Finds the class scores among a graph's outputs."""
 
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge.errors import InputError, OutOfScopeError
-from edge.models.image_input import SCOPE, describe_tensors
+from edge.errors import OutOfScopeError
+from edge.models.image_input import describe_tensors
 from edge.records.model import InputSpec, Model
 from edge.runtimes.graph import Graph, Tensor
+
+
+class RivalScoresError(OutOfScopeError):
+    """Its text is a note on the model, which is still timed."""
 
 
 def with_outputs(model: Model, graph: Graph) -> Model:
@@ -34,15 +38,13 @@ def _score_output(path: Path, graph: Graph) -> int:
     rivals = [t for t in graph.outputs if t.dtype.startswith("float") or t.scale or "8" in t.dtype]
     vectors = [tensor for tensor in rivals if _is_vector(tensor)]
     if any(_holds_boxes(tensor) for tensor in graph.outputs) or not vectors:
-        raise OutOfScopeError(
-            f"{path} {_what_else(graph)}: it gives {describe_tensors(graph.outputs)}. {SCOPE}"
-        )
+        raise OutOfScopeError(f"{path} gives {describe_tensors(graph.outputs)}: no class scores.")
     least = min(map(_unlikeliness, vectors))
     best = [tensor for tensor in vectors if _unlikeliness(tensor) == least]
     if len({tensor.origin() for tensor in best}) > 1:
-        raise InputError(
-            f"{path} has {len(best)} outputs that could be the class scores "
-            f"({describe_tensors(best)}). Export it with only the one that you want."
+        raise RivalScoresError(
+            f"It has {len(best)} outputs that could be the class scores "
+            f"({describe_tensors(best)}). To classify, export it with only the one that you want."
         )
     return graph.outputs.index(best[0])
 
@@ -102,14 +104,3 @@ def _is_vector(tensor: Tensor) -> bool:
 
 def _holds_boxes(tensor: Tensor) -> bool:
     return len(_long_axes(tensor)) == 2 and _long_axes(tensor)[-1] == 4
-
-
-def _what_else(graph: Graph) -> str:
-    shapes = [_long_axes(tensor) for tensor in graph.outputs]
-    if any(_holds_boxes(tensor) for tensor in graph.outputs):
-        return "looks like an object detector"
-    if all(not axes for axes in shapes):
-        return "has no output with class scores"
-    if len(shapes) == 1 and (len(shapes[0]) > 2 or "int" in graph.outputs[0].dtype):
-        return "looks like a segmentation model or a feature extractor"
-    return "looks like an object detector or a segmentation model"

@@ -25,7 +25,9 @@ class Detect(Task):
     name = "detect"
 
     def with_outputs(self, model: Model, graph: Graph) -> Model:
-        raise NotImplementedError
+        from edge.tasks.detect.outputs import with_outputs
+
+        return with_outputs(model, graph)
 
     def pipeline(
         self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False

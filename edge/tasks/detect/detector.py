@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from edge.models.preprocess import placement
 from edge.records.model import Model
@@ -12,7 +13,8 @@ from edge.tasks.detect import DEFAULT_THRESHOLD
 from edge.tasks.detect.boxes import NO_BOXES, Boxes, best_first, suppress
 from edge.tasks.detect.families import FAMILIES
 from edge.tasks.detect.families.output import outputs_of
-from edge.tasks.detect.readings import is_settled
+from edge.tasks.detect.readings import is_settled, settle
+from edge.tasks.other import as_other
 from edge.tasks.pipeline import Pipeline
 from edge.wording import counted
 
@@ -20,6 +22,8 @@ __all__ = ["Boxes", "DetectedObject", "Detector"]
 
 COCO_BOXES = 100  # for each image, in its protocol
 MOST_BOXES = 300
+_SCORE_SLACK = 0.1  # for a coarse quantiser's rounding
+_LARGEST_FRACTION = 4.0  # boxes may reach past the image
 _LEAST_SCORE = 1e-6  # rows that only pad an output score 0
 
 
@@ -51,7 +55,24 @@ class Detector(Pipeline):
         self._place(self.decode_size(), self.decode_size())
 
     def probed_model(self) -> Model:
-        return self.model
+        """Whatever the image, a head's boxes spread over all of it, and its scores are chances."""
+        model, spec = self.model, self.model.detector
+        assert spec
+        if spec.family == "ssd":
+            return model
+        rows = self._outputs[0].real(self._outputs[0].rows())
+        first_class = FAMILIES[spec.family].first_class
+        scores = rows[:, 4:] if first_class else rows[:, 4]
+        if (np.abs(scores - 0.5) > 0.5 + _SCORE_SLACK).any():
+            return as_other(model)
+        if first_class and not model.class_count:
+            model = replace(model, class_count=rows.shape[1] - first_class)
+        reach = np.abs(rows[:, :2] if first_class else rows[:, 2:4]).max(initial=0)
+        if FAMILIES[spec.family].box_units or "box units" in model.origins or not reach > 0:
+            return model
+        spec = replace(spec, box_units="pixels" if reach > _LARGEST_FRACTION else "fractions")
+        origins = model.origins | {"box units": "a trial run"}
+        return settle(replace(model, detector=spec, origins=origins), ["box units"])
 
     def detect(
         self,

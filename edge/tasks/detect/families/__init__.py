@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from edge.records.model import Family, Model, Resize
+from edge.records.model import BoxUnits, Family, Model, Resize
 from edge.tasks.detect.boxes import Decoder
 from edge.tasks.detect.families import end_to_end, ssd, yolov5, yolov8, yolox
 from edge.tasks.detect.families.output import Output
@@ -19,15 +19,18 @@ class Traits(NamedTuple):
     scaling: str = "unit"  # a key of CONVENTIONS
     bgr: bool = False
     resize: Resize = "letterbox"
+    box_units: BoxUnits | None = None  # None: they depend on the exporter
 
 
-_YOLOX = Traits("YOLOX", yolox.decoder, True, 5, "raw", True, "letterbox-corner")
+_YOLOX = Traits("YOLOX", yolox.decoder, True, 5, "raw", True, "letterbox-corner", "pixels")
 FAMILIES: dict[Family, Traits] = {
-    "ssd": Traits("SSD or EfficientDet-Lite", ssd.decoder, False, None, "signed", resize="stretch"),
+    "ssd": Traits("SSD", ssd.decoder, False, None, "signed", False, "stretch", "fractions"),
     "yolov5": Traits("YOLOv5", yolov5.decoder, True, 5),
-    "yolov8": Traits("YOLOv8 or later", yolov8.decoder, True, 4),
+    "yolov8": Traits("YOLOv8", yolov8.decoder, True, 4),
     "yolox": _YOLOX,
-    "yolox-decoded": _YOLOX._replace(title="decoded YOLOX", decoder=yolov5.decoder),
+    "yolox-decoded": _YOLOX._replace(title="decoded YOLOX", decoder=yolov5.decoder, box_units=None),
     "end-to-end": Traits("end-to-end YOLO", end_to_end.decoder, False, None),
-    "rt-detr": Traits("RT-DETR", end_to_end.centred_decoder, False, None, resize="stretch"),
+    "rt-detr": Traits(
+        "RT-DETR", end_to_end.centred_decoder, False, None, "unit", False, "stretch", "fractions"
+    ),
 }

@@ -10,8 +10,9 @@ from edge.tasks.detect.boxes import Boxes, Decoder, corners
 from edge.tasks.detect.families.output import Output
 from edge.tasks.detect.families.yolov5 import likely_rows
 
-# The usual pyramid, then those of the P6, P2 and tiny networks.
-_PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
+# Most have strides of 8, 16 and 32. Others add or drop a level at either end.
+_STRIDES = (4, 8, 16, 32, 64, 128)
+_PYRAMIDS = [_STRIDES[first:last] for first in range(3) for last in range(first + 2, 7)]
 _LARGEST_LOGARITHM = 20  # far past any image, and short of overflowing
 
 

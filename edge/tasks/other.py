@@ -1,0 +1,67 @@
+"""Any other model that takes one image. It is timed, and its outputs are not read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from edge.tasks.task import AccuracyPlan, Quality, QualityChange, Task
+
+if TYPE_CHECKING:
+    from edge.config.suite import Options
+    from edge.records.model import Model
+    from edge.records.raw import Evaluation
+    from edge.records.results import Int8Verdict, Row
+    from edge.runtimes.graph import Graph
+    from edge.tasks.pipeline import Pipeline
+
+_NOT_DECODED = (
+    "It is neither a classifier nor a detector of a known family, so it has no accuracy, "
+    "and its figures leave out the decoding of its outputs."
+)
+
+
+def as_other(model: Model) -> Model:
+    """Without all that was found of its answers."""
+    return replace(
+        model,
+        task=Other.name,
+        detector=None,
+        class_count=0,
+        labels=None,
+        origins={fact: origin for fact, origin in model.origins.items() if fact != "labels"},
+        notes=[*model.notes, _NOT_DECODED],
+    )
+
+
+class Other(Task):
+    name = "other"
+
+    def with_outputs(self, model: Model, graph: Graph) -> Model:
+        return as_other(replace(model, more_outputs=list(range(1, len(graph.outputs)))))
+
+    def pipeline(
+        self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
+    ) -> Pipeline:
+        from edge.tasks.pipeline import Undecoded
+
+        return Undecoded(model, threads, spinning, is_guest)
+
+    def plan_accuracy(self, models: Sequence[Model], options: Options) -> AccuracyPlan | None:
+        return None
+
+    def figures(self, evaluation: Evaluation) -> dict[str, Any]:
+        return {}
+
+    def quality(self, row: Row) -> Quality | None:
+        return None
+
+    def quality_change(self, before: Evaluation, after: Evaluation) -> QualityChange:
+        return QualityChange(0.0, 0.0)
+
+    def verdict(
+        self, variant: Evaluation, reference: Evaluation, reference_file: str
+    ) -> Int8Verdict | None:
+        return None
