@@ -14,12 +14,14 @@ from edge.errors import DeviceError
 from edge.models.family import completed_by_siblings, like_reference, reference_of
 from edge.records.model import Model
 from edge.records.raw import Evaluation
-from edge.tasks import TASKS
+from edge.tasks.detect.plan import read_like
+from edge.tasks.detect.readings import is_settled
+from edge.tasks.mixed import plan_each_task
 from edge.tasks.task import AccuracyPlan
 
 
 def plan_accuracy(models: list[Model], options: Options) -> AccuracyPlan | None:
-    return TASKS[models[0].task].plan_accuracy(models, options)
+    return plan_each_task(models, options)
 
 
 def score_models(
@@ -29,8 +31,8 @@ def score_models(
     models = list(models)
     evaluations: list[Evaluation] = []
     wanted = [i for i, model in enumerate(models) if accuracy.wanted(i) and not model.failure]
-    # FP32 first: the others are judged with the preprocessing that suits their reference.
-    for done, index in enumerate(sorted(wanted, key=lambda i: models[i].precision != "fp32")):
+    # References first: the others are judged with the preprocessing that suits theirs.
+    for done, index in enumerate(sorted(wanted, key=partial(_references_above, models))):
         may_search = not _follow_reference(models, index, accuracy)
         model = models[index]
         publisher.begin(phase="accuracy", subject=Path(model.file).name)
@@ -53,15 +55,22 @@ def score_models(
     return models, evaluations
 
 
+def _references_above(models: list[Model], index: int) -> int:
+    """An INT8 file's reference may have one of its own, on another runtime."""
+    reference = reference_of(models, index)
+    return 0 if reference is None else 1 + _references_above(models, reference)
+
+
 def _follow_reference(models: list[Model], index: int, accuracy: AccuracyPlan) -> bool:
-    """Gives a reduced-precision file what its reference settled on, if that has settled.
+    """Gives a variant what its reference settled on, if that has settled.
 
     A search of its own could hide the very damage that the verdict is there to show.
     """
     reference = reference_of(models, index)
-    if reference is None or not models[reference].normalization:
+    if reference is None or not (models[reference].normalization and is_settled(models[reference])):
         return False
-    models[index] = model = like_reference(models[index], models[reference])
+    model = like_reference(models[index], models[reference])
+    models[index] = model = read_like(model, models[reference])
     if accuracy.matches.get(index) and model.labels == models[reference].labels:
         accuracy.matches[index] = accuracy.matches.get(reference) or accuracy.matches[index]
     return True

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from edge.records.board import BoardProfile, Machine, Meter, Span
+from edge.records.detection import BoxAnswers
 from edge.records.model import Model
 
 FORMAT = 1
@@ -108,6 +109,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     unreadable: list[str] = []
     problem: str | None = None  # why there are no answers
     at_chance: bool = False  # no usual preprocessing made it beat guessing
+    boxes: BoxAnswers | None = None  # a detector's answers, in place of the lists of numbers
 
 
 class Limits(Struct, frozen=True):

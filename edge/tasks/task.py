@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -49,6 +50,13 @@ class AccuracyPlan(Protocol):
 
     @property
     def notes(self) -> list[str]: ...
+
+    @property
+    def paths(self) -> list[Path]:
+        """The images, absolute."""
+
+    def without(self, paths: Collection[Path]) -> AccuracyPlan:
+        """The same plan on the other images."""
 
     def wanted(self, index: int) -> bool: ...
 

@@ -1,11 +1,129 @@
 """What the accuracy pass will do for detectors, settled and checked before anything is measured."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
-from edge.config.suite import Options
-from edge.records.model import Model
-from edge.tasks.task import AccuracyPlan
+from msgspec import Struct
+from msgspec.structs import replace
+
+from edge.config.suite import NAMED_SOURCES, Options
+from edge.errors import InputError
+from edge.frames.label_table import images_of
+from edge.models.conventions import in_bgr, in_rgb
+from edge.models.family import reference_of
+from edge.records.model import Convention, Model
+from edge.records.raw import Evaluation
+from edge.tasks.classify.plan import AGREEMENT_IMAGES
+from edge.tasks.detect.classes import ClassMap, class_maps, with_class_map
+from edge.tasks.detect.sets import load_box_set
+from edge.tasks.detect.sets.box_set import BoxSet
+from edge.tasks.task import Progress
 
 
-def plan_accuracy(models: Sequence[Model], options: Options) -> AccuracyPlan | None:
+class DetectPlan(Struct, kw_only=True):
+    root: Path
+    files: list[str]  # relative to the root
+    data: BoxSet | None = None
+    # By model: how its classes may match, or None without labels. The pass keeps the best.
+    matches: dict[int, list[ClassMap] | None]
+    problems: dict[int, str] = {}  # by model: why it cannot be scored
+
+    @property
+    def image_count(self) -> int:
+        return len(self.files)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.data.notes if self.data else []
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.path_of(image) for image in range(self.image_count)]
+
+    def path_of(self, image: int) -> Path:
+        return (self.root / self.files[image]).absolute()
+
+    def without(self, paths: Collection[Path]) -> "DetectPlan":
+        gone = {path.resolve() for path in paths}
+        kept = [image for image, path in enumerate(self.paths) if path.resolve() not in gone]
+        data = self.data.only(kept) if self.data else None
+        files = [self.files[image] for image in kept]
+        return replace(self, files=files, data=data, matches=dict(self.matches))
+
+    def wanted(self, index: int) -> bool:
+        return index in self.matches or index in self.problems
+
+    def evaluate(
+        self, index: int, model: Model, threads: int, on_progress: Progress, may_search: bool = True
+    ) -> tuple[Model, Evaluation]:
+        from edge.tasks.detect.evaluate import evaluate  # only a worker loads OpenCV
+
+        return evaluate(self, index, model, threads, on_progress, may_search)
+
+
+def plan_accuracy(models: Sequence[Model], options: Options) -> DetectPlan | None:
+    if options.data:
+        return _labelled_plan(models, options.data, options.classes)
+    if options.source and options.source not in NAMED_SOURCES:
+        return _agreement_plan(models, Path(options.source))
     return None
+
+
+def read_like(model: Model, reference: Model) -> Model:
+    """With what its settled reference shows of the network. Box units vary with the format."""
+    spec, theirs, scaling = model.detector, reference.detector, model.normalization
+    if not (spec and theirs and scaling and reference.normalization):
+        return model
+    shown: list[Convention] = ["channel order", "resize"]
+    if "channel order" not in model.stated:
+        scaling = in_bgr(scaling) if reference.normalization.bgr else in_rgb(scaling)
+    if scaling == reference.normalization:
+        shown.append("scaling")
+    if "family" in spec.unsettled and theirs.family in (spec.family, *spec.other_families):
+        spec = replace(spec, family=theirs.family, other_families=[])
+        shown.append("family")
+    return replace(
+        model,
+        detector=replace(spec, unsettled=[each for each in spec.unsettled if each not in shown]),
+        normalization=scaling,
+        resize=reference.resize if "resize" in spec.unsettled else model.resize,
+    )
+
+
+def _labelled_plan(models: Sequence[Model], path: Path, class_map: Path | None) -> DetectPlan:
+    data = load_box_set(path)
+    data, sources = with_class_map(data, class_map) if class_map else (data, {})
+    matches: dict[int, list[ClassMap] | None] = {}
+    problems = {}
+    for index, model in enumerate(models):
+        if not (model.untrained or model.failure):
+            try:
+                matches[index] = class_maps(model, data, sources)
+            except InputError as error:
+                problems[index] = str(error)
+    if problems and not matches:
+        raise InputError(next(iter(problems.values())))
+    problems = {index: f"No mAP: {problem}" for index, problem in problems.items()}
+    return DetectPlan(
+        root=data.root, files=data.files, data=data, matches=matches, problems=problems
+    )
+
+
+def _agreement_plan(models: Sequence[Model], source: Path) -> DetectPlan | None:
+    """Unlabelled photos still show whether a variant finds what its reference does."""
+    paired = set()
+    for index in range(len(models)):
+        reference = reference_of(models, index)
+        if reference is not None and all(_gives_boxes(models[at]) for at in (index, reference)):
+            paired |= {index, reference}
+    paths = images_of(source, AGREEMENT_IMAGES) if paired else None
+    if not paths:
+        return None
+    return DetectPlan(root=Path(), files=list(map(str, paths)), matches=dict.fromkeys(paired))
+
+
+def _gives_boxes(model: Model) -> bool:
+    """A wrong scaling or decoding gives noise, on which sound variants would disagree."""
+    if not model.detector or model.untrained or model.failure:
+        return False
+    return set(model.detector.unsettled) <= {"channel order", "resize"}

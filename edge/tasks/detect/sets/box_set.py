@@ -35,6 +35,9 @@ class Objects(NamedTuple):
         return Objects(self.xywh[chosen], self.classes[chosen], self.crowds[chosen])
 
 
+NO_OBJECTS = Objects(np.zeros((0, 4)), np.zeros(0, np.int64), np.zeros(0, bool))
+
+
 class BoxSet(Struct, frozen=True, kw_only=True):
     file: Path  # the JSON or the YAML
     root: Path  # absolute
