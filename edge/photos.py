@@ -39,7 +39,7 @@ class Sampling(Protocol):
 class Splits:
     train: Photos  # INT8 is calibrated on these too
     validation: Photos  # for the curves and the INT8 search
-    test: Photos  # for the figures that are reported, and nothing else
+    test: Photos  # for the figures that are reported, and nothing else; INT8 takes it empty
 
     @classmethod
     def of(

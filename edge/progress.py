@@ -6,12 +6,13 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
+from rich.text import Text
 
 from edge.report.text import printable
 
@@ -27,6 +28,22 @@ def counted(items: Iterable[T], description: str, total: int | None = None) -> I
     if not sys.stderr.isatty():
         return items
     return track(items, description, total, console=Console(stderr=True), transient=True)
+
+
+@contextlib.contextmanager
+def status(
+    title: str, listener: Callable[[str], None] | None = None
+) -> Iterator[Callable[[str], None]]:
+    """Gives the function that a job tells each step to. With a `listener`, nothing is printed."""
+    if listener:
+        yield listener
+        return
+    say(title)
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    with Console(stderr=True).status("") as line:
+        yield lambda step: line.update(Text(printable(step)))
 
 
 @contextlib.contextmanager

@@ -12,7 +12,6 @@ from edge.cli.output import json_option, print_json, remark
 from edge.errors import ExitCode
 from edge.int8.outcome import Int8Outcome
 from edge.report.text import printable
-from edge.workshop import require
 
 EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -54,7 +53,6 @@ def quantize_command(target: str, **flags: Any) -> None:
 
     MODEL is an FP32 .tflite or .onnx file, or a bundle.
     """
-    require("workshop")
     from edge.int8.files import quantize_files
     from edge.tasks.loading import models_of
 

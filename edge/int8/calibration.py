@@ -1,94 +1,64 @@
-"""What photos say of a graph: the range for each tensor's 256 levels, and each layer's bias."""
+"""What photos say of a graph: the range for each tensor's 256 levels, and each layer's cost."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable
+from functools import reduce
 
 import numpy as np
 
-from edge.int8.graph import Array, Biases, Graph, Layer, Ranges
+from edge.int8.graph import LAYERS, Graph, Range, readers_of
+from edge.int8.layer import Array
+from edge.int8.plan import int8_nodes
 
-SAMPLED_VALUES = 4096  # of each tensor, for each photo
-PERCENTILES = (99.99, 99.9)
-# Below these, hard-swish gives 0 and SiLU nearly 0, so levels spent there are wasted.
-_FLOORS = {frozenset({"HardSwish"}): -3.0, frozenset({"Sigmoid", "Mul"}): -8.0}
-
-WEIGHT_LEVELS = 127  # on each side of 0, for each output channel, in both quantisers
-
-
-@dataclass(frozen=True)
-class Calibration:
-    methods: dict[str, Ranges]
-    biases: Biases
+SAMPLED_VALUES = 2048  # of each tensor, for each photo
+# Beyond these an activation is flat, so levels spent there are wasted.
+_SILU_FLOOR, _HARD_SWISH_FLOOR = -8.0, -3.0
 
 
-def calibrate(graph: Graph, inputs: Iterable[Array], span: tuple[float, float]) -> Calibration:
-    """`span` is the range of inputs that pixels can give."""
-    rng = np.random.default_rng(0)
-    extremes: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    samples: dict[str, list[Array]] = defaultdict(list)
-    means: dict[str, list[Array]] = {node.inputs[0]: [] for node in graph.nodes if node.weights}
-    for name, tensor in graph.activations(inputs):
-        if tensor.dtype != np.float32:
-            continue
-        if name in means and tensor.ndim > 1:
-            others = np.delete(np.arange(tensor.ndim), graph.channel_axis)
-            means[name].append(tensor.mean(tuple(others)))
-        values = tensor.ravel()
-        if values.size and np.isinf(values.min()):  # the padding before a max pool
-            values = values[np.isfinite(values)]
-        if values.size:
-            extremes[name].append((values.min(), values.max()))
-            is_large = values.size > SAMPLED_VALUES
-            # A view would keep the runtime's whole buffer alive.
-            samples[name].append(rng.choice(values, SAMPLED_VALUES) if is_large else values.copy())
-    return Calibration(_methods(graph, extremes, samples, span), _biases(graph, means))
+class Observed:
+    """One tensor's extremes and mean, channel by channel, and a sample of its values."""
+
+    def __init__(self, shape: tuple[int, ...], channel_axis: int):
+        self.shape = shape
+        self._axis = channel_axis % len(shape) if len(shape) == 4 else len(shape) - 1
+        self.lows = np.full(shape[self._axis], np.inf, np.float32)
+        self.highs = -self.lows
+        self._sums = np.zeros_like(self.lows)
+        self._samples: list[Array] = []
+
+    def add(self, tensor: Array, rng: np.random.Generator) -> None:
+        lows = self._reduced(np.minimum, tensor)
+        if not np.isfinite(lows).all():  # the padding before a max pool
+            tensor = np.nan_to_num(tensor, posinf=0, neginf=0)
+            lows = self._reduced(np.minimum, tensor)
+        self.lows = np.minimum(self.lows, lows)
+        self.highs = np.maximum(self.highs, self._reduced(np.maximum, tensor))
+        self._sums += self._reduced(np.add, tensor) * (len(lows) / tensor.size)
+        inner = math.prod(tensor.shape[self._axis + 1 :])
+        by_place = tensor.reshape(-1, len(lows), inner)
+        places = rng.integers(tensor.size // len(lows), size=math.ceil(SAMPLED_VALUES / len(lows)))
+        self._samples.append(by_place[places // inner, :, places % inner])
+
+    @property
+    def means(self) -> Array:
+        return np.asarray(self._sums / len(self._samples), np.float32)
+
+    @property
+    def samples(self) -> Array:
+        """Place × channel."""
+        return np.concatenate(self._samples)
+
+    def _reduced(self, operation: np.ufunc, tensor: Array) -> Array:
+        """One axis at a time, outermost first, which numpy does many times faster."""
+        axes = (0 if axis < self._axis else 1 for axis in range(tensor.ndim) if axis != self._axis)
+        return reduce(lambda values, axis: operation.reduce(values, axis), axes, tensor)
 
 
-def _biases(graph: Graph, means: dict[str, list[Array]]) -> Biases:
-    biases = {}
-    for index, layer in graph.layers():
-        seen = means[graph.nodes[index].inputs[0]]
-        # Not so where a dense layer flattens its own input.
-        if seen and len(seen[0]) % layer.weights.shape[2] == 0:
-            biases[index] = corrected_bias(layer, np.mean(seen, axis=0))
-    return biases
-
-
-def _methods(
-    graph: Graph,
-    extremes: dict[str, list[tuple[float, float]]],
-    samples: dict[str, list[Array]],
-    span: tuple[float, float],
-) -> dict[str, Ranges]:
-    widest = {name: (float(np.min(e)), float(np.max(e))) for name, e in extremes.items()}
-    methods = {"min-max": widest}
-    for percentile in PERCENTILES:
-        cuts = (100 - percentile, percentile)
-        methods[f"percentile {percentile}"] = {
-            name: tuple(np.percentile(np.concatenate(parts), cuts).tolist())
-            for name, parts in samples.items()
-        }
-    methods["least squares"] = {
-        name: _least_squares(np.concatenate(parts), *widest[name])
-        for name, parts in samples.items()
-    }
-    # Clipping the scores would tie the best classes, and clipping the input would lose pixels.
-    fixed = {name: widest[name] for name in graph.outputs if name in widest}
-    fixed |= dict.fromkeys(_input_views(graph), span)
-    floors = _floors(graph)
-    return {
-        method: {n: (max(low, floors.get(n, low)), high) for n, (low, high) in ranges.items()}
-        | fixed
-        for method, ranges in methods.items()
-    }
-
-
-def _least_squares(values: Array, low: float, high: float) -> tuple[float, float]:
+def _least_squares(values: Array, low: float, high: float) -> Range:
     """The range for which the errors of rounding and of clipping together are least."""
-    counts, edges = np.histogram(values[values != 0], 1024, (low, high + 1e-6))  # 0 is exact
+    counts, edges = np.histogram(values[values != 0], 512, (low, high + 1e-3))  # 0 is exact
     centres = (edges[:-1] + edges[1:]) / 2
-    shares = np.linspace(0.1, 1, 37)
+    shares = np.linspace(1, 0.1, 37)
     lows, highs = min(low, 0) * shares, max(high, 0) * shares
     below = np.maximum(lows[:, None] - centres, 0) ** 2 @ counts
     above = np.maximum(centres - highs[:, None], 0) ** 2 @ counts
@@ -97,33 +67,77 @@ def _least_squares(values: Array, low: float, high: float) -> tuple[float, float
     return float(lows[row]), float(highs[column])
 
 
-def _input_views(graph: Graph) -> set[str]:
-    names = {graph.input}
-    for node in graph.nodes:
-        if node.kind in ("Reshape", "Transpose") and node.inputs[0] in names:
-            names.update(node.outputs)
-    return names
+def _percentile(share: float) -> Callable[[Array, float, float], Range]:
+    return lambda values, *_: tuple(np.percentile(values, (100 - share, share)).tolist())
+
+
+# In the order in which the search tries them.
+METHODS: dict[str, Callable[[Array, float, float], Range]] = {
+    "least squares": _least_squares,
+    "percentile 99.99": _percentile(99.99),
+    "min-max": lambda _, low, high: (low, high),
+    "percentile 99.9": _percentile(99.9),
+}
+
+
+class Calibration:
+    """Only one photo's activations are in memory at a time."""
+
+    def __init__(self, graph: Graph, inputs: Iterable[Array], span: Range):
+        """`span` is the range of inputs that pixels can give."""
+        self._graph, self._span = graph, span
+        used = int8_nodes(graph) | {i for i, node in enumerate(graph.nodes) if node.kind in LAYERS}
+        nodes = [graph.nodes[index] for index in sorted(used)]
+        names = dict.fromkeys(name for node in nodes for name in (*node.inputs, *node.outputs))
+        self.tensors: dict[str, Observed] = {}
+        rng = np.random.default_rng(0)
+        for name, tensor in graph.activations(inputs, list(names)):
+            tensor = np.atleast_2d(tensor)
+            if name not in self.tensors:
+                self.tensors[name] = Observed(tensor.shape, graph.channel_axis)
+            self.tensors[name].add(tensor, rng)
+        self.means = {name: each.means for name, each in self.tensors.items()}
+
+    def ranges(self, method: str) -> dict[str, Range]:
+        floors, last = _floors(self._graph), _last_tensors(self._graph)
+        ranges = {}
+        for name, seen in self.tensors.items():
+            low = max(float(seen.lows.min()), floors.get(name, -math.inf))
+            high = max(float(seen.highs.max()), low)
+            # Clipping the scores would tie the best classes, or lose the rare boxes.
+            choose = METHODS["min-max" if name in last else method]
+            ranges[name] = choose(seen.samples.clip(low, None), low, high)
+        return ranges | {self._graph.input: self._span}
+
+    def macs(self) -> Array:
+        """Each node's multiply-adds."""
+        macs = np.zeros(len(self._graph.nodes), np.float32)
+        for index, node in enumerate(self._graph.nodes):
+            if node.weights:
+                values = math.prod(self.tensors[node.outputs[0]].shape)
+                macs[index] = values * node.weights / len(self._graph.layer(index).bias)
+        return macs
+
+
+def _last_tensors(graph: Graph) -> set[str]:
+    """Those that no INT8 layer comes after."""
+    early: set[str] = set()
+    chosen = int8_nodes(graph)
+    for index, node in reversed(list(enumerate(graph.nodes))):
+        if (node.weights and index in chosen) or early.intersection(node.outputs):
+            early.update(node.inputs)
+    return {name for node in graph.nodes for name in node.outputs} - early
 
 
 def _floors(graph: Graph) -> dict[str, float]:
-    readers = defaultdict(list)
-    for node in graph.nodes:
-        for name in node.inputs:
-            readers[name].append(node)
+    """For the tensors that only a SiLU or a hard-swish reads."""
     floors = {}
-    for name, nodes in readers.items():
-        floor = _FLOORS.get(frozenset(node.kind for node in nodes))
-        gates = {name, *(node.outputs[0] for node in nodes if node.kind == "Sigmoid")}
-        if floor and all(set(node.inputs) <= gates for node in nodes):
-            floors[name] = floor
+    for name, indices in readers_of(graph).items():
+        first, last = graph.nodes[indices[0]], graph.nodes[indices[-1]]
+        is_gated = last.kind == "multiply" and set(last.inputs) == {name, first.outputs[0]}
+        kind = first.kind if len(indices) == 1 + is_gated else None
+        if kind in ("hard_swish", "hard_sigmoid"):
+            floors[name] = _HARD_SWISH_FLOOR
+        elif kind == "sigmoid":
+            floors[name] = _SILU_FLOOR
     return floors
-
-
-def corrected_bias(layer: Layer, input_means: Array) -> Array:
-    """The bias that cancels the mean error of the layer's rounded weights (Nagel et al., 2019)."""
-    weights = layer.weights
-    steps = np.abs(weights).max((1, 2), keepdims=True).clip(1e-20) / WEIGHT_LEVELS
-    errors = ((weights / steps).round() * steps - weights).sum(1)
-    by_group = input_means.reshape(-1, errors.shape[1])
-    means = by_group.repeat(len(errors) // len(by_group), axis=0)
-    return np.asarray(layer.bias - (errors * means).sum(1), np.float32)

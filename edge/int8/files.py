@@ -12,7 +12,7 @@ from edge.config.targets import starter_dir
 from edge.errors import InputError
 from edge.frames.splits import FOR_SCORING
 from edge.int8.outcome import Int8Outcome, cautions, write_description
-from edge.int8.quantize import quantize
+from edge.int8.quantize import FORMATS, quantize
 from edge.models.conventions import describe_normalization
 from edge.photos import Photos, Splits, any_photos, check_apart, readable
 from edge.progress import say
@@ -31,7 +31,10 @@ def quantize_files(
     compare: bool,
     force: bool,
 ) -> list[Int8Outcome]:
+    if not (models := [model for model in models if model.runtime in FORMATS]):
+        raise InputError("only .tflite and .onnx files can be quantised. Give one of those.")
     sources = [probe(model) for model in models if model.precision == "fp32"]
+    sources = sources or [probe(model) for model in models if model.precision == "fp16"]
     if not sources:
         raise InputError(f"{models[0].file} is {models[0].precision}. Give the FP32 file.")
     if untrained := next((model for model in sources if model.untrained), None):
@@ -55,7 +58,9 @@ def quantize_files(
 def _destinations(models: list[Model], output: Path | None, force: bool) -> list[Path]:
     paths = []
     for source in (Path(model.file) for model in models):
-        stem = re.sub(r"[-_.](fp32|float32|float)$", "", source.stem, flags=re.IGNORECASE)
+        stem = re.sub(
+            r"[-_.](fp32|fp16|float32|float16|float)$", "", source.stem, flags=re.IGNORECASE
+        )
         path = (output or source.parent) / f"{stem}_int8{source.suffix}"
         if output and output.suffix.lower() in MODEL_SUFFIXES:
             path = output

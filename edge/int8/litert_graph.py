@@ -1,116 +1,294 @@
-"""A .tflite file from litert-torch, and under ai-edge-quantizer."""
+"""Reads a float .tflite file, and writes its INT8 flatbuffer."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Set
+import copy
+import mmap
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import flatbuffers
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
-from ai_edge_litert.schema_py_generated import BuiltinOperator
-from ai_edge_quantizer import Quantizer, recipe
-from ai_edge_quantizer.utils import tfl_flatbuffer_utils as flatbuffer
 
-from edge.int8.graph import Array, Biases, Layer, Node, Ranges
+from edge.int8.graph import LAYERS, MOVES, PIXELS, Kind, Node, Plan, Quantization
+from edge.int8.layer import Array, Layer
+from edge.records.model import Model
+from edge.runtimes.session import silenced_stderr
 
-_KINDS = {
-    BuiltinOperator.HARD_SWISH: "HardSwish",
-    BuiltinOperator.LOGISTIC: "Sigmoid",
-    BuiltinOperator.MUL: "Mul",
-    BuiltinOperator.RESHAPE: "Reshape",
-    BuiltinOperator.TRANSPOSE: "Transpose",
+_Op, _Type = schema.BuiltinOperator, schema.TensorType
+_Activation = schema.ActivationFunctionType
+
+_KINDS: dict[Kind, str] = {
+    "conv": "CONV_2D DEPTHWISE_CONV_2D",
+    "dense": "FULLY_CONNECTED",
+    "add": "ADD SUB",
+    "multiply": "MUL",
+    "mean": "MEAN",
+    "pool": "MAX_POOL_2D AVERAGE_POOL_2D RESIZE_NEAREST_NEIGHBOR RESIZE_BILINEAR",
+    "move": "RESHAPE TRANSPOSE SQUEEZE EXPAND_DIMS PAD PADV2 SLICE STRIDED_SLICE SPLIT SPLIT_V "
+    "DEPTH_TO_SPACE SPACE_TO_DEPTH",
+    "concat": "CONCATENATION",
+    "sigmoid": "LOGISTIC",
+    "hard_swish": "HARD_SWISH",
+    "softmax": "SOFTMAX",
 }
-_WEIGHTED = (
-    BuiltinOperator.CONV_2D,
-    BuiltinOperator.DEPTHWISE_CONV_2D,
-    BuiltinOperator.FULLY_CONNECTED,
-)
+_KIND_OF = {getattr(_Op, name): kind for kind, names in _KINDS.items() for name in names.split()}
+_WEIGHT_AXES = {_Op.CONV_2D: (0, 3), _Op.DEPTHWISE_CONV_2D: (3, 0), _Op.FULLY_CONNECTED: (0, 1)}
+_DTYPES = {
+    _Type.FLOAT32: "float32",
+    _Type.FLOAT16: "float16",
+    _Type.INT32: "int32",
+    _Type.INT8: "int8",
+}
+_TYPES = {name: number for number, name in _DTYPES.items()}
+_INT8_VERSION = 2  # of QUANTIZE and DEQUANTIZE
 
 
 class LiteRTGraph:
+    """A tensor's name is its index in the file."""
+
     channel_axis = -1
 
-    @staticmethod
-    def export(network: Any, path: Path) -> None:
-        import litert_torch
+    def __init__(self, model: Model, scratch: Path):
+        self._path, self._input_shape = Path(model.file), model.input.shape
+        with self._path.open("rb") as file:
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self.stored = schema.ModelT.InitFromPackedBuf(content)  # its arrays are views of the file
+        for buffer in self.stored.buffers:
+            if buffer.offset > 1:  # a large file keeps its weights after the flatbuffer
+                buffer.data = np.frombuffer(content, np.uint8, buffer.size, buffer.offset)
+                buffer.offset = buffer.size = 0
+        self.main = self.stored.subgraphs[0]
+        self.main.operators = [op for op in self.main.operators if not self._fold_fp16(op)]
+        self.nodes = [self._node(op) for op in self.main.operators]
+        self.input = str(self.main.inputs[0])
+        self.outputs = [str(index) for index in self.main.outputs]
 
-        litert_torch.convert(network, (network.example(),)).export(str(path))
+    def constant(self, index: int) -> Any:
+        """None for a tensor that is computed, or that is stored in a form of its own."""
+        tensor = self.main.tensors[index]
+        data = self.stored.buffers[tensor.buffer].data
+        if data is None or not len(data) or tensor.sparsity or tensor.type not in _DTYPES:
+            return None
+        return data.view(_DTYPES[tensor.type]).reshape(() if tensor.shape is None else tensor.shape)
 
-    def __init__(self, path: Path, scratch: Path):
-        self._path = path
-        model = flatbuffer.read_model(str(path))
-        graph = model.subgraphs[0]
-        self._names = [flatbuffer.get_tensor_name(tensor) for tensor in graph.tensors]
-        self._scopes = [flatbuffer.get_op_scope(op, graph.tensors) for op in graph.operators]
-        self._computed = [*graph.inputs, *(i for op in graph.operators for i in op.outputs)]
-        codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
-        self._codes = [codes[op.opcodeIndex] for op in graph.operators]
-        self.nodes = [
-            self._node(graph, op, code)
-            for op, code in zip(graph.operators, self._codes, strict=True)
-        ]
-        self.input = self._names[graph.inputs[0]]
-        self.outputs = [self._names[index] for index in graph.outputs]
+    def layer(self, index: int) -> Layer:
+        op = self.main.operators[index]
+        weights, axes = self.constant(op.inputs[1]), _WEIGHT_AXES[self._code(op)]
+        biases = [self.constant(each) for each in op.inputs[2:] if each >= 0]
+        return Layer(weights, biases[0] if biases else np.zeros(weights.shape[axes[0]], "f"), *axes)
 
-    def _node(self, graph: Any, op: Any, code: int) -> Node:
-        inputs, outputs = ([self._names[i] for i in e if i >= 0] for e in (op.inputs, op.outputs))
-        weights = int(np.prod(graph.tensors[op.inputs[1]].shape)) if code in _WEIGHTED else 0
-        return Node(_KINDS.get(code, ""), tuple(inputs), tuple(outputs), weights)
-
-    def activations(self, inputs: Iterable[Array]) -> Iterator[tuple[str, Array]]:
-        interpreter = Interpreter(str(self._path), experimental_preserve_all_tensors=True)
-        interpreter.allocate_tensors()
+    def activations(
+        self, inputs: Iterable[Array], names: Sequence[str]
+    ) -> Iterator[tuple[str, Array]]:
+        with silenced_stderr(), warnings.catch_warnings(action="ignore"):
+            interpreter = Interpreter(str(self._path), experimental_preserve_all_tensors=True)
+            interpreter.resize_tensor_input(int(self.input), self._input_shape)
+            interpreter.allocate_tensors()
         for tensor in inputs:
-            interpreter.set_tensor(self._computed[0], tensor)
+            interpreter.set_tensor(int(self.input), tensor)
             interpreter.invoke()
-            yield from ((self._names[i], interpreter.get_tensor(int(i))) for i in self._computed)
+            yield from ((name, interpreter.get_tensor(int(name))) for name in names)
 
-    def layers(self) -> Iterator[tuple[int, Layer]]:
-        return self._layers_in(flatbuffer.get_model_content(str(self._path)))
-
-    def _layers_in(self, content: bytearray) -> Iterator[tuple[int, Layer]]:
-        """Each bias is a view of `content`."""
-        model = flatbuffer.read_model(memoryview(content))
-        tensors, operators = model.subgraphs[0].tensors, model.subgraphs[0].operators
-        readers = Counter(tensors[i].buffer for op in operators for i in op.inputs if i >= 0)
-        for index, (op, code) in enumerate(zip(operators, self._codes, strict=True)):
-            if code not in _WEIGHTED or len(self.nodes[index].inputs) != 3:
-                continue
-            weights, bias = (
-                flatbuffer.get_tensor_data(tensors[i], model.buffers) for i in op.inputs[1:]
-            )
-            if weights is None or bias is None or readers[tensors[op.inputs[2]].buffer] > 1:
-                continue
-            if code == BuiltinOperator.DEPTHWISE_CONV_2D:
-                weights = weights.swapaxes(0, 3)
-            yield index, Layer(weights.reshape(len(weights), -1, weights.shape[-1]), bias)
-
-    def write(self, path: Path, ranges: Ranges, biases: Biases, in_float: Set[int]) -> None:
-        content = flatbuffer.get_model_buffer(str(self._path))
-        for index, layer in self._layers_in(content):
-            if index in biases and index not in in_float:
-                layer.bias[:] = biases[index]
-        quantizer = Quantizer(content, recipe.static_wi8_ai8())
-        for index in sorted(in_float):
-            scope = f"^{re.escape(self._scopes[index])}$"
-            quantizer.update_quantization_recipe(scope, "*", algorithm_key="no_quantize")
-        calibration = {
-            name: {"min": np.array(low, np.float32), "max": np.array(high, np.float32)}
-            for name, (low, high) in ranges.items()
-        }
-        _write(quantizer, calibration, path)
+    def write(self, path: Path, plan: Plan) -> None:
+        path.write_bytes(_packed(_Rewriter(self, plan).model()))
+        self._append_packed_files(path)
 
     def write_default(self, path: Path, inputs: Iterable[Array]) -> None:
-        quantizer = Quantizer(str(self._path), recipe.static_wi8_ai8())
-        signatures = Interpreter(str(self._path)).get_signature_list()
-        key, signature = next(iter(signatures.items()))
-        feeds = [{signature["inputs"][0]: tensor} for tensor in inputs]
-        _write(quantizer, quantizer.calibrate({key: feeds}, num_threads=1), path)
+        from ai_edge_litert._pywrap_tensorflow_lite_calibration_wrapper import CalibrationWrapper
+
+        quantizer = CalibrationWrapper(bytes(_packed(self.stored)), [], [])
+        quantizer.Prepare([list(self._input_shape)])
+        for tensor in inputs:
+            quantizer.FeedTensor([tensor])
+        real, level, bias = (np.dtype(name).num for name in ("float32", "int8", "int32"))
+        path.write_bytes(quantizer.QuantizeModel(real, real, True, level, bias, False, False))
+
+    def _append_packed_files(self, path: Path) -> None:
+        """Labels and Ultralytics' settings travel in a zip archive at the end of the file."""
+        if zipfile.is_zipfile(self._path):
+            with zipfile.ZipFile(self._path) as source, zipfile.ZipFile(path, "a") as target:
+                for member in source.infolist():
+                    target.writestr(copy.copy(member), source.read(member))
+
+    def _code(self, op: Any) -> int:
+        code = self.stored.operatorCodes[op.opcodeIndex]
+        return int(max(code.builtinCode, code.deprecatedBuiltinCode))
+
+    def _fold_fp16(self, op: Any) -> bool:
+        """Whether the operator only widened FP16 weights, which are now stored as FP32."""
+        values = self.constant(op.inputs[0]) if self._code(op) == _Op.DEQUANTIZE else None
+        if values is None or values.dtype != np.float16:
+            return False
+        self.main.tensors[op.outputs[0]].buffer = _add_buffer(self.stored, values.astype("f"))
+        return True
+
+    def _node(self, op: Any) -> Node:
+        code = self._code(op)
+        kind = _KIND_OF.get(code, "other")
+        floats = [i for i in op.inputs if i >= 0 and self.main.tensors[i].type == _Type.FLOAT32]
+        computed = [i for i in floats if self.constant(i) is None]
+        if kind in LAYERS and (computed != [op.inputs[0]] or op.inputs[1] not in floats):
+            kind = "other"
+        activation = getattr(op.builtinOptions, "fusedActivationFunction", _Activation.NONE)
+        return Node(
+            kind,
+            tuple(map(str, computed)),
+            tuple(map(str, op.outputs)),
+            weights=self.constant(op.inputs[1]).size if kind in LAYERS else 0,
+            is_capped=activation not in (_Activation.NONE, _Activation.RELU),
+        )
 
 
-def _write(quantizer: Any, calibration: object, path: Path) -> None:
-    result = quantizer.quantize(
-        calibration, enable_progress_bar=False, enable_progress_report=False
-    )
-    path.write_bytes(result.quantized_model)
+class _Rewriter:
+    """Builds the INT8 model beside the float one, which it leaves as it is."""
+
+    def __init__(self, graph: LiteRTGraph, plan: Plan):
+        self._graph, self._plan = graph, plan
+        self._model = copy.copy(graph.stored)
+        self._model.buffers = list(graph.stored.buffers)
+        self._model.operatorCodes = list(graph.stored.operatorCodes)
+        self._tensors = list(graph.main.tensors)
+        self._operators: list[Any] = []
+        # Each tensor of the float file, in each form that it has been given; None is float.
+        self._forms: dict[int, dict[Quantization | None, int]] = {}
+        self._quantize, self._dequantize = map(self._add_code, (_Op.QUANTIZE, _Op.DEQUANTIZE))
+
+    def model(self) -> Any:
+        graph, plan = self._graph, self._plan
+        image, form = int(graph.input), plan.tensors[graph.input]
+        readers = {index for index, node in enumerate(graph.nodes) if graph.input in node.inputs}
+        takes_bytes = form == PIXELS or readers <= plan.nodes - plan.float_results
+        takes_bytes &= self._tensors[image].type == _Type.FLOAT32
+        ends = {image: self._result(image, form if takes_bytes else None)}
+        for index, stored in enumerate(graph.main.operators):
+            op = copy.copy(stored)
+            if index in plan.float_results:
+                self._make_dynamic(op, index)
+            elif index in plan.nodes:
+                self._make_int8(op, index)
+            else:
+                op.inputs = [self._operand(each, None) for each in op.inputs]
+            self._operators.append(op)
+        ends |= {index: self._operand(index, None) for index in graph.main.outputs}
+        return self._compacted(ends)
+
+    def _make_int8(self, op: Any, index: int) -> None:
+        node, tensors = self._graph.nodes[index], self._plan.tensors
+        if node.kind in LAYERS:
+            layer = self._plan.rounded(self._graph, index)
+            op.inputs = [
+                self._operand(op.inputs[0], tensors[node.inputs[0]]),
+                self._constant(layer.weights, layer.scales, axis=layer.output_axis),
+                self._constant(layer.bias_levels, layer.bias_scales),
+            ]
+        else:
+            shared = tensors[node.outputs[0]] if node.kind in (*MOVES, "concat") else None
+            op.inputs = [self._int8_operand(each, shared) for each in op.inputs]
+        op.outputs = [self._result(each, tensors[str(each)]) for each in op.outputs]
+
+    def _make_dynamic(self, op: Any, index: int) -> None:
+        """XNNPACK then finds a scale for each row of the input as it runs, and gives floats."""
+        layer = self._plan.rounded(self._graph, index)
+        weights = self._constant(layer.weights, layer.scales)
+        op.inputs = [self._operand(op.inputs[0], None), weights, self._constant(layer.bias)]
+        op.builtinOptions = copy.copy(op.builtinOptions) or schema.FullyConnectedOptionsT()
+        op.builtinOptionsType = schema.BuiltinOptions.FullyConnectedOptions
+        op.builtinOptions.asymmetricQuantizeInputs = True
+
+    def _int8_operand(self, index: int, shared: Quantization | None) -> int:
+        if index < 0 or self._tensors[index].type != _Type.FLOAT32:
+            return index
+        values = self._graph.constant(index)
+        if values is None:
+            return self._operand(index, shared or self._plan.tensors[str(index)])
+        form = shared or Quantization.of(float(values.min()), float(values.max()))
+        return self._constant(form.levels(values), [form.scale], form.zero_point)
+
+    def _operand(self, index: int, form: Quantization | None) -> int:
+        """The tensor in that form, converted once however many operators read it."""
+        forms = self._forms.setdefault(index, {None: index})
+        if form not in forms:
+            op = schema.OperatorT()
+            op.opcodeIndex = self._quantize if form else self._dequantize
+            op.inputs = [next(iter(forms.values()))]
+            forms[form] = self._in_form(index, form)
+            op.outputs = [forms[form]]
+            self._operators.append(op)
+        return forms[form]
+
+    def _result(self, index: int, form: Quantization | None) -> int:
+        self._forms[index] = {form: self._in_form(index, form)}
+        return self._forms[index][form]
+
+    def _in_form(self, index: int, form: Quantization | None) -> int:
+        if form is None:
+            return index
+        tensor = copy.copy(self._tensors[index])
+        tensor.type, tensor.quantization = _Type.INT8, _parameters([form.scale], form.zero_point)
+        self._tensors.append(tensor)
+        return len(self._tensors) - 1
+
+    def _constant(self, values: Any, scales: Any = None, zero_point: int = 0, axis: int = 0) -> int:
+        tensor = schema.TensorT()
+        tensor.name = f"constant_{len(self._tensors)}"
+        tensor.shape, tensor.type = list(values.shape), _TYPES[values.dtype.name]
+        tensor.buffer = _add_buffer(self._model, values)
+        tensor.quantization = None if scales is None else _parameters(scales, zero_point, axis)
+        self._tensors.append(tensor)
+        return len(self._tensors) - 1
+
+    def _add_code(self, builtin: int) -> int:
+        code = schema.OperatorCodeT()
+        code.builtinCode = code.deprecatedBuiltinCode = builtin
+        code.version = _INT8_VERSION
+        self._model.operatorCodes.append(code)
+        return len(self._model.operatorCodes) - 1
+
+    def _compacted(self, ends: dict[int, int]) -> Any:
+        """Without the tensors and buffers that nothing reads now."""
+        model, main = self._model, copy.copy(self._graph.main)
+        places: dict[int, int] = {}
+
+        def renumbered(indices: Iterable[int]) -> list[int]:
+            return [places.setdefault(i, len(places)) if i >= 0 else -1 for i in indices]
+
+        main.inputs = renumbered(ends[index] for index in main.inputs)
+        main.outputs = renumbered(ends[index] for index in main.outputs)
+        for op in self._operators:
+            op.inputs, op.outputs = renumbered(op.inputs), renumbered(op.outputs)
+            op.intermediates = None if op.intermediates is None else renumbered(op.intermediates)
+        main.operators, main.tensors = self._operators, [self._tensors[i] for i in places]
+        model.subgraphs = [main, *model.subgraphs[1:]]
+        model.signatureDefs = copy.deepcopy(model.signatureDefs)
+        for signature in (each for each in model.signatureDefs or [] if not each.subgraphIndex):
+            for end in (*signature.inputs, *signature.outputs):
+                end.tensorIndex = places[ends[end.tensorIndex]]
+        owners = [*(t for each in model.subgraphs for t in each.tensors), *(model.metadata or [])]
+        used = {owner.buffer for owner in owners}
+        model.buffers = [b if i in used else schema.BufferT() for i, b in enumerate(model.buffers)]
+        return model
+
+
+def _packed(model: Any) -> memoryview:
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return memoryview(builder.Bytes)[builder.Head() :]
+
+
+def _add_buffer(model: Any, values: Any) -> int:
+    buffer: Any = schema.BufferT()
+    buffer.data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+    model.buffers.append(buffer)
+    return len(model.buffers) - 1
+
+
+def _parameters(scales: Any, zero_point: int, axis: int = 0) -> Any:
+    parameters: Any = schema.QuantizationParametersT()
+    parameters.scale = np.asarray(scales, np.float32)
+    parameters.zeroPoint = np.full(len(scales), zero_point, np.int64)
+    parameters.quantizedDimension = axis
+    return parameters

@@ -1,4 +1,4 @@
-"""Builds, trains, prunes and quantises networks. Needs the extra `workshop`."""
+"""Builds, trains and prunes networks. Needs the extra `workshop`."""
 
 import os
 from importlib.util import find_spec

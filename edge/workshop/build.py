@@ -5,36 +5,25 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import torch
 from msgspec.structs import replace
 
 from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing
-from edge.config.model_files import ModelFile
-from edge.config.suite import Options
-from edge.errors import EdgeError, InputError
-from edge.frames.stream import Frame
+from edge.errors import InputError
 from edge.int8.outcome import cautions, write_description
-from edge.int8.quantize import FORMATS, REJECTED_SUFFIX, quantize
+from edge.int8.quantize import REJECTED_SUFFIX, quantize
 from edge.models.labels import read_labels
 from edge.photos import Splits, any_photos, synthetic_pixels
-from edge.progress import hushed, say
-from edge.records.model import Model, Training
-from edge.runtimes import RUNTIMES, runtime_by_suffix
+from edge.records.model import Training
+from edge.runtimes import RUNTIMES
 from edge.store.files import write_files
-from edge.tasks.classify.classifier import Classifier
-from edge.tasks.inspect import inspect_model
-from edge.wording import reason_of
+from edge.workshop.export import EXPORTERS, export, raw_pixel_model
 from edge.workshop.network import CHECKPOINT_FILE, Network
 from edge.workshop.networks import open_network
 from edge.workshop.outcomes import BundleOutcome
 from edge.workshop.recipe import Design, Order
 
 CHECKED_IMAGES = 2
-
-# Of the spread between an image's logits. Their mean can be far from 0 and would hide an error.
-TOLERANCE = 0.01
-FLOAT_NOISE = 1e-5
 
 
 def build(
@@ -93,7 +82,7 @@ def _fill(
 ) -> BundleOutcome:
     card, name = network.card, order.folder.name
     outcomes, macs = [], None
-    for runtime in order.runtimes or FORMATS:
+    for runtime in order.runtimes or EXPORTERS:
         path = fresh / f"{name}_fp32{RUNTIMES[runtime].suffixes[0]}"
         export(network, path, synthetic_pixels(card.view(), CHECKED_IMAGES))
         model = replace(
@@ -142,39 +131,9 @@ def _move_in(fresh: Path, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     names = sorted((path.name for path in fresh.iterdir()), key=lambda name: name != BUNDLE_FILE)
     write_files((folder / name, (fresh / name).read_bytes()) for name in names)
-    suffixes = "|".join(re.escape(RUNTIMES[runtime].suffixes[0]) for runtime in FORMATS)
+    suffixes = "|".join(re.escape(RUNTIMES[runtime].suffixes[0]) for runtime in EXPORTERS)
     variant = rf"{re.escape(folder.name)}_(fp32|int8)({suffixes})({REJECTED_SUFFIX})?"
     for old in folder.iterdir():
         is_built = re.fullmatch(variant, old.name) or old.name == CHECKPOINT_FILE
         if is_built and old.name not in names:
             old.unlink()
-
-
-def export(network: Network, path: Path, frames: list[Frame]) -> None:
-    say(f"Exporting {path.name}")
-    network.cpu().to(memory_format=torch.contiguous_format).eval()
-    try:
-        with hushed(), torch.no_grad():
-            FORMATS[runtime_by_suffix(path).name].export(network, path)
-    except Exception as error:  # the converters raise all kinds
-        raise EdgeError(f"could not export {path.name}: {reason_of(error)}") from error
-    check_export(network, path, frames)
-
-
-def raw_pixel_model(path: Path) -> Model:
-    return inspect_model(ModelFile(path, path.stem, path.stem), Options(normalize="raw"))
-
-
-def check_export(network: Network, path: Path, frames: list[Frame]) -> None:
-    classifier = Classifier(raw_pixel_model(path), threads=1)
-    for frame in frames:
-        classifier.preprocess(frame)
-        classifier.infer()
-        with torch.no_grad():
-            wanted = network(torch.tensor(frame[None]).float())[0].numpy()
-        gap = np.abs(classifier.scores.values() - wanted).max()
-        if not gap <= TOLERANCE * np.ptp(wanted) + FLOAT_NOISE * np.abs(wanted).max():
-            raise EdgeError(
-                f"{path.name} differs from PyTorch by {gap:.2g} in its logits, so the converter "
-                "has changed the network. Try another network, or other versions of the extra."
-            )

@@ -11,7 +11,7 @@ from support.workshop import QUICK
 
 from edge.config.bundle import zoo
 from edge.errors import EdgeError
-from edge.workshop.build import check_export
+from edge.workshop.export import check_export
 from edge.workshop.networks import make_dense, open_bundle, open_network
 from edge.workshop.recipe import Design
 
@@ -135,7 +135,7 @@ def test_without_the_extra_list_works_and_the_rest_say_how_to_install_it(edge, t
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
     edge.env["PYTHONPATH"] = str(tmp_path)
     assert "vit-l16" in edge("model", "list").stdout
-    for command in ("build", "quantize", "train", "prune", "explain"):
+    for command in ("build", "train", "prune", "explain"):
         photos = [discs] if command == "explain" else ["--data", discs]
         assert "pip install '.[workshop]'" in edge("model", command, "x", *photos, code=2).stderr
 

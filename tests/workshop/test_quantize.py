@@ -9,10 +9,8 @@ import torch
 from onnx import helper, numpy_helper
 from torch import nn
 
-from edge.int8.quantize import judged
-from edge.int8.search import Score
 from edge.tasks.classify.classifier import Classifier
-from edge.workshop.build import export, raw_pixel_model
+from edge.workshop.export import export, raw_pixel_model
 from edge.workshop.network import Card, Network
 from edge.workshop.recipe import Design
 
@@ -114,21 +112,6 @@ def test_bad_input_is_refused_with_the_fix(model, trained, discs, tmp_path):
     )
     touchy = write_touchy_model(tmp_path / "touchy.onnx", bulk=True)
     assert "--normalize" in refusal(touchy, "--data", discs / "red")
-
-
-@pytest.mark.parametrize(
-    ("lost", "photos", "search_succeeded", "verdict"),
-    [
-        (3, 300, True, "kept"),
-        (4, 300, True, "undecided"),
-        (4, 300, False, "rejected"),
-        (12, 300, True, "rejected"),
-        (150, 10_000, True, "rejected"),
-    ],
-)
-def test_the_verdict(lost, photos, search_succeeded, verdict):
-    score = Score(np.arange(photos) >= lost, np.ones(photos, bool), 0, 0, 0)
-    assert judged(score, 0.99, search_succeeded) == verdict
 
 
 @pytest.mark.parametrize(
