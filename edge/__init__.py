@@ -1,4 +1,4 @@
-"""Joules per image, throughput, memory and accuracy of image classifiers on a Raspberry Pi.
+"""Joules per image, throughput, memory and accuracy of image models on a Raspberry Pi.
 
 `load` gives a model to call, `measure` the joules of a block, and `run` a whole benchmark.
 """

@@ -16,7 +16,9 @@ from edge.frames.arrays import frame_of_array
 from edge.frames.images import frame_of_image, read_image
 from edge.frames.stream import Frame
 from edge.records.model import Model
-from edge.tasks.classify.classifier import Classifier, Prediction
+from edge.tasks.answers import Prediction, require_answers
+from edge.tasks.classify.classifier import Classifier
+from edge.tasks.detect.detector import Detector
 from edge.tasks.loading import Shipped, ready_model
 
 if TYPE_CHECKING:
@@ -26,7 +28,8 @@ if TYPE_CHECKING:
 class LoadedModel:
     """Call it on a frame. Threads may share one, and then take turns."""
 
-    def __init__(self, shipped: Shipped, top: int) -> None:
+    def __init__(self, shipped: Shipped, top: int | None) -> None:
+        require_answers(shipped.model)
         self.info: Model = shipped.model  # all that `edge model inspect` shows
         self.labels: list[str] | None = shipped.model.labels
         self.notes: list[str] = shipped.notes
@@ -34,14 +37,15 @@ class LoadedModel:
         self.spinning: bool = shipped.spinning
         self._top = _checked_top(top)
         self._turn = threading.Lock()
-        self._classifier: Classifier | None = self._load()
-        self._decode_size = self._classifier.decode_size()
+        self._pipeline: Classifier | Detector | None = self._load()
+        # Boxes are in the pixels of the whole file, so a detector's is not decoded smaller.
+        self._decode_size = None if self.info.detector else self._pipeline.decode_size()
         _loaded.add(self)
 
     def __call__(
         self, frame: "NDArray[Any] | Image | Place", *, top: int | None = None, bgr: bool = False
     ) -> list[Prediction]:
-        """The `top` likeliest classes, best first.
+        """A classifier's likeliest class, or a detector's objects; or the `top` best of either.
 
         `frame` is a uint8 array, a PIL image or a file's path. `bgr` says that an array has blue
         first, as OpenCV's do.
@@ -49,14 +53,17 @@ class LoadedModel:
         pixels = frame_of_array(frame, bgr) if isinstance(frame, np.ndarray) else self._read(frame)
         top = self._top if top is None else _checked_top(top)
         with self._turn:
-            self._classifier = self._classifier or self._load()
-            return self._classifier.classify(pixels, top)
+            pipeline = self._pipeline = self._pipeline or self._load()
+            if isinstance(pipeline, Detector):
+                return pipeline.objects(pixels)[:top]
+            return pipeline.classify(pixels, top or 1)
 
     def __repr__(self) -> str:
         return f"<edge model {self.info.file} on {self.info.runtime}, threads={self.threads}>"
 
-    def _load(self) -> Classifier:
-        return Classifier(self.info, self.threads, self.spinning, is_guest=True)
+    def _load(self) -> Classifier | Detector:
+        kind = Detector if self.info.detector else Classifier
+        return kind(self.info, self.threads, self.spinning, is_guest=True)
 
     def _read(self, frame: object) -> Frame:
         if isinstance(frame, str | os.PathLike):
@@ -72,8 +79,8 @@ class LoadedModel:
 
     def _forget_runtime(self) -> None:
         # Its threads are gone, and to free it would be to wait for them for ever.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._classifier))
-        self._classifier, self._turn = None, threading.Lock()
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._pipeline))
+        self._pipeline, self._turn = None, threading.Lock()
 
 
 def load(
@@ -81,7 +88,7 @@ def load(
     *,
     threads: int | None = None,
     spinning: bool | None = None,
-    top: int = 1,
+    top: int | None = None,
     **keywords: Unpack[ModelKeywords],
 ) -> LoadedModel:
     """Loads a bundle, a model's name or a file. Keywords are as `edge classify`'s flags.
@@ -93,8 +100,8 @@ def load(
     return LoadedModel(ready_model(os.fspath(target), options, spinning), top)
 
 
-def _checked_top(top: int) -> int:
-    if not isinstance(top, int | np.integer) or top < 1:
+def _checked_top(top: int | None) -> int | None:
+    if top is not None and (not isinstance(top, int | np.integer) or top < 1):
         raise InputError(f"top wants a whole number from 1, not {top!r}.")
     return top
 

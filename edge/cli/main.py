@@ -14,10 +14,11 @@ from edge.errors import EdgeError, ExitCode
 
 # The summaries live here so that `edge --help` imports no command.
 COMMANDS = {
-    "run": "Profile classifiers: J/img, throughput, memory and accuracy.",
+    "run": "Profile models: J/img, throughput, memory and accuracy.",
     "measure": "Measure the joules of any command.",
     "energy": "Show what the board used, by day and hour, or watch it now.",
     "classify": "Label image files, or the camera's frames.",
+    "detect": "Find objects in image files, or in the camera's frames.",
     "top": "Watch the board and the running benchmark.",
     "report": "Render a stored run.",
     "pick": "Choose the variant to ship under a budget.",
@@ -69,7 +70,7 @@ class LazyGroup(click.Group):
 @click.version_option(__version__, prog_name="edge")
 @click.pass_context
 def edge(context: click.Context) -> None:
-    """Which image classifier to ship on a Raspberry Pi, and what each image costs in joules."""
+    """Which image model to ship on a Raspberry Pi, and what each image costs in joules."""
     if context.invoked_subcommand in _STREAMING:
         end_with_reader()
 

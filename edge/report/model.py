@@ -6,10 +6,13 @@ from rich.console import Console
 from rich.table import Table
 
 from edge.models.conventions import describe_normalization
-from edge.records.model import Model
+from edge.records.model import Convention, Model
 from edge.report.text import figure, printable
 from edge.runtimes import RUNTIMES
-from edge.wording import some_of
+from edge.tasks.detect.families import FAMILIES
+from edge.tasks.detect.readings import is_settled, why_withheld
+from edge.tasks.other import Other
+from edge.wording import counted, some_of
 
 
 def print_model(model: Model, out: Console) -> None:
@@ -23,7 +26,9 @@ def print_model(model: Model, out: Console) -> None:
 
 
 def _facts(model: Model) -> Iterator[tuple[str, str]]:
-    def sourced(text: str, fact: str) -> str:
+    def sourced(text: str, fact: str, *conventions: Convention) -> str:
+        if model.detector and set(conventions) & set(model.detector.unsettled):
+            return f"{text} (a guess)"
         return f"{text} (from {model.origins[fact]})" if fact in model.origins else text
 
     image = model.input
@@ -37,14 +42,28 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     crop = (
         f" {model.crop_fraction:.1%}" if model.resize == "crop" and model.crop_fraction < 1 else ""
     )
-    yield "resize", sourced(model.resize + crop, "resize")
+    yield "resize", sourced(model.resize + crop, "resize", "resize")
     scaling = model.normalization and describe_normalization(model.normalization)
     unknown = "unknown: give --normalize, or let `edge run --data` find it"
-    yield "normalise", sourced(scaling or unknown, "normalization")
-    scores = model.output_kind + _quantization(model.output_scale, model.output_zero_point)
-    yield "output", f"{model.class_count:,} classes, {scores}"
-    names = [label.split(",")[0] for label in model.labels or []]
-    yield "labels", sourced(some_of(names, 5) or "none: give --labels", "labels")
+    yield "normalise", sourced(scaling or unknown, "normalization", "scaling", "channel order")
+    yield "task", model.task
+    if spec := model.detector:
+        family = FAMILIES[spec.family]
+        yield "family", sourced(spec.family, "family", "family")
+        units = f"in {spec.box_units} of the input"
+        yield "boxes", sourced(units, "box units", "box units")
+        classes = f"{model.class_count:,} classes" if model.class_count else "classes uncounted"
+        yield "output", f"{classes}, {'before' if family.needs_nms else 'needing no'} NMS"
+    elif model.task == Other.name:
+        yield "output", f"{counted(len(model.outputs), 'tensor')}, not decoded"
+    else:
+        scores = model.output_kind + _quantization(model.output_scale, model.output_zero_point)
+        yield "output", f"{model.class_count:,} classes, {scores}"
+    if model.task != Other.name:
+        names = [label.split(",")[0] for label in model.labels or []]
+        yield "labels", sourced(some_of(names, 5) or "none: give --labels", "labels")
+    if not is_settled(model):
+        yield "note", f"Its boxes are withheld: {why_withheld(model)}"
     if model.stateful:
         yield "note", "It keeps state, which is reset before each image."
     if model.untrained:

@@ -8,26 +8,22 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.records.model import Model
 from edge.runtimes.session import Array, Session
+from edge.tasks.answers import Prediction
 from edge.tasks.other import as_other
 from edge.tasks.pipeline import Pipeline
+
+__all__ = ["Classifier", "Copies", "Prediction", "Scores"]
 
 T = TypeVar("T")
 
 _MOST_COPIES = 4
 _COPIED_BYTES = 20e6  # four copies of this much still fit a 512 MB board
 _IMAGES_PER_COPY = 8  # fewer would not repay its loading
-
-
-class Prediction(Struct, frozen=True):
-    index: int
-    label: str
-    confidence: float
 
 
 class Classifier(Pipeline):

@@ -3,12 +3,12 @@
 from collections import Counter
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from edge.models.preprocess import placement
 from edge.records.model import Model
 from edge.runtimes.session import Array
+from edge.tasks.answers import Prediction
 from edge.tasks.detect import DEFAULT_THRESHOLD
 from edge.tasks.detect.boxes import NO_BOXES, Boxes, best_first, suppress
 from edge.tasks.detect.families import FAMILIES
@@ -18,20 +18,13 @@ from edge.tasks.other import as_other
 from edge.tasks.pipeline import Pipeline
 from edge.wording import counted
 
-__all__ = ["Boxes", "DetectedObject", "Detector"]
+__all__ = ["Boxes", "Detector"]
 
 COCO_BOXES = 100  # for each image, in its protocol
 MOST_BOXES = 300
 _SCORE_SLACK = 0.1  # for a coarse quantiser's rounding
 _LARGEST_FRACTION = 4.0  # boxes may reach past the image
 _LEAST_SCORE = 1e-6  # rows that only pad an output score 0
-
-
-class DetectedObject(Struct, frozen=True):
-    index: int
-    label: str
-    confidence: float
-    box: tuple[float, float, float, float]  # left, top, right, bottom
 
 
 class Detector(Pipeline):
@@ -81,7 +74,7 @@ class Detector(Pipeline):
         limit: int = COCO_BOXES,
         full_size: tuple[int, int] | None = None,
     ) -> Boxes:
-        """Best first, in the frame's pixels, or in those of the `full_size` it was reduced from."""
+        """Best first, in the frame's pixels, or scaled to a width and height of `full_size`."""
         size = (frame.shape[1], frame.shape[0])
         if (size, full_size or size) != self._sizes:
             self._place(size, full_size or size)
@@ -89,12 +82,11 @@ class Detector(Pipeline):
         self.infer()
         return self._finish(self._candidates(max(threshold, _LEAST_SCORE)), limit)
 
-    def objects(
-        self, frame: Array, threshold: float, full_size: tuple[int, int] | None = None
-    ) -> list[DetectedObject]:
-        xyxy, scores, classes = self.detect(frame, threshold, MOST_BOXES, full_size)
+    def objects(self, frame: Array, threshold: float = DEFAULT_THRESHOLD) -> list[Prediction]:
+        xyxy, scores, classes = self.detect(frame, threshold, MOST_BOXES)
         found = zip(classes.tolist(), scores.tolist(), xyxy.tolist(), strict=True)
-        return [DetectedObject(i, self.label(i), score, tuple(box)) for i, score, box in found]
+        # A quantised score can round to just past 1.
+        return [Prediction(i, self.label(i), min(p, 1.0), tuple(box)) for i, p, box in found]
 
     def summary(self, answer: Boxes) -> tuple[str, float] | tuple[None, None]:
         if not is_settled(self.model):

@@ -12,7 +12,6 @@ from edge.tasks.detect.families.output import Output
 class Traits(NamedTuple):
     """How a family is decoded, and how its authors feed it."""
 
-    title: str
     decoder: Callable[[Model, list[Output]], Decoder]
     needs_nms: bool
     first_class: int | None  # the column of the first class's score; None: it gives one class
@@ -22,15 +21,15 @@ class Traits(NamedTuple):
     box_units: BoxUnits | None = None  # None: they depend on the exporter
 
 
-_YOLOX = Traits("YOLOX", yolox.decoder, True, 5, "raw", True, "letterbox-corner", "pixels")
+_YOLOX = Traits(yolox.decoder, True, 5, "raw", True, "letterbox-corner", "pixels")
 FAMILIES: dict[Family, Traits] = {
-    "ssd": Traits("SSD", ssd.decoder, False, None, "signed", False, "stretch", "fractions"),
-    "yolov5": Traits("YOLOv5", yolov5.decoder, True, 5),
-    "yolov8": Traits("YOLOv8", yolov8.decoder, True, 4),
+    "ssd": Traits(ssd.decoder, False, None, "signed", False, "stretch", "fractions"),
+    "yolov5": Traits(yolov5.decoder, True, 5),
+    "yolov8": Traits(yolov8.decoder, True, 4),
     "yolox": _YOLOX,
-    "yolox-decoded": _YOLOX._replace(title="decoded YOLOX", decoder=yolov5.decoder, box_units=None),
-    "end-to-end": Traits("end-to-end YOLO", end_to_end.decoder, False, None),
+    "yolox-decoded": _YOLOX._replace(decoder=yolov5.decoder, box_units=None),
+    "end-to-end": Traits(end_to_end.decoder, False, None),
     "rt-detr": Traits(
-        "RT-DETR", end_to_end.centred_decoder, False, None, "unit", False, "stretch", "fractions"
+        end_to_end.centred_decoder, False, None, "unit", False, "stretch", "fractions"
     ),
 }

@@ -1,0 +1,31 @@
+"""What a model says of a frame, and the refusal of a model that cannot say it."""
+
+from msgspec import Struct
+
+from edge.errors import InputError
+from edge.records.model import Model
+from edge.tasks.other import Other
+
+_KINDS = {"classify": "a classifier", "detect": "an object detector"}
+
+
+class Prediction(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
+    index: int
+    label: str
+    confidence: float
+    box: tuple[float, float, float, float] | None = None  # a detector's: left, top, right, bottom
+
+
+def require_answers(model: Model, task: str | None = None) -> None:
+    """Of that task, which is also the name of its command, or of any."""
+    if model.task == Other.name:
+        raise InputError(
+            f"{model.file} is neither a classifier nor a detector of a family that edge knows, "
+            "so its outputs cannot be read. `edge run` can still time it."
+        )
+    if task and model.task != task:
+        raise InputError(f"{model.file} is {_KINDS[model.task]}. Use `edge {model.task}`.")
+    if model.detector and model.detector.unsettled:
+        from edge.tasks.detect.readings import why_withheld
+
+        raise InputError(f"the boxes of {model.file} are withheld: {why_withheld(model)}")
