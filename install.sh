@@ -2,7 +2,7 @@
 # Installs edge-profiler as a service. docs/install.md says what goes where.
 set -euo pipefail
 umask 022
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin ORT_DISABLE_TELEMETRY=1
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin ORT_DISABLE_TELEMETRY=1 OPENVINO_TELEMETRY_OPTOUT=1
 
 usage() {
     cat <<'END'
@@ -13,6 +13,7 @@ usage: sudo ./install.sh [OPTION...]
   --ina219 OHMS     Measure power with an INA219 that has this shunt, and enable I2C
   --every INTERVAL  Repeat the daemon's suite: 30m, 1h, 1d, continuous or off
   --nightly HH:MM   Check /etc/edge/suites/nightly.yaml at this local time, or off
+  --openvino        Add the OpenVINO runtime, which later upgrades keep
   --user NAME       Let this user measure (default: whoever ran sudo); may be repeated
   --dry-run         Print what would change, and change nothing
   --uninstall       Remove the program and the service; settings and results stay
@@ -32,7 +33,7 @@ LOCK=/run/edge-install.lock
 PACKAGES=(cron i2c-tools procps python3-numpy python3-venv systemd)
 WHEEL_SOURCES=(LICENSE README.md bench_configs edge profiles pyproject.toml setup.cfg)
 
-shunt_ohms='' every='' nightly='' users=() dry_run=false uninstall=false
+shunt_ohms='' every='' nightly='' users=() openvino=false dry_run=false uninstall=false
 changed=false outdated=false restarted=false replaced=() release='' work=''
 
 fail() {
@@ -59,6 +60,7 @@ parse_options() {
         [[ $1 == --*=* ]] && set -- "${1%%=*}" "${1#*=}" "${@:2}"
         case $1 in
         --dry-run) dry_run=true ;;
+        --openvino) openvino=true ;;
         --uninstall) uninstall=true ;;
         -h | --help) usage && exit ;;
         --ina219 | --every | --nightly | --user)
@@ -122,12 +124,15 @@ install_packages() {
         xargs apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends >/dev/null
 }
 
+has_openvino() { compgen -G "$PREFIX/current/lib/python3*/site-packages/openvino" >/dev/null; }
+
 system_numpy() { python3 -Ic 'import numpy; print(numpy.__version__)'; }
 
 # Names a release by all that goes into it, so that the same one is never built twice.
 release_id() {
     {
         python3 -Ic 'import sys; print(sys.version_info[:2])' && system_numpy
+        if $openvino; then echo openvino; fi
         cd "$SOURCE"
         find "${WHEEL_SOURCES[@]}" -type f -not -name '*.pyc' -print0 | LC_ALL=C sort -z | xargs -0 sha256sum
     } 2>/dev/null | sha256sum | cut -c-12
@@ -140,7 +145,8 @@ pip_install() {
 
 # A release is a venv of its own, so the one in use is never touched.
 build_release() {
-    local packages
+    local packages extras=''
+    if $openvino; then extras='[openvino]'; fi
     packages=lib/$(basename "$(readlink -f /usr/bin/python3)")/site-packages
     rm -rf "$release"
     if [[ -d $PREFIX/current/$packages ]]; then
@@ -154,7 +160,7 @@ build_release() {
     mkdir "$work/source" # setuptools would leave root's files in the checkout
     (cd "$SOURCE" && cp -r "${WHEEL_SOURCES[@]}" "$work/source")
     # picamera2 is compiled against the system's numpy, and fails to import with another.
-    pip_install "$work/source" "numpy==$(system_numpy)"
+    pip_install "$work/source$extras" "numpy==$(system_numpy)"
 }
 
 # A later `pip install` may have brought one along.
@@ -301,6 +307,7 @@ install_edge() {
     local missing
     missing=$(missing_packages | xargs)
     [[ -z $missing ]] || step "install $missing with apt" install_packages
+    if has_openvino; then openvino=true; fi
     release=$PREFIX/releases/$(release_id)
     [[ -f $release/complete ]] || step "build $release with pip (some minutes at first)" build_release
     remove_pips_numpy

@@ -63,6 +63,7 @@
         - name: Run install.sh
           ansible.builtin.command: >-
             bash {{ source_on_board }}/install.sh --user {{ login.stdout | quote }}
+            {{ '--openvino' if edge_openvino | default(false) | bool else '' }}
             {{ edge_install | default('') }}
           become: true
           register: installer

@@ -1,4 +1,4 @@
-"""For install.sh: fail unless the command loads, and each runtime runs the starter model."""
+"""For install.sh: fail unless the command loads, and each installed runtime runs the starter model."""
 
 import sys
 
@@ -14,7 +14,7 @@ if __name__ == "__main__":
     errors = [
         f"error: {finding.check} cannot run the starter model: {finding.detail}"
         for finding in runtimes()
-        if finding.status != "ok"
+        if finding.status == "fail"
     ]
     if errors:
         sys.exit("\n".join([*errors, START_AFRESH]))

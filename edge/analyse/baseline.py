@@ -11,6 +11,16 @@ from edge.tasks import quality_of
 
 BASELINE_RUNS = 5
 
+# The starter's .onnx files as release 0.1.0 had them, with two operators that did nothing, and now.
+_SAME_FILES = {
+    "1188f2fa97999263b49ec106ab214737200ebebeb2c49a7f02dbade3aba57d11": (
+        "827a004824e3676b9a2f8de5710b18fb5198acb2943da17c81c256522f120806"
+    ),
+    "b17e586afb83be3320b429c66c8e4aae11e76c7497f60f3d02ad77c46b961e6a": (
+        "632b07b62c62b1e51445862f5cdd3042c4f34fec8f22306be3de4ab77a1925a2"
+    ),
+}
+
 Key = tuple[tuple[Any, ...], int]
 
 
@@ -54,11 +64,15 @@ def adds_to(baseline: Sequence[Summary], run: Summary) -> bool:
     return any(_is_wanted(row, known.get(key, [])) for key, row in by_variant(run.results).items())
 
 
+def is_same_file(row: Row, other: Row) -> bool:
+    return len({_SAME_FILES.get(it.sha256, it.sha256) for it in (row, other)}) == 1
+
+
 def is_same_model(row: Row, other: Row) -> bool:
     """The same file, fed in the same way as far as that costs anything and was recorded."""
     fed = [it.preprocessing for it in (row, other) if it.preprocessing]
     shapes = {(it.width, it.height, it.resize, it.crop_fraction) for it in fed}
-    return row.sha256 == other.sha256 and len(shapes) <= 1
+    return is_same_file(row, other) and len(shapes) <= 1
 
 
 def is_sound(run: Summary) -> bool:

@@ -8,7 +8,7 @@ from statistics import median
 import msgspec
 from msgspec.structs import astuple, replace
 
-from edge.analyse.baseline import Result, is_same_model
+from edge.analyse.baseline import Result, is_same_file, is_same_model
 from edge.analyse.series import wattmeter_of
 from edge.records.model import Fact, Model
 from edge.records.raw import RawRun
@@ -98,7 +98,7 @@ def method_moves(before: Result, after: Result) -> bool:
     )
     # Streams now wait for a governor, and no longer decode the frames that stand in for a camera.
     is_untouched = new.conditions.frames == "camera" and new.machine.governor == "performance"
-    is_rescored = before.row.sha256 == after.row.sha256 and (
+    is_rescored = is_same_file(before.row, after.row) and (
         quality_of(before.row) != quality_of(after.row)
     )
     return is_recalibrated or is_rescored or (after.row.fps is not None and not is_untouched)
@@ -111,7 +111,10 @@ def setup_changes(before: Summary, after: Summary) -> tuple[bool, bool]:
     old_mhz, new_mhz = (
         max((r.clock_mhz or 0 for r in run.results), default=0) for run in (before, after)
     )
-    return old.packages != new.packages, len(systems) > 1 or new_mhz < 0.97 * old_mhz
+    # A package that only one side has, such as a new runtime, ran none of the rows they share.
+    shared = old.packages.keys() & new.packages.keys()
+    software_changed = any(old.packages[name] != new.packages[name] for name in shared)
+    return software_changed, len(systems) > 1 or new_mhz < 0.97 * old_mhz
 
 
 def is_same_setup(before: Summary, after: Summary) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from edge.analyse.baseline import BASELINE_RUNS, Result, adds_to, by_variant, is_sound
+from edge.analyse.baseline import BASELINE_RUNS, Result, adds_to, by_variant, is_same_file, is_sound
 from edge.analyse.conditions import method_moves, power_mismatch
 from edge.analyse.noise import NightNoise
 from edge.analyse.verdicts import EXIT_CODES, Judge
@@ -41,15 +41,14 @@ def _without_moved_rows(earlier: Summary, run: Summary) -> Summary:
     if earlier.conditions.method == run.conditions.method:
         return earlier
     tonight = by_variant(run.results)
-    files = {row.sha256 for row in run.results}
     kept = []
     for key, row in by_variant(earlier.results).items():
         if now := tonight.get(key):
-            is_moved = row.sha256 == now.sha256 and method_moves(
+            is_moved = is_same_file(row, now) and method_moves(
                 Result(earlier, row), Result(run, now)
             )
         else:  # the default thread count now follows a CPU quota
-            is_moved = row.sha256 in files
+            is_moved = any(is_same_file(row, other) for other in run.results)
         if not is_moved:
             kept.append(row)
     return structs.replace(earlier, results=kept)

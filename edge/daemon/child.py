@@ -106,9 +106,11 @@ def outcome_of(exit_code: int, stored: Summary | None, gave_way: bool) -> Outcom
 
 def _a_device_failed(run: Summary) -> bool:
     # A model that works at peak pace and fails on a stream has lost its frames.
-    working = {row.file for row in run.results if row.fps is None and row.status != "failed"}
+    working = {
+        (row.file, row.runtime) for row in run.results if row.fps is None and row.status != "failed"
+    }
     return any(
-        (row.status == "failed" and row.fps is not None and row.file in working)
+        (row.status == "failed" and row.fps is not None and (row.file, row.runtime) in working)
         or (row.status == "invalid" and (row.dropped_samples or not row.energy_j_per_image))
         for row in run.results
     )

@@ -61,8 +61,8 @@ _CONCLUSIONS = {
     "unchanged": "No change is both significant and large enough to count.",
 }
 _NOTHING_SHARED = (
-    "No verdict: the runs share no variant. Rows match by model name, runtime, precision, FP16, threads "
-    "and pace. To rank different models, give them all to one `edge run`."
+    "No verdict: the runs share no variant. Rows match by model name, runtime, precision, FP16, "
+    "threads and pace. To rank different models, give them all to one `edge run`."
 )
 
 

@@ -1,4 +1,4 @@
-"""An arm64 Debian with the wheel installed, run by qemu-user as a Pi 5's Cortex-A76."""
+"""An arm64 Debian with the wheel installed, run by qemu-user as a Pi 5's CPU or a Pi 4's."""
 
 import os
 import shutil
@@ -18,28 +18,36 @@ exec /qemu -0 /venv/bin/python /usr/bin/python3 "$@"
 
 # XNNPACK picks its kernels by /proc/cpuinfo, and crashes on an x86's.
 CORE = """processor\t: {}
-Features\t: fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp asimdrdm lrcpc dcpop asimddp
+Features\t: {}
 CPU implementer\t: 0x41
 CPU architecture: 8
 CPU variant\t: 0x4
-CPU part\t: 0xd0b
+CPU part\t: {}
 CPU revision\t: 1
 
 """
+CPUS = {
+    "cortex-a76": (
+        "fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp asimdrdm lrcpc dcpop asimddp",
+        "0xd0b",
+    ),
+    "cortex-a72": ("fp asimd evtstrm crc32 cpuid", "0xd08"),  # a Pi 4's, without FP16
+}
 
 
 class Arm:
-    def __init__(self, root):
-        self.root = root
-        (root / "cpuinfo").write_text("".join(map(CORE.format, range(os.cpu_count()))))
+    def __init__(self, root, cpu="cortex-a76"):
+        self.root, self.cpu = root, cpu
+        cores = (CORE.format(number, *CPUS[cpu]) for number in range(os.cpu_count()))
+        (root / cpu).write_text("".join(cores))
 
     def __call__(self, command, code=(0,)):
         libraries = ":".join(f"/usr/lib/aarch64-linux-gnu/{name}" for name in ("blas", "lapack"))
         script = f"""
             mount -t proc proc {self.root}/proc
-            mount --bind {self.root}/cpuinfo {self.root}/proc/cpuinfo
+            mount --bind {self.root}/{self.cpu} {self.root}/proc/cpuinfo
             mount -t sysfs -o ro sysfs {self.root}/sys
-            exec env -i QEMU_CPU=cortex-a76 LD_LIBRARY_PATH={libraries} EDGE_HOME=/edge HOME=/root \
+            exec env -i QEMU_CPU={self.cpu} LD_LIBRARY_PATH={libraries} EDGE_HOME=/edge HOME=/root \
                 /usr/sbin/chroot {self.root} /venv/bin/python {command}
         """
         unshare = [*DIES_WITH_US, "unshare", "--mount", "--net", "sh", "-ec", script]
@@ -79,13 +87,15 @@ def arm_root(suite):
         subprocess.run(["tar", "-xC", root / "source"], input=images.source_archive(), check=True)
         sh(*pip, "wheel", "--no-deps", "--wheel-dir", root / "wheels", root / "source")
         platforms = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, glibc + 1))]
-        wanted = [*root.glob("wheels/*.whl"), f"numpy=={numpy}", "pip"]
+        (wheel,) = root.glob("wheels/*.whl")
+        wanted = [f"{wheel}[openvino]", f"numpy=={numpy}", "pip"]
         target = [
             f"--python-version={python}",
             *(f"--platform={name}_aarch64" for name in platforms),
         ]
         sh(*pip, "download", "--only-binary=:all:", "--dest", root / "wheels", *target, *wanted)
-        Arm(root).pip(f"install --no-compile --no-index -f /wheels edge-profiler numpy=={numpy}")
+        packages = f"'edge-profiler[openvino]' numpy=={numpy}"
+        Arm(root).pip(f"install --no-compile --no-index -f /wheels {packages}")
 
     inputs = (images.source_archive(), Path(__file__).read_text())
     return images.cached(f"{suite}-arm64", inputs, build) / "root"

@@ -2,8 +2,11 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
+from support.converted import conv_ncnn, conv_onnx, openvino_file
+from support.networks import best
 from system.arm64 import RELEASES, Arm, arm_root
 from system.boards import BRIEF, MEASURED, sh
 
@@ -21,6 +24,9 @@ def arm(suite, tmp_path, data, tiny):
     sh("cp", "-a", "--reflink=auto", arm_root(suite), root)
     sh("cp", "-r", data / "models", root / "data")
     (root / "data/tiny.onnx").write_bytes(tiny)
+    conv_ncnn(root / "data/conv.param")
+    openvino_file(root / "data/ir.xml", conv_onnx(root / "data/conv.onnx"))
+    shutil.copy(Path(__file__).with_name("arm64_answers.py"), root / "data")
     yield Arm(root)
     shutil.rmtree(root)
 
@@ -45,7 +51,7 @@ RESNET = "/data/models/mlperf-tiny/resnet8_int8.tflite"
 
 
 @pytest.mark.parametrize("suite", RELEASES)
-def test_both_runtimes_give_the_same_labels_as_here(arm, suite, edge, data):
+def test_litert_and_onnx_runtime_give_the_same_labels_as_here(arm, suite, edge, data):
     python, numpy, _ = RELEASES[suite]
     found = arm(
         "-c 'import numpy, os; print(os.uname().machine, numpy.__version__, numpy.__file__)'"
@@ -57,3 +63,58 @@ def test_both_runtimes_give_the_same_labels_as_here(arm, suite, edge, data):
         assert_same_label(arm, edge, data, case)
     rows = profile(arm, RESNET, "/data/tiny.onnx")["results"]
     assert {row["runtime"] for row in rows} == {"litert", "onnxruntime"}
+
+
+PHOTO = "/data/models/coral/sunflower.bmp"
+FLOAT_RESNET = "/data/models/mlperf-tiny/resnet8_float.tflite"
+FLOAT_FILES = {"litert": FLOAT_RESNET, "ncnn": "/data/conv.param", "openvino": "/data/ir.xml"}
+
+
+def answers(arm, *cases):
+    """For each file, runtime and arithmetic: the arithmetic that ran, the class, its confidence."""
+    words = [":".join(case) for case in cases]
+    found = json.loads(arm(f"/data/arm64_answers.py {PHOTO} {' '.join(words)}"))
+    return [found[word] for word in words]
+
+
+def answer_here(arm, edge, file):
+    found = best(edge, arm.root / file[1:], arm.root / PHOTO[1:], "--normalize", "unit")
+    return found["index"], found["confidence"]
+
+
+@pytest.mark.parametrize("suite", RELEASES)
+def test_a_pi_5_computes_in_fp32_unless_it_is_asked_for_fp16(arm, edge):
+    cases = [(file, name, bits) for name, file in FLOAT_FILES.items() for bits in ("fp32", "fp16")]
+    found = iter(answers(arm, *cases))
+    for file in FLOAT_FILES.values():
+        index, confidence = answer_here(arm, edge, file)
+        full, half = next(found), next(found)
+        assert full == ["fp32", index, pytest.approx(confidence, abs=1e-5)], file
+        assert half == ["fp16", index, pytest.approx(confidence, abs=0.02)], file
+        assert half[2] != full[2], file
+
+
+@pytest.mark.parametrize("suite", ["bookworm"])
+def test_fp16_rows_appear_on_a_pi_5_and_not_on_a_pi_4(arm, edge):
+    models = (FLOAT_RESNET, FLOAT_FILES["ncnn"], "--fp16")
+    rows = profile(arm, *models)["results"]
+    assert [(row["runtime"], row["precision"], row["arithmetic"]) for row in rows] == [
+        (runtime, "fp32", bits) for runtime in ("litert", "ncnn") for bits in ("fp32", "fp16")
+    ]
+
+    pi_4 = Arm(arm.root, "cortex-a72")
+    document = profile(pi_4, FLOAT_FILES["ncnn"], "--fp16")
+    assert [row["arithmetic"] for row in document["results"]] == ["fp32"]
+    assert sum("no FP16" in note for note in document["raw"]["plan"]["notes"]) == 1
+    cases = [(file, runtime, "fp16") for runtime, file in FLOAT_FILES.items()]
+    for (file, _, _), found in zip(cases, answers(pi_4, *cases), strict=True):
+        index, confidence = answer_here(arm, edge, file)
+        assert found == ["fp32", index, pytest.approx(confidence, abs=1e-5)], file
+
+
+@pytest.mark.parametrize("suite", ["trixie"])
+def test_openvino_keeps_an_int8_file_s_answer_which_its_default_precision_ruins(arm, edge):
+    (there,) = arm.root.glob("venv/lib/*/site-packages/edge/profiles/starter/starter_int8.onnx")
+    here = best(edge, there, arm.root / PHOTO[1:])
+    (found,) = answers(arm, (f"/{there.relative_to(arm.root)}", "openvino", "fp16"))
+    assert found == ["int8", here["index"], pytest.approx(here["confidence"], abs=0.15)]

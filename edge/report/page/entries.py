@@ -45,7 +45,9 @@ def by_pace(entries: Sequence[Entry]) -> dict[float | None, list[Entry]]:
 
 
 def one_per_file(entries: Sequence[Entry]) -> list[Entry]:
-    return [group[0] for group in grouped((entry.row.file, entry) for entry in entries).values()]
+    """And per runtime and arithmetic, which change a file's answers too."""
+    groups = grouped(((it.row.file, it.file_name), it) for it in entries)
+    return [group[0] for group in groups.values()]
 
 
 def _place(row: Row) -> tuple[float, bool, float]:

@@ -15,11 +15,15 @@ FP16_KEY, FP16_VALUE = b"reduced_precision_support", b"fp16accfp16"
 def _program(file: str, threads: int, spinning: bool, fp16: bool = False) -> list[str]:
     if fp16:
         return [
+            "import numpy",
             "from ai_edge_litert import schema_py_generated as schema",
             "from ai_edge_litert.interpreter import Interpreter",
             "from ai_edge_litert.tools import flatbuffer_utils",
             f"path = {file!r}",
             "model = flatbuffer_utils.read_model(path)",
+            "for buffer in model.buffers:",
+            "    if buffer.data is not None:",
+            '        buffer.data = numpy.frombuffer(buffer.data, "uint8")',
             "hint, entry = schema.BufferT(), schema.MetadataT()",
             f"hint.data = list({FP16_VALUE!r})",
             f"entry.name, entry.buffer = {FP16_KEY!r}, len(model.buffers)",

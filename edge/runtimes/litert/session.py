@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from edge.records.model import Model
@@ -48,6 +49,8 @@ def asking_for_fp16(file: str) -> bytes:
     from ai_edge_litert.tools import flatbuffer_utils
 
     model: Any = flatbuffer_utils.read_model(file)
+    for buffer in model.buffers:  # anything but an array is packed a byte at a time
+        buffer.data = None if buffer.data is None else np.frombuffer(buffer.data, np.uint8)
     hint: Any = schema.BufferT()
     entry: Any = schema.MetadataT()
     hint.data = list(FP16_VALUE)
