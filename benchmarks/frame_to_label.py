@@ -12,7 +12,17 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from harness import CORES, HERE, column, edge_rows, models_of, peer, ratio, take_turns
+from harness import (
+    CORES,
+    HERE,
+    column,
+    edge_rows,
+    models_of,
+    on_every_runtime,
+    peer,
+    ratio,
+    take_turns,
+)
 
 from edge.bench.prepare import POOL_FRAMES
 from edge.frames.source import take_frames
@@ -26,6 +36,7 @@ def ours(model, threads, *flags):
     if scaling:  # a file taken out of its bundle would lose this
         mean, std = (",".join(map(str, values)) for values in (scaling.mean, scaling.std))
         flags += ("--mean", mean, "--std", std)
+    flags += ("--runtime", model.runtime)
     row = edge_rows(model.file, "--threads", threads, "--rounds", 1, *flags)[-1]
     return {
         "ips": row["throughput_ips"]["value"],
@@ -58,19 +69,23 @@ def at_five_frames_a_second(model, frames):
     defaults = partial(peer, "opencv", model, None, frames=frames, fps=5, seconds=2)
     results = take_turns({"ours": partial(ours, model, CORES, "--fps", 5), "defaults": defaults})
     a, b = (column(side, "cpu_ms") for side in results.values())
-    print(f"{Path(model.file).name} at 5 fps, CPU time per image over ONNX Runtime's defaults:")
+    print(f"{Path(model.file).name} at 5 fps, CPU time per image over {model.runtime}'s defaults:")
     print(f"  {ratio(a, b)}: {median(a):.1f} ms against {median(b):.1f} ms")
 
 
 def main(*targets):
-    starter = {(model.runtime, model.precision): model for model in models_of("starter")}
+    starter = {
+        (model.runtime, model.precision): model for model in on_every_runtime(models_of("starter"))
+    }
     with tempfile.NamedTemporaryFile(suffix=".npy") as file:
         np.save(file.name, take_frames("pattern", (640, 480), POOL_FRAMES))
         for model in models_of(*targets) if targets else starter.values():
             beside_scripts(model, file.name)
         if targets:
             return
-        at_five_frames_a_second(starter["onnxruntime", "fp32"], file.name)
+        for (runtime, precision), model in starter.items():
+            if precision == "fp32" and runtime != "litert":  # whose default is one thread
+                at_five_frames_a_second(model, file.name)
         if TORCH_PYTHON.exists():
             beside_torch(starter["litert", "int8"], file.name)
         else:

@@ -12,6 +12,8 @@ import msgspec
 from edge.analyse.statistics import mean_interval
 from edge.config.suite import Options
 from edge.config.targets import resolve
+from edge.models.execution import executions
+from edge.runtimes import RUNTIMES
 from edge.tasks.inspect import inspect_model
 from edge.tasks.pipeline import probe
 
@@ -24,6 +26,13 @@ EDGE = [sys.executable, "-P", "-m", "edge"]
 def models_of(*targets):
     files = resolve(list(map(str, targets)), Options()).files
     return [probe(inspect_model(file, Options())) for file in files]
+
+
+def on_every_runtime(models):
+    """Each model, and then those that OpenVINO can take from ONNX, where it is installed."""
+    others = ["openvino"] if RUNTIMES["openvino"].is_installed() else []
+    onnx = [model for model in models if model.runtime == "onnxruntime" and others]
+    return models + [each for model in onnx for each in executions(model, others, fp16=False)]
 
 
 def take_turns(sides, rounds=ROUNDS):

@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from harness import column, edge_rows, models_of, peer, ratio, take_turns
+from harness import column, edge_rows, models_of, on_every_runtime, peer, ratio, take_turns
 from networks import conv_net
 from peers import median_ms
 
@@ -58,7 +58,8 @@ def litert_benchmark(model):
 
 def between_processes(model):
     def ours():
-        (row,) = edge_rows(model.file, "--threads", THREADS, "--rounds", 1, "--seconds", 0.5)
+        flags = ("--runtime", model.runtime, "--threads", THREADS)
+        (row,) = edge_rows(model.file, *flags, "--rounds", 1, "--seconds", 0.5)
         return {"ms": row["stages_ms"]["inference"]}
 
     sides = {"ours": ours, "bare loop": partial(peer, "bare", model, THREADS, seconds=0.5)}
@@ -73,9 +74,10 @@ def main(*targets):
     with tempfile.TemporaryDirectory() as folder:
         light = conv_net(Path(folder) / "light.onnx", side=32, width=16, depth=3)
         heavy = conv_net(Path(folder) / "heavy.onnx", side=224, width=64, depth=4)
-        for model in models_of(*targets or (light, "starter", heavy)):
+        for model in on_every_runtime(models_of(*targets or (light, "starter", heavy))):
             paired = in_one_process(model)
-            print(f"{Path(model.file).name}, {median(paired['ours']):.3f} ms. Ours over:")
+            name = f"{Path(model.file).name} on {model.runtime}"
+            print(f"{name}, {median(paired['ours']):.3f} ms. Ours over:")
             print(f"  {'bare loop, same process':26}{ratio(paired['ours'], paired['bare'], 3)}")
             small = in_one_process(model, (model.input.width, model.input.height))
             print(f"  {'the same, with no resize':26}{ratio(small['ours'], small['bare'], 3)}")

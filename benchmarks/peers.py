@@ -9,6 +9,7 @@ import re
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from statistics import median
@@ -16,6 +17,7 @@ from statistics import median
 import numpy as np
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"
 
 
@@ -35,6 +37,14 @@ def usual_runtime(job):
             return interpreter.get_tensor(result)
 
         return run
+    if job["runtime"] == "ncnn":
+        import ncnn
+
+        extract = ncnn_call(job)
+        return lambda image: np.array(extract(ncnn.Mat(np.ascontiguousarray(image[0])).clone()))
+    if job["runtime"] == "openvino":
+        request = openvino_request(job)
+        return lambda image: request.infer([image])[0]
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -42,6 +52,34 @@ def usual_runtime(job):
     session = onnxruntime.InferenceSession(job["file"], options, ["CPUExecutionProvider"])
     name = session.get_inputs()[0].name
     return lambda image: session.run(None, {name: image})[0]
+
+
+def ncnn_call(job):
+    """In FP32, as the product's rows are. Its idle threads spin unless job["passive"] is set."""
+    if job.get("passive"):
+        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+    import ncnn
+
+    net = ncnn.Net()
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    net.opt.num_threads = job["threads"] or net.opt.num_threads
+    if net.load_param(job["file"]) or net.load_model(str(Path(job["file"]).with_suffix(".bin"))):
+        raise SystemExit(f"ncnn cannot load {job['file']}")
+    source, result = net.input_names()[0], net.output_names()[0]
+
+    def extract(mat):
+        extractor = net.create_extractor()
+        extractor.input(source, mat)
+        return extractor.extract(result)[1]
+
+    return extract
+
+
+def openvino_request(job):
+    import openvino
+
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": job["threads"] or 0}
+    return openvino.Core().compile_model(job["file"], "CPU", settings).create_infer_request()
 
 
 def to_input(job):
@@ -151,6 +189,15 @@ def bare_call(job):
     if job["runtime"] == "onnxruntime":
         run = usual_runtime(job)
         return lambda: run(image)
+    if job["runtime"] == "ncnn":
+        extract = ncnn_call(job | {"passive": True})
+        import ncnn
+
+        return partial(extract, ncnn.Mat(image[0]).clone())
+    if job["runtime"] == "openvino":
+        request = openvino_request(job)
+        request.get_input_tensor().data[...] = image
+        return partial(request.infer, share_outputs=True)
     from ai_edge_litert.interpreter import Interpreter
 
     interpreter = Interpreter(model_path=job["file"], num_threads=job["threads"])

@@ -101,7 +101,7 @@ def test_labels_go_only_to_the_true_sibling(tmp_path):
 
 
 def test_the_starters_files_are_recognised_under_any_names(tmp_path):
-    files = sorted(starter_dir().glob("starter_*"))
+    files = sorted(starter_dir().glob("starter_*.[ot]*"))
     for file, name in zip(files, "wxyz", strict=True):
         shutil.copy(file, tmp_path / f"{name}{file.suffix}")
     models = read(tmp_path)

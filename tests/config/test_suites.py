@@ -105,7 +105,7 @@ def test_normalize_replaces_the_suites_mean_and_std(tmp_path):
 
 def test_a_bare_run_is_the_quick_suite_which_a_user_can_replace(tmp_path):
     request = resolve([], Options())
-    assert (request.name, len(request.files)) == ("quick", 4)
+    assert (request.name, len(request.files)) == ("quick", 5)
     assert request.files == resolve(["starter"], Options()).files
     write(tmp_path / "home" / "models" / "mine" / "model.yaml", "name: Mine")
     write(tmp_path / "home" / "models" / "mine" / "fp32.onnx")
@@ -123,7 +123,7 @@ def test_only_the_models_folder_may_be_empty_and_only_beside_others(tmp_path):
     (tmp_path / "empty").mkdir()
     assert names("m.onnx", "models") == [("m", "m")]
     for targets in (["models"], ["m.onnx", "empty"]):
-        with pytest.raises(InputError, match=r"holds no \.tflite or \.onnx file"):
+        with pytest.raises(InputError, match=r"holds no \.tflite, \.onnx, ncnn .* file"):
             names(*targets)
 
 

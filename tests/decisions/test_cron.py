@@ -49,7 +49,7 @@ def test_the_shipped_suite_covers_the_starter_and_the_models_folder(edge, monkey
     from edge.config.targets import resolve
 
     monkeypatch.setenv("EDGE_HOME", str(edge.home))
-    assert len(resolve(["nightly"], Options()).files) == 4
+    assert len(resolve(["nightly"], Options()).files) == 5
     (edge.home / "models").mkdir()
     mine = tiny_model(edge.home / "models/mine.onnx")
     request = resolve(["nightly"], Options())

@@ -9,7 +9,10 @@ from support.runs import MACHINE, PROFILE, Spec, build_run
 from edge import check
 from edge.analyse.document import analyse, summarise
 from edge.config.suite import Options
+from edge.config.targets import starter_dir
 from edge.errors import InputError
+from edge.models.artifact import checksum
+from edge.records.raw import METHOD
 from edge.store.listing import list_runs
 from edge.store.store import open_store
 
@@ -326,3 +329,24 @@ def test_a_search_cannot_hide_a_fault_behind_other_preprocessing(stated, code):
     swapped = replace(model.normalization, bgr=True)
     raw.plan.models[0] = replace(model, normalization=swapped, stated=stated)
     assert judged(raw).exit_code == code
+
+
+@pytest.mark.parametrize("method", [1, METHOD])
+def test_an_upgrade_to_today_s_starter_raises_no_alarm(method):
+    """It brings a new package, a new row, and an .onnx file without two idle operators."""
+
+    def starter(sha256, *specs, **run):
+        raw = build_run(*specs, **run)
+        first, *others = raw.plan.models
+        models = [replace(first, sha256=sha256), *others]
+        return judged(replace(raw, plan=replace(raw.plan, models=models)))
+
+    released = "1188f2fa97999263b49ec106ab214737200ebebeb2c49a7f02dbade3aba57d11"
+    today = checksum([starter_dir() / "starter_fp32.onnx"])
+    onnx = changed(runtime="onnxruntime", control_ms=1.0)
+    for _ in range(5):
+        starter(released, onnx, method=method)
+    # Its figures are as far off as those of an unchanged file may be.
+    tonight = dataclasses.replace(onnx, ips=93, accuracy=0.8 if method < METHOD else 0.9)
+    machine = {"packages": MACHINE.packages | {"ncnn": "1.0.20261020"}}
+    assert starter(today, tonight, changed(runtime="ncnn"), machine=machine).exit_code == 0

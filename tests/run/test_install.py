@@ -53,7 +53,7 @@ def test_a_wheel_built_from_a_git_url_runs_the_starter(edge, repository, tmp_pat
         return run(venv / "bin/edge", *arguments, env=edge.env, cwd=tmp_path)
 
     rows = json.loads(installed("run", "--rounds", "1", "--seconds", "0.1", "--json"))["results"]
-    assert [row["status"] for row in rows] == ["ok"] * 4
+    assert [row["status"] for row in rows] == ["ok"] * 5
     assert all(Path(row["file"]).is_relative_to(venv) for row in rows)
     assert "<svg" in installed("report", "--format", "html")
     for source, shipped in (("edge", "."), ("profiles",) * 2, ("bench_configs",) * 2):

@@ -28,7 +28,7 @@ def test_a_bare_run_profiles_the_starter_model(edge):
         (runtime, precision)
         for runtime in ("litert", "onnxruntime")
         for precision in ("fp32", "int8")
-    }
+    } | {("ncnn", "fp32")}
     for row in document["results"]:
         assert (row["model"], row["status"], row["fps"]) == ("starter", "ok", None)
         energy = row["energy_j_per_image"]
@@ -42,7 +42,7 @@ def test_a_bare_run_profiles_the_starter_model(edge):
     assert json.loads(edge("report", "--format", "json").stdout) == document
     table = edge("report").stdout
     assert max(map(len, table.splitlines())) <= 80
-    assert table.count(" ok") == 4
+    assert table.count(" ok") == 5
     assert "is cheapest at peak" in table
     assert "only ranks variants" in " ".join(table.split())
 

@@ -89,6 +89,7 @@ def base_root(suite):
 PREPARE = """
 set -e
 /opt/edge/current/bin/python -m pip download --quiet --dest /opt/wheels setuptools flatbuffers
+/opt/edge/current/bin/python -m pip download -q -d /opt/wheels --no-deps openvino openvino-telemetry
 printf '[global]\\nno-index=true\\nfind-links=/opt/wheels\\n' > /etc/pip.conf
 mv /opt/edge/releases /opt/releases
 /home/alice/edge-profiler/install.sh --uninstall

@@ -7,6 +7,8 @@ import re
 import pytest
 from system.boards import BRIEF, MEASURED
 
+from edge.runtimes import RUNTIMES
+
 MODEL = "/var/lib/edge/models/tiny.onnx"
 RUN = f"edge run {MODEL} {BRIEF}"
 
@@ -90,8 +92,14 @@ def test_a_members_link_leads_nobody_to_another_users_files(board, name):
 
 
 def test_a_whole_nightly_opens_no_network_connection(board):
+    board.install("--openvino")
+    assert "Nothing to change." in board.install().stdout  # it is kept without the flag
+    suite = "{targets: [models, starter], runtime: all, rounds: 1, seconds: 0.1}"
+    board.write("/etc/edge/suites/nightly.yaml", suite)
     result = nightly(board, "strace -f -o /trace -e trace=%network,execve")
     assert board.json("edge history")[0]["check"], result.stderr
     trace = board("cat /trace")
+    rows = json.loads(board("edge report --format json"))["results"]
+    assert {row["runtime"] for row in rows if row["images"]} == set(RUNTIMES)
     assert "edge.bench.worker" in trace
     assert set(re.findall(r"socket(?:pair)?\((\w+)", trace)) <= {"AF_UNIX", "AF_NETLINK"}

@@ -4,9 +4,12 @@ import contextlib
 import mmap
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from edge.records.model import Model
 from edge.runtimes.runtime import ARM_FP16, Runtime, cpu_features
+
+if TYPE_CHECKING:
+    from edge.records.model import Model
 
 # The metadata entry that asks XNNPACK for FP16 arithmetic. A CPU without it ignores the entry.
 FP16_KEY, FP16_VALUE = b"reduced_precision_support", b"fp16accfp16"
@@ -42,7 +45,7 @@ def _program(file: str, threads: int, spinning: bool, fp16: bool = False) -> lis
     ]
 
 
-def _file_sets_fp16(model: Model) -> bool:
+def _file_sets_fp16(model: "Model") -> bool:
     if ARM_FP16 in cpu_features():
         with contextlib.suppress(OSError), Path(model.file).open("rb") as file:
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
