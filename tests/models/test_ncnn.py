@@ -196,10 +196,10 @@ def test_a_conversion_keeps_fp32_and_the_size_and_leaves_two_files(convert, tmp_
 
 
 def test_an_operator_that_pnnx_passes_over_fails_the_conversion(convert, tmp_path):
-    nodes = [*CHANNEL_MEANS, node("Gather", ["m", "order"], ["y"], axis=1)]
+    nodes = [*CHANNEL_MEANS, node("Hardmax", ["m"], ["y"])]
     shapes = {"x": [1, 3, SIDE, SIDE]}, {"y": [1, 3]}
-    with pytest.raises(EdgeError, match=r"^pnnx cannot convert m\.onnx .*Gather\)\.$"):
-        convert(onnx_file(tmp_path / "m.onnx", nodes, *shapes, {"order": [2, 0, 1]}))
+    with pytest.raises(EdgeError, match=r"^pnnx cannot convert m\.onnx .*Hardmax\)\.$"):
+        convert(onnx_file(tmp_path / "m.onnx", nodes, *shapes))
     assert not list((tmp_path / "made").iterdir())
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from edge.errors import OutOfScopeError
 from edge.records.model import Model
 from edge.runtimes.ncnn import FP16_OPTIONS, RUNTIME
 from edge.runtimes.runtime import bin_beside
@@ -32,8 +33,11 @@ ncnn = _import_without_spinning()
 
 def load(model: Model, threads: int, spinning: bool) -> Session:
     """`spinning` cannot be turned on: it is settled for the process when ncnn is imported."""
+    fp16 = model.arithmetic == "fp16"
+    if fp16 and not ncnn.cpu_support_arm_asimdhp():  # it would only store values in FP16
+        raise OutOfScopeError("ncnn has no FP16 arithmetic on this CPU.")
     try:
-        net = open_net(Path(model.file), threads, model.arithmetic == "fp16")
+        net = open_net(Path(model.file), threads, fp16)
     except RuntimeError as error:
         raise RUNTIME.refusal(model, error) from None
     image = new_mat(model.input.shape)

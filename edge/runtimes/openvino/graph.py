@@ -115,18 +115,21 @@ def _nodes(op: Any, tensors: dict[tuple[str, int], Tensor]) -> list[Node]:
             Node(operator, "quantize", inputs[:1], [levels]),
             Node(operator, "dequantize", [levels], outputs, is_fused=True),
         ]
-    if operator in ("Subtract", "Multiply") and _holds_levels(inputs[0]):
-        return [Node(operator, "dequantize", inputs[:1], outputs)]
+    if operator in ("Subtract", "Multiply") and (stored := _levels_behind(inputs[0])):
+        return [Node(operator, "dequantize", [stored], outputs, is_fused=True)]
     node = Node(operator, _KIND_OF.get(operator, "other"), inputs, outputs)
     if node.kind in ("conv", "dense"):
         _describe_weights(node, op)
     return [node]
 
 
-def _holds_levels(tensor: Tensor) -> bool:
-    """Quantised weights are integers that are cast, shifted and scaled."""
-    stored = tensor.origin()
-    return stored.constant and "int" in stored.dtype and "float" in tensor.dtype
+def _levels_behind(tensor: Tensor) -> Tensor | None:
+    """Quantised values are integers that are cast, shifted and scaled. So is a uint8 image."""
+    step = tensor.producer
+    if not step or step.operator not in ("Convert", "Subtract") or "float" not in tensor.dtype:
+        return None
+    source = step.inputs[0]
+    return source if "int" in source.dtype and (source.constant or source.producer) else None
 
 
 def _describe_weights(node: Node, op: Any) -> None:
