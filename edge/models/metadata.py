@@ -158,20 +158,20 @@ def ultralytics_metadata(fields: Mapping[str, object]) -> Metadata:
         found.resize = "crop" if found.task in ("classify", None) else "letterbox"
     with contextlib.suppress(InputError):
         found.labels = labels_in(_field(fields, "names"), "names")
-        size = _field(fields, "imgsz")
-        if isinstance(size, list) and size and all(isinstance(n, int) and n > 0 for n in size):
-            found.size = (size[-1], size[0])
+    with contextlib.suppress(InputError, msgspec.ValidationError, IndexError):
+        size = msgspec.convert(_field(fields, "imgsz"), list[_Side], strict=False)
+        found.size = (size[-1], size[0])
     return found
 
 
 def _ultralytics_family(fields: Mapping[str, object]) -> Family:
     if fields.get("head") == "RTDETRDecoder":
         return "rt-detr"
-    has_nms = False
+    switches = [fields.get("end2end")]
     with contextlib.suppress(InputError):
         arguments = _field(fields, "args")
-        has_nms = isinstance(arguments, dict) and arguments.get("nms") is True
-    return "end-to-end" if has_nms or str(fields.get("end2end")) == "True" else "yolov8"
+        switches += [arguments.get("nms")] if isinstance(arguments, dict) else []
+    return "end-to-end" if any(str(each).lower() == "true" for each in switches) else "yolov8"
 
 
 def _field(fields: Mapping[str, object], key: str) -> object:

@@ -20,8 +20,9 @@ def require_answers(model: Model, task: str | None = None) -> None:
     """Of that task, which is also the name of its command, or of any."""
     if model.task == Other.name:
         raise InputError(
-            f"{model.file} is neither a classifier nor a detector of a family that edge knows, "
-            "so its outputs cannot be read. `edge run` can still time it."
+            f"{model.file} is neither a classifier nor an object detector of a family that edge "
+            "knows: it may be a segmentation model, a pose model or another kind of detector. "
+            "Its outputs cannot be read, but `edge run` can time it."
         )
     if task and model.task != task:
         raise InputError(f"{model.file} is {_KINDS[model.task]}. Use `edge {model.task}`.")

@@ -19,7 +19,10 @@ from edge.tasks.task import Task
 
 def with_task(model: Model, graph: Graph, said: Metadata, stated: Family | None) -> Model:
     """`said` sums the bundle, the metadata and the files beside it. `stated` is the bundle's."""
-    model = _recognised(model, graph, said)
+    # A file beside it may be another model's, so it cannot overrule a shape that the graph gives.
+    has_shapes = all(output.shape for output in graph.outputs)
+    claimed = Detect.name if stated else graph.metadata.task if has_shapes else said.task
+    model = _recognised(model, dataclasses.replace(graph, metadata=said), claimed)
     if stated and not (model.detector and model.detector.family == stated):
         raise InputError(
             f"{BUNDLE_FILE} says that {model.file} is of the family {stated}, but it gives "
@@ -29,22 +32,18 @@ def with_task(model: Model, graph: Graph, said: Metadata, stated: Family | None)
     return model
 
 
-def _recognised(model: Model, graph: Graph, said: Metadata) -> Model:
-    # A file beside it may be another model's, so it cannot overrule a shape that the graph gives.
-    has_shapes = all(output.size for output in graph.outputs)
-    claimed = graph.metadata.task if has_shapes else said.task
-    informed = dataclasses.replace(graph, metadata=said)
+def _recognised(model: Model, graph: Graph, claimed: str | None) -> Model:
     if claimed in (None, Classify.name):
         try:
-            return _as(Classify(), model, informed)
+            return _as(Classify(), model, graph)
         except RivalScoresError as error:
             model = replace(model, notes=[str(error)])
         except OutOfScopeError:
             pass
-    if said.task in (None, Classify.name, Detect.name):
+    if graph.metadata.task in (None, Classify.name, Detect.name):
         with suppress(OutOfScopeError):
-            return _as(Detect(), model, informed)
-    return _as(Other(), model, informed)
+            return _as(Detect(), model, graph)
+    return _as(Other(), model, graph)
 
 
 def _as(task: Task, model: Model, graph: Graph) -> Model:

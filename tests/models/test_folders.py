@@ -57,8 +57,8 @@ def test_what_was_named_still_stops_the_run(tmp_path):
         read(tmp_path, labels=tmp_path / "two")
 
 
-def test_what_is_no_classifier_is_named_and_passed_over(data, tmp_path):
-    others = ["edgetpu.tflite", "ssd_detector.onnx"]
+def test_what_cannot_run_is_named_and_passed_over(data, tmp_path):
+    others = ["edgetpu.tflite"]
     for name in others:
         shutil.copy(data / "not-classifiers" / name, tmp_path)
     with pytest.raises(InputError, match="Edge TPU"):

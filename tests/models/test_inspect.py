@@ -80,12 +80,14 @@ def test_scores_are_found_among_other_outputs(edge, tmp_path, green):
     assert best(edge, path, green, *UNIT)["index"] == 1
 
 
-def test_two_heads_are_refused(edge, tmp_path):
+def test_two_heads_are_timed_but_not_read(edge, tmp_path):
     after = [node("MatMul", ["logits", "w"], ["other"])]
     path = channel_onnx(
         tmp_path / "m.onnx", after=after, outputs={"logits": [1, 3], "other": [1, 3]}
     )
-    assert "2 outputs that could be" in edge("model", "inspect", path, code=2).stderr
+    model = inspect(edge, path)
+    assert model["task"] == "other"
+    assert "2 outputs that could be" in model["notes"][0]
 
 
 @pytest.mark.parametrize("ending", ["Sigmoid", "Identity"])
@@ -191,7 +193,7 @@ def test_ultralytics_metadata(edge, tmp_path, green, runtime, task):
         with zipfile.ZipFile(channel_tflite(path, side=None), "a") as archive:
             archive.writestr("metadata.json", json.dumps(fields))
     if task == "detect":
-        assert "object detector" in edge("model", "inspect", path, code=2).stderr
+        assert inspect(edge, path)["task"] == "other"  # its one vector is no list of boxes
         return
     model = inspect(edge, path)
     assert model["labels"] == ["no", "it's green", "007"]
@@ -235,7 +237,7 @@ def test_an_input_that_cannot_be_fed(edge, tmp_path, shape, words):
         (b"", "is empty"),
         (b"\n<!DOCTYPE html>", "web page"),
         (b"PK\x03\x04archive/data.pkl", "PyTorch"),
-        (b"hello", "not an ONNX or LiteRT model"),
+        (b"hello", "not an ONNX, LiteRT"),
     ],
 )
 def test_a_file_that_is_no_model(edge, tmp_path, content, words):

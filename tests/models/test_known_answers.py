@@ -128,11 +128,10 @@ def test_a_recurrent_network_has_no_mac_count_rather_than_a_low_one(edge, data):
 )
 def test_what_is_no_classifier_is_named(edge, data, file, words):
     path = data / "not-classifiers" / file
-    for command in (("classify", path, data / "models" / CAT), ("layers", path)):
-        result = edge(*command, code=2)
-        assert file in result.stderr
-        assert words in result.stderr
-        assert not result.stdout
+    result = edge("classify", path, data / "models" / CAT, code=2)
+    assert file in result.stderr
+    assert words in result.stderr
+    assert not result.stdout
 
 
 @pytest.mark.parametrize(
