@@ -8,6 +8,7 @@ import click
 from edge.cli.options import options_from, shared_options
 from edge.cli.output import console, json_option, print_json, remark
 from edge.errors import ExitCode
+from edge.runtimes import RUNTIMES
 
 
 @click.command()
@@ -25,7 +26,14 @@ def command(targets: tuple[str, ...], **flags: Any) -> None:
 
     options = options_from(flags)
     models = models_of(targets, options, remark)
-    results = measure_layers(models, options.threads, lambda who: remark(f"waiting for {who}."))
+    # A bundle's file for a runtime with no profiler is no failure, while there are others.
+    profiled = [model for model in models if RUNTIMES[model.runtime].has_profiler()] or models
+    for model in models:
+        if model not in profiled:
+            remark(
+                f"Passed over: {model.file}, as {RUNTIMES[model.runtime].title} has no profiler."
+            )
+    results = measure_layers(profiled, options.threads, lambda who: remark(f"waiting for {who}."))
     if options.json:
         print_json(results)
     else:

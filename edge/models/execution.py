@@ -106,9 +106,15 @@ def _can_run(runtime: str, model: Model) -> bool:
     return runtime == model.runtime or RUNTIMES[runtime].can_run(Path(model.file))
 
 
+def _is_borrowed(runtime: str, model: Model) -> bool:
+    return Path(model.file).suffix.lower() in RUNTIMES[runtime].reads
+
+
 def _on(runtime: str, model: Model) -> Model:
     """In the arithmetic that the runtime gives it unasked."""
-    is_integer = model.precision == "int8" or model.precision.endswith(("dyn", "a8", "a16"))
+    # A runtime that only borrows a format turns dynamically quantised weights back into floats.
+    is_dynamic = model.precision.endswith("dyn") and not _is_borrowed(runtime, model)
+    is_integer = is_dynamic or model.precision.endswith(("int8", "a8", "a16"))
     arithmetic = "fp16" if RUNTIMES[runtime].file_sets_fp16(model) else "fp32"
     return replace(model, runtime=runtime, arithmetic="int8" if is_integer else arithmetic)
 

@@ -23,9 +23,10 @@ def print_layers(layers: Layers, out: Console) -> None:
         out.print(printable(f"Failed: {layers.problem}"), style="red")
         return
     out.print(_table(layers))
+    average = "Means" if RUNTIMES[layers.runtime].profiles_means else "Medians"
     total_ms = sum(row.time_ms for row in layers.operators)
     out.print(
-        f"Medians of {layers.runs} runs, {figure(total_ms)} ms in all. "
+        f"{average} of {layers.runs} runs, {figure(total_ms)} ms in all. "
         f"The fastest unprofiled run: {figure(layers.fastest_ms)} ms.",
         style="dim",
     )

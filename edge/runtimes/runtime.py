@@ -69,6 +69,7 @@ class Runtime(NamedTuple):
     uses_all_cores: bool = False  # by default: a thread for each physical core, instead of one
     spins: bool = False  # its idle threads busy-wait by default, and that can be turned off
     uses_xnnpack: bool = False
+    profiles_means: bool = False  # its profiler gives no single run's times
     advice: Mapping[str, str] = {}  # operator -> what to do when it falls off the fast path
 
     @property
@@ -91,6 +92,9 @@ class Runtime(NamedTuple):
     def has_fp16(self) -> bool:
         """Whether it can be switched to FP16 arithmetic on this CPU."""
         return not cpu_features().isdisjoint(self.fp16_features)
+
+    def has_profiler(self) -> bool:
+        return Path(__file__).with_name(self.name).joinpath("profiler.py").exists()
 
     def can_run(self, path: Path) -> bool:
         return path.suffix.lower() in self.suffixes + self.reads
@@ -118,7 +122,7 @@ class Runtime(NamedTuple):
 
     def trace(self, model: Model, threads: int, image: Array, runs: int) -> Trace:
         """Times each operator."""
-        if not Path(__file__).with_name(self.name).joinpath("profiler.py").exists():
+        if not self.has_profiler():
             raise DeviceError(f"{self.title} has no profiler. `edge run` times the whole model.")
         return cast("Trace", self._module("profiler").trace(model, threads, image, runs))
 

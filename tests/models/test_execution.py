@@ -50,7 +50,7 @@ def cpu(monkeypatch):
         ("m.onnx", "int8", ALL, "onnxruntime/int8 openvino/int8"),
         ("m.onnx", "fp32", ["ncnn"], ""),
         ("m.tflite", "fp16", None, "litert/fp32 litert/fp16"),
-        ("m.tflite", "w8dyn", None, "litert/int8"),
+        ("m.tflite", "w8dyn", ALL, "litert/int8 openvino/fp32 openvino/fp16"),
         ("m.param", "fp32", ALL, "ncnn/fp32 ncnn/fp16"),
     ],
 )

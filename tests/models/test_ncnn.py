@@ -21,7 +21,7 @@ from support.networks import CHANNEL_MEANS, node, onnx_file
 
 from edge.config.suite import Options
 from edge.config.targets import starter_dir
-from edge.errors import DeviceError, EdgeError, InputError
+from edge.errors import EdgeError, InputError
 from edge.models import counts
 from edge.models.files import read_graph
 from edge.runtimes import RUNTIMES
@@ -209,6 +209,8 @@ def test_a_conversion_is_ended_at_its_limit(convert, tmp_path, monkeypatch):
         convert(starter_dir() / "starter_fp32.onnx")
 
 
-def test_it_has_no_profiler(tmp_path):
-    with pytest.raises(DeviceError, match="ncnn has no profiler"):
-        NCNN.trace(read(conv_ncnn(tmp_path / "m.param"))[0], 1, noise(), 1)
+def test_its_lack_of_a_profiler_fails_layers_only_where_no_other_file_has_one(edge, tmp_path):
+    path = conv_ncnn(tmp_path / "net/m.param")
+    assert "ncnn has no profiler" in edge.json("layers", path, code=1)[0]["problem"]
+    conv_onnx(path.with_suffix(".onnx"))
+    assert [each["runtime"] for each in edge.json("layers", path.parent)] == ["onnxruntime"]

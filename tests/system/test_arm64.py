@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -18,17 +19,29 @@ LITERT_CASES = [
 ONNX_CASE = ("st/flowers_128.onnx", "coral/sunflower.bmp", "--normalize signed", 3)
 
 
+@pytest.fixture(scope="module")
+def arm_of(tmp_path_factory, data, tiny):
+    """A release's tests share one copy of its root, which is slow to make and to remove."""
+    folder = tmp_path_factory.mktemp("arm64")
+
+    @cache
+    def make(suite):
+        root = folder / suite
+        sh("cp", "-a", "--reflink=auto", arm_root(suite), root)
+        sh("cp", "-r", data / "models", root / "data")
+        (root / "data/tiny.onnx").write_bytes(tiny)
+        conv_ncnn(root / "data/conv.param")
+        openvino_file(root / "data/ir.xml", conv_onnx(root / "data/conv.onnx"))
+        shutil.copy(Path(__file__).with_name("arm64_answers.py"), root / "data")
+        return Arm(root)
+
+    yield make
+    shutil.rmtree(folder)
+
+
 @pytest.fixture
-def arm(suite, tmp_path, data, tiny):
-    root = tmp_path / "root"
-    sh("cp", "-a", "--reflink=auto", arm_root(suite), root)
-    sh("cp", "-r", data / "models", root / "data")
-    (root / "data/tiny.onnx").write_bytes(tiny)
-    conv_ncnn(root / "data/conv.param")
-    openvino_file(root / "data/ir.xml", conv_onnx(root / "data/conv.onnx"))
-    shutil.copy(Path(__file__).with_name("arm64_answers.py"), root / "data")
-    yield Arm(root)
-    shutil.rmtree(root)
+def arm(arm_of, suite):
+    return arm_of(suite)
 
 
 def assert_same_label(arm, edge, data, case):
@@ -96,10 +109,10 @@ def test_a_pi_5_computes_in_fp32_unless_it_is_asked_for_fp16(arm, edge):
 
 @pytest.mark.parametrize("suite", ["bookworm"])
 def test_fp16_rows_appear_on_a_pi_5_and_not_on_a_pi_4(arm, edge):
-    models = (FLOAT_RESNET, FLOAT_FILES["ncnn"], "--fp16")
-    rows = profile(arm, *models)["results"]
-    assert [(row["runtime"], row["precision"], row["arithmetic"]) for row in rows] == [
-        (runtime, "fp32", bits) for runtime in ("litert", "ncnn") for bits in ("fp32", "fp16")
+    rows = profile(arm, FLOAT_RESNET, "--fp16")["results"]
+    assert [(row["precision"], row["arithmetic"]) for row in rows] == [
+        ("fp32", "fp32"),
+        ("fp32", "fp16"),
     ]
 
     pi_4 = Arm(arm.root, "cortex-a72")

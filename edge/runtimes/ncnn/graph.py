@@ -1,14 +1,16 @@
 """Reads a .param file. It holds no shapes, so the network is run once, a layer at a time."""
 
+import contextlib
 import math
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from edge.config.values import input_size
 from edge.errors import InputError, OutOfScopeError
 from edge.models.files import read_graph as read_other_graph
 from edge.models.image_input import image_input
-from edge.models.metadata import read_settings
+from edge.models.metadata import read_settings, read_structure
 from edge.records.model import Size
 from edge.runtimes import litert, onnxruntime
 from edge.runtimes.graph import Graph, Kind, Metadata, Node, Tensor
@@ -105,10 +107,18 @@ def _require_parts(path: Path, weights: Path, layers: list[_Layer]) -> None:
 
 def _metadata(path: Path) -> Metadata:
     beside = path.with_name("metadata.yaml")
-    try:
-        return read_settings(beside) if beside.is_file() else Metadata()
-    except InputError:
-        return Metadata()  # inspection reads the files beside a model too, and names the fault
+    found = Metadata()
+    # Inspection reads the files beside a model too, and names their faults.
+    with contextlib.suppress(InputError, ValueError):
+        if beside.is_file():
+            found, fields = read_settings(beside), read_structure(beside)
+            if (
+                not found.size
+                and isinstance(fields, dict)
+                and isinstance(fields.get("imgsz"), list)
+            ):
+                found.size = input_size("x".join(map(str, fields["imgsz"][::-1])))
+    return found
 
 
 def _run(

@@ -57,4 +57,5 @@ RUNTIME = Runtime(
     fp16_features=(ARM_FP16, "avx512_fp16"),
     environment={_NO_TELEMETRY: "1"},
     uses_all_cores=True,
+    profiles_means=True,
 )
