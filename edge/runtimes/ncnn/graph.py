@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.config.values import input_size
 from edge.errors import InputError, OutOfScopeError
 from edge.models.files import read_graph as read_other_graph
 from edge.models.image_input import image_input
@@ -112,12 +111,9 @@ def _metadata(path: Path) -> Metadata:
     with contextlib.suppress(InputError, ValueError):
         if beside.is_file():
             found, fields = read_settings(beside), read_structure(beside)
-            if (
-                not found.size
-                and isinstance(fields, dict)
-                and isinstance(fields.get("imgsz"), list)
-            ):
-                found.size = input_size("x".join(map(str, fields["imgsz"][::-1])))
+            if isinstance(fields, dict) and isinstance(sides := fields.get("imgsz"), list):
+                height, width = map(int, map(str, sides))  # YAML's numbers are read as text
+                found.size = width, height
     return found
 
 
