@@ -4,6 +4,7 @@ Usage: python benchmarks/frame_to_boxes.py [PHOTOS MODEL...]
 
 The sides take turns on the same 640x480 frames, with one thread. Ultralytics is compared on its own
 exports, where `make test-workshop` has set up its environment, or ULTRALYTICS_PYTHON names one.
+Where torchvision's compiled NMS does not load, Ultralytics uses its own, which is slower.
 """
 
 import os
@@ -31,6 +32,9 @@ ULTRALYTICS_PYTHON = Path(
 FRAMES = 8
 ULTRALYTICS = """
 import sys, time, numpy, edge.workshop, ultralytics
+import torchvision, ultralytics.utils.nms
+if not torchvision.extension._has_ops():
+    torchvision.ops.nms = ultralytics.utils.nms.TorchNMS.nms
 file, frames, threshold, overlap = sys.argv[1:]
 model, frames = ultralytics.YOLO(file, task="detect"), numpy.load(frames)[..., ::-1].copy()
 def outside_ms(frame):
