@@ -105,7 +105,8 @@ def _image_folders(path: Path) -> list[Path]:
     """Likeliest first. Splits often number their files alike, so no other split's is among them."""
     here = path.absolute().parent
     split = split_mentioned(path.stem) or split_mentioned(here.name)
-    holders = [here, here / "images", here.parent, here.parent / "images"]
+    holders = [here, here / "images", here.parent / "images", here.parent.parent / "images"]
+    holders += [] if split_mentioned(here.name) else [here.parent]
     named = [
         folder
         for holder in holders

@@ -44,9 +44,17 @@ def find_set(data: Path, splits: Sequence[Split] = FOR_MAP) -> SetFile | None:
 
 
 def is_detection_set(data: Path) -> bool:
-    """False for class folders, even if a file of boxes lies among them."""
+    """False for class folders and beside a table of labels, even with a file of boxes there."""
+    if not data.is_dir():
+        suffix = data.suffix.lower()
+        is_like = looks_like_coco if suffix == ".json" else looks_like_yolo
+        return suffix in SET_SUFFIXES and is_like(data)
     others = [it for it in _folders(data) if not (it.name in _PARTS or split_mentioned(it.name))]
-    return len(others) < 2 and bool(_candidates(data, FOR_MAP))
+    return (
+        len(others) < 2
+        and not _files(data, "*.[cCtT][sS][vV]")
+        and bool(_candidates(data, FOR_MAP))
+    )
 
 
 def set_images(data: Path, splits: Sequence[Split] = FOR_MAP) -> list[Path] | None:

@@ -13,6 +13,7 @@ from edge.errors import InputError
 from edge.records.model import Model
 from edge.tasks.classify.labelled import _load_class_map, class_key
 from edge.tasks.detect.coco_classes import GAP, coco_labels
+from edge.tasks.detect.readings import readings
 from edge.tasks.detect.sets.box_set import BoxSet
 from edge.wording import did_you_mean, some_of
 
@@ -34,13 +35,30 @@ class ClassMap(Struct, frozen=True, kw_only=True):
     classes: list[str]  # those that are scored
     of_data: list[int]  # for each of the set's classes: an index into `classes`, or NO_CLASS
     of_output: list[int]  # the same, for each of the model's
+    class_count: int = 0  # the model's, which may depend on the family that it is read as
     labels: list[str] | None = None  # the model's, where they are a guess for the photos to confirm
     order: str = ""  # that guess, in words
 
 
 def class_maps(model: Model, data: BoxSet, sources: dict[str, list[str]]) -> list[ClassMap]:
     """The ways in which they may match, likeliest first. Raises InputError if there is none."""
-    named = model.labels and not all(_PLACEHOLDER.fullmatch(_key(it)) for it in model.labels)
+    by_count = {each.class_count: each for each in readings(model)}
+    maps = [
+        replace(each, class_count=count)
+        for count, reading in by_count.items()
+        for each in _maps_of(reading, data, sources)
+    ]
+    if not maps:
+        raise _mismatch(model, data, sources)
+    return maps
+
+
+def _has_names(model: Model) -> bool:
+    return not all(_PLACEHOLDER.fullmatch(_key(label)) for label in model.labels or [])
+
+
+def _maps_of(model: Model, data: BoxSet, sources: dict[str, list[str]]) -> list[ClassMap]:
+    named = _has_names(model)
     maps = [_by_name(model.labels, data, sources)] if named and model.labels else []
     are_numbers = all(_PLACEHOLDER.fullmatch(_key(name)) for name in data.classes)
     if not (named and "labels" in model.stated) or are_numbers:
@@ -51,8 +69,6 @@ def class_maps(model: Model, data: BoxSet, sources: dict[str, list[str]]) -> lis
     distinct: dict[tuple[int, ...], ClassMap] = {}
     for each in filter(None, maps):
         distinct.setdefault(tuple(each.of_output), each)
-    if not distinct:
-        raise _mismatch(model, data, sources, bool(named))
     return list(distinct.values())
 
 
@@ -129,8 +145,8 @@ def _guesses(model: Model, data: BoxSet) -> Iterator[tuple[str, list[str]]]:
             yield f"the ids in {data.file.name}{', less one' if first else ''}", labels
 
 
-def _mismatch(model: Model, data: BoxSet, sources: dict[str, list[str]], named: bool) -> InputError:
-    if not (named and model.labels):
+def _mismatch(model: Model, data: BoxSet, sources: dict[str, list[str]]) -> InputError:
+    if not (_has_names(model) and model.labels):
         return InputError(
             f"{model.name} does not name its {model.class_count} classes, and {data.file} has "
             f"{len(data.classes)}, so they cannot be matched. Give --labels a file of the "

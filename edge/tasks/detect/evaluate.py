@@ -34,6 +34,7 @@ SHOWN_PHOTOS = 6
 
 _PROGRESS_S = 0.25
 _FEWEST_TO_TELL = 8  # objects
+_UNLIKE_REFERENCE = "No mAP: its classes are not those of its reference. Run it on its own."
 
 
 def evaluate(
@@ -49,11 +50,16 @@ def evaluate(
         return model, Evaluation(model=index, problem=plan.problems[index])
     maps = plan.matches[index]
     ways = readings(_with_open_channels(model) if may_search else model) if maps else [model]
+    if maps:
+        ways = [way for way in ways if any(it.class_count == way.class_count for it in maps)]
+    if not ways:
+        return model, Evaluation(model=index, problem=_UNLIKE_REFERENCE)
     scorer = _Scorer(plan, ways, threads, on_progress)
     if not maps:
         return model, scorer.evaluation(index, 0, None)
-    reading, classes = 0, maps[0]
-    if len(ways) > 1 or len(maps) > 1 or classes.labels:
+    reading = 0
+    classes = next(each for each in maps if each.class_count == ways[0].class_count)
+    if len(ways) > 1 or len(maps) > 1 or classes.labels or not is_settled(model):
         sample = scorer.sample()
         best = search(ways, maps, sample, scorer.remembered)
         answers = scorer.remembered(best.reading, sample[: max(best.ranking.images, 64)])
@@ -238,7 +244,7 @@ def _as_found(model: Model, reading: Model, best: Trial) -> Model:
         notes.append(f"Its classes are taken in {best.classes.order}: {origin}.")
     return replace(
         reading,
-        labels=best.classes.labels or model.labels,
+        labels=best.classes.labels or reading.labels,
         normalization_inferred=False,
         origins=model.origins | dict.fromkeys(facts, origin),
         notes=[*model.notes, *notes],

@@ -79,7 +79,9 @@ def read_like(model: Model, reference: Model) -> Model:
         scaling = in_bgr(scaling) if reference.normalization.bgr else in_rgb(scaling)
     if scaling == reference.normalization:
         shown.append("scaling")
-    if "family" in spec.unsettled and theirs.family in (spec.family, *spec.other_families):
+    fits = theirs.family in (spec.family, *spec.other_families)
+    if "family" in spec.unsettled and fits:
+        model = replace(model, class_count=reference.class_count)
         spec = replace(spec, family=theirs.family, other_families=[])
         shown.append("family")
     return replace(

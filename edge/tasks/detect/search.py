@@ -40,7 +40,12 @@ def search(
     readings: Sequence[Model], maps: Sequence[ClassMap], sample: Sequence[int], answer: Answerer
 ) -> Trial:
     """The likeliest trial that the sample does not show to be worse than the best."""
-    alive = [(reading, classes) for classes in maps for reading in range(len(readings))]
+    alive = [
+        (reading, classes)
+        for reading, model in enumerate(readings)
+        for classes in maps
+        if classes.class_count == model.class_count
+    ]
     for images in _ROUNDS:
         trials = [
             Trial(reading, classes, ranked(answer(reading, sample[:images]), classes))
