@@ -157,9 +157,9 @@ def plain_script(model):
         [(x, y, s) for s in (8, 16, 32) for y in range(height // s) for x in range(width // s)]
     )
 
-    def detect(frame):
+    def detect(frame, given=None):
         image, gain, offset = plain_input(model, frame)
-        boxes, scores = plain_boxes(model, run(image), cells)
+        boxes, scores = plain_boxes(model, run(image if given is None else given), cells)
         return np.clip((boxes * unit - offset) / gain, 0, frame.shape[1::-1] * 2), scores
 
     return detect, stopwatch
@@ -194,11 +194,21 @@ def ultralytics(model, frames_file):
     return {"outside_ms": float(done.stdout.split()[-1])}
 
 
+def require_same_work(model, frames):
+    """The script decodes our input, as a dynamic quantiser magnifies its last bit's rounding."""
+    detector, (plain, _) = Detector(model, threads=1), plain_script(model)
+    for frame in frames:
+        found, image = detector.detect(frame).xyxy, detector.input_tensor()
+        np.testing.assert_allclose(image, plain_input(model, frame)[0], atol=1e-5)
+        wanted = plain(frame, image)[0]
+        np.testing.assert_allclose(np.sort(found, axis=0), np.sort(wanted, axis=0), atol=0.01)
+
+
 def compare(model, frames, frames_file):
     our_side, plain_side = ours(model), plain_script(model)
-    for frame in frames:  # a warm-up, and proof that both sides do the same work
-        found, wanted = (np.sort(side[0](frame)[0], axis=0) for side in (our_side, plain_side))
-        np.testing.assert_allclose(found, wanted, atol=1)
+    require_same_work(model, frames)
+    for detect, _ in (our_side, plain_side):
+        detect(frames[0])
     sides = {
         "ours": partial(timed, *our_side, frames),
         "plain": partial(timed, *plain_side, frames),
