@@ -11,11 +11,11 @@ from edge.wording import storable
 T = TypeVar("T")
 
 
-def read_yaml(path: Path) -> object:
-    """The file's plain values."""
+def read_yaml(path: Path, as_text: bool = False) -> object:
+    """The file's plain values. With `as_text`, `no` and `007` stay the words that were typed."""
     from edge.config.yaml_reader import Reader
 
-    return Reader(Path(path), as_text=False).read()
+    return Reader(Path(path), as_text).read()
 
 
 def parse_yaml(text: str, source: str) -> object:

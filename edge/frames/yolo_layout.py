@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from edge.config.user_file import read_text
-from edge.config.yaml_file import parse_yaml
+from edge.config.yaml_file import read_yaml
 from edge.errors import InputError
 from edge.frames.listing import MAX_IMAGES, image_names, is_image_name
 from edge.frames.splits import Split, split_called, split_mentioned
@@ -25,8 +25,7 @@ class YoloImages(NamedTuple):
 
 
 def read_description(path: Path) -> dict[str, Any]:
-    """Values stay as they were typed, since a class may be called `no` or `007`."""
-    values = parse_yaml(read_text(path, MAX_YAML_MB, "Save it as UTF-8."), str(path))
+    values = read_yaml(path, as_text=True)
     described = {str(k).lower(): v for k, v in values.items()} if isinstance(values, dict) else {}
     if not (described.keys() & {"names", "nc"} and any(map(split_called, described))):
         raise InputError(

@@ -65,7 +65,7 @@ def test_a_bundles_labels_stay_as_typed(tmp_path):
     ("text", "message"),
     [
         ("preprocessing: {normalise: unit}", "Did you mean 'normalize'"),
-        ("preprocessing: {resize: fit}", "not one of crop, stretch"),
+        ("preprocessing: {resize: fit}", "not one of crop, letterbox"),
         ("preprocessing: {mean: [1, 1, 1], std: [0, 9, 9]}", "std above 0"),
         ("preprocessing: {mean: [.5, .5, .5], std: [.5, .5, .5]}", "mean 127.5,127.5,127.5"),
         ("preprocessing: {crop_fraction: 87.5}", "crop_fraction"),

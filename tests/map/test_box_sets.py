@@ -40,6 +40,7 @@ def coco(prefix="", ids=int):
         ],
         "annotations": [
             {"image_id": at, "category_id": ids(18), "bbox": [10, 2, 20, 8], "segmentation": [[1]]}
+            | {"iscrowd": ids(0)}
             for at in range(len(NAMES))
         ],
         "categories": [{"id": 18, "name": "dog"}, {"id": 0, "name": "pets"}],
@@ -97,6 +98,7 @@ def test_coco_ids_and_encodings(tmp_path, encoding, ids):
         tmp_path / "set.json", json.dumps(coco(ids=ids), indent=1).replace("\n", "\r\n"), encoding
     )
     data = load_box_set(tmp_path)
+    assert not data.objects.crowds.any()
     assert (data.classes, data.ids, data.notes, objects(data, 9)) == (
         ["pets", "dog"],
         [0, 18],
@@ -198,7 +200,7 @@ def test_a_photo_may_be_shrunk_but_not_reshaped(tmp_path):
 @pytest.mark.parametrize(
     ("text", "images", "named"),
     [
-        ("val: images/val\nnames: [cat, dog]", "images/val", "data.yaml"),
+        ("val:\xa0images/val\nnames: [cat, dog]", "images/val", "data.yaml"),
         ("val: [images/val]\nnames:\n  1: dog\n  0: no", "images/val", "images/val"),
         ("path: /content/gone\nval: images\\val\nnames: [cat, dog]", "images/val", "."),
         ("path: ../datasets/pets\nval: images/val\ntest:\nnames: [cat, dog]", "images/val", "."),

@@ -4,13 +4,15 @@ import math
 from functools import lru_cache
 from typing import Any
 
+from edge.errors import InputError
+from edge.frames.listing import MAX_IMAGES
 from edge.records.detection import BoxAnswers, ClassDetection, Detection
 from edge.records.raw import Evaluation
 from edge.records.results import Int8Verdict
 from edge.tasks.classify.accuracy import Verdict, wilson_interval
 from edge.tasks.detect.agreement import Agreement, agreement
 from edge.tasks.detect.precision import Z_ONE_SIDED, Ranking, paired_error, widened
-from edge.tasks.detect.tables import BOX, MATCH, OBJECT, unpack
+from edge.tasks.detect.tables import BOX, DAMAGED, MATCH, OBJECT, unpack
 from edge.tasks.task import INT8_BAR, QualityChange
 
 _BROKEN_AGREEMENT = 0.5
@@ -45,7 +47,8 @@ def figures(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def map_change(before: Evaluation, after: Evaluation) -> QualityChange:
-    assert before.boxes and after.boxes
+    if not (before.boxes and after.boxes):
+        raise InputError("a detector's mAP cannot be compared with a classifier's accuracy.")
     old, new = ranking_of(before.boxes), ranking_of(after.boxes)
     if _are_paired(before.boxes, after.boxes):
         error = paired_error(old, new)
@@ -111,4 +114,7 @@ def ranking_of(answers: BoxAnswers) -> Ranking:
 def _ranking(images: int, classes: int, objects: bytes, matches: bytes) -> Ranking:
     """Kept, so that a model is resampled once however often it is compared."""
     limits = {"image": images, "class": classes}
-    return Ranking(images, unpack(objects, OBJECT, limits), unpack(matches, MATCH, limits))
+    ranking = Ranking(images, unpack(objects, OBJECT, limits), unpack(matches, MATCH, limits))
+    if images > MAX_IMAGES or not len(ranking.objects):
+        raise InputError(DAMAGED)
+    return ranking

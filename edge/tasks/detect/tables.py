@@ -19,6 +19,8 @@ MATCH = np.dtype([("class", "<u2"), ("image", "<u4"), ("hits", "<u2"), ("ignored
 # One row for each likely detection, by image. The box is in fractions of the image.
 BOX = np.dtype([("image", "<u4"), ("output", "<u4"), ("score", "<f2"), ("xywh", "<f2", 4)])
 
+DAMAGED = "a detector's answers in this run are damaged. Export the run again."
+
 _MOST_BYTES = 2**29
 
 
@@ -43,4 +45,4 @@ def unpack(packed: bytes, row: np.dtype[Any], limits: Mapping[str, int]) -> Tabl
             return table
     except (zlib.error, ValueError):
         pass
-    raise InputError("a detector's answers in this run are damaged. Export the run again.")
+    raise InputError(DAMAGED)

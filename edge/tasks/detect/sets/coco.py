@@ -25,7 +25,7 @@ class _Owned(Struct, gc=False):
 class _Annotation(_Owned, gc=False):
     category_id: Id
     bbox: tuple[float, float, float, float]
-    iscrowd: bool | None = False
+    iscrowd: bool | float | None = False
 
 
 def read_coco_set(path: Path) -> BoxSet:
