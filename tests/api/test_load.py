@@ -242,11 +242,13 @@ def test_the_host_keeps_its_settings_and_a_fork_keeps_the_model(program, tmp_pat
         except edge.InputError:
             pass
         if not (pid := os.fork()):
+            signal.alarm(30)
             sys.exit(answers != [model(frame) for model in models])
         print(json.dumps([settings() == before, os.waitpid(pid, 0)[1]]))
     """
 
-    assert program(source, damaged, *starter_dir().glob("*int8*")) == [True, 0]
+    files = [*starter_dir().glob("*int8*"), starter_dir() / "starter_fp32.param"]
+    assert program(source, damaged, *files) == [True, 0]
 
 
 def test_the_example_labels_each_wake_and_closes_the_camera(edge, bundle, tmp_path):

@@ -1,9 +1,11 @@
 """Runs a .param model on ncnn, which reports failures by status and trusts its input blindly."""
 
+import ctypes
 import importlib
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from edge.runtimes.runtime import bin_beside
 from edge.runtimes.session import Array, Session
 
 _WAIT_POLICY = "OMP_WAIT_POLICY"
+_OMP_PAUSE_HARD = 2
 
 
 def _import_without_spinning() -> Any:
@@ -29,6 +32,9 @@ def _import_without_spinning() -> Any:
 
 
 ncnn = _import_without_spinning()
+# A forked child would wait for ever for libgomp's threads. Once ended, they restart on demand.
+if _end_threads := getattr(ctypes.CDLL(ncnn.ncnn.__file__), "omp_pause_resource_all", None):
+    os.register_at_fork(before=partial(_end_threads, _OMP_PAUSE_HARD))
 
 
 def load(model: Model, threads: int, spinning: bool) -> Session:
