@@ -9,7 +9,9 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
+from edge.config.suite import Options
 from edge.errors import InputError
+from edge.frames.detection_set import is_detection_set, set_images
 from edge.frames.images import UnreadableImageError, read_ahead, read_image
 from edge.frames.listing import image_names
 from edge.frames.splits import FOR_SCORING, FOR_TRAINING, Split
@@ -40,6 +42,7 @@ class Splits:
     train: Photos  # INT8 is calibrated on these too
     validation: Photos  # for the curves and the INT8 search
     test: Photos  # for the figures that are reported, and nothing else; INT8 takes it empty
+    boxes: Options | None = None  # for a detector: its `data` is the labelled set that has `test`
 
     @classmethod
     def of(
@@ -101,7 +104,10 @@ def labelled_photos(
 def any_photos(
     data: Path, class_map: Path | None, splits: Sequence[Split] = FOR_TRAINING
 ) -> Photos:
-    """Labelled if they come in class folders or a table."""
+    """Labelled if they come in class folders or a table. A detection set gives just its photos."""
+    if is_detection_set(data):
+        files = list(map(str, set_images(data) or []))
+        return Photos(root=data, files=files, truth=[], classes=[], folders=[])
     names = image_names(data) if data.is_dir() and not class_map else []
     if names and not any("/" in name for name in names):
         return Photos(root=data, files=names, truth=[], classes=[], folders=[])

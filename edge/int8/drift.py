@@ -1,9 +1,8 @@
-"""How far a trial's answers are from FP32's. That takes no labels, and few photos."""
+"""Runs a trial on the search's photos, and sets its answers beside FP32's."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,34 +10,13 @@ from msgspec.structs import replace
 from edge.board.cpu import usable_cores
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
+from edge.errors import InputError
 from edge.frames.stream import Frame
-from edge.int8.layer import Array
+from edge.int8.measures import MEASURES
 from edge.records.model import Model
-from edge.tasks import TASKS
 from edge.tasks.inspect import inspect_model
 
 _COPIED_BYTES = 100e6  # of all the copies of a model that share the photos
-
-
-class Measure(NamedTuple):
-    answer: Callable[[Any, Frame], Any]  # takes the task's pipeline
-    distance: Callable[[Any, Any], float]  # of an answer from FP32's, about 0 to 1
-    doubt: Callable[[Any], float]  # highest where a small error shows most
-    drift_per_loss: float  # the drift that costs 1% of the quality, in %
-
-
-def _probability_moved(got: Array, wanted: Array) -> float:
-    return float(np.abs(got - wanted).sum() / 2)
-
-
-MEASURES = {
-    "classify": Measure(
-        answer=lambda classifier, frame: classifier.probabilities_of(frame),
-        distance=_probability_moved,
-        doubt=lambda probabilities: 1 - float(probabilities.max()),
-        drift_per_loss=1.5,
-    ),
-}
 
 
 def variant_of(reference: Model, path: Path) -> Model:
@@ -62,6 +40,11 @@ class DriftMeter:
         self._frames = frames
         self.measure = MEASURES[reference.task]
         self._wanted = answers or self._answers(self._reference)
+        if not any(self.measure.gap(answer, answer).total for answer in self._wanted):
+            raise InputError(
+                f"{reference.file} finds nothing in these photos, so they cannot show what INT8 "
+                "loses. Give photos of what it detects."
+            )
 
     def closest_calls(self, count: int) -> "DriftMeter":
         doubts = np.array([self.measure.doubt(answer) for answer in self._wanted])
@@ -71,15 +54,14 @@ class DriftMeter:
 
     def drift(self, path: Path) -> float:
         got = self._answers(variant_of(self._reference, path))
-        drift = np.mean(list(map(self.measure.distance, got, self._wanted)))
-        return float(np.nan_to_num(drift, nan=1))
+        moved, total = np.sum(list(map(self.measure.gap, got, self._wanted)), axis=0)
+        return float(np.nan_to_num(moved / total, nan=1))
 
     def _answers(self, model: Model) -> list[Any]:
         """A copy of the model on each core is faster than one on all the cores."""
         cores, frames = usable_cores(), self._frames
         copies = max(1, min(cores, len(frames), int(_COPIED_BYTES / model.size_bytes)))
-        load = TASKS[model.task].pipeline
-        pipelines = [load(model, cores // copies) for _ in range(copies)]
+        pipelines = [self.measure.load(model, cores // copies) for _ in range(copies)]
 
         def answer_share(share: int) -> list[Any]:
             return [self.measure.answer(pipelines[share], frame) for frame in frames[share::copies]]

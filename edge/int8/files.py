@@ -1,15 +1,18 @@
 """INT8 variants for FP32 files that already exist, a user's own included."""
 
+import dataclasses
 import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from edge.bench.accuracy import plan_accuracy
+from edge.board.cpu import usable_cores
 from edge.config.bundle import is_bundle, load_bundle
 from edge.config.suite import Options
 from edge.config.targets import starter_dir
 from edge.errors import InputError
+from edge.frames.detection_set import is_detection_set
 from edge.frames.splits import FOR_SCORING
 from edge.int8.outcome import Int8Outcome, cautions, write_description
 from edge.int8.quantize import FORMATS, quantize
@@ -18,6 +21,7 @@ from edge.photos import Photos, Splits, any_photos, check_apart, readable
 from edge.progress import say
 from edge.records.model import Model
 from edge.runtimes import MODEL_SUFFIXES
+from edge.tasks.detect.readings import is_settled, why_withheld
 from edge.tasks.pipeline import probe
 
 
@@ -46,10 +50,15 @@ def quantize_files(
     if judge:
         check_apart(photos, judge)
     splits = Splits.for_quantising(photos, judge)
+    if is_detection_set(judge_data := test or options.data):
+        splits = dataclasses.replace(splits, boxes=replace(options, data=judge_data))
     outcomes = []
     for model, path in zip(sources, paths, strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
-        known = _with_normalization(model, photos, options)
+        if model.detector:
+            known = _settled(model, options if is_detection_set(options.data) else splits.boxes)
+        else:
+            known = _with_normalization(model, photos, options)
         outcomes.append(quantize(known, path, splits, keep, compare))
         _update_cautions(path, outcomes[-1])
     return outcomes
@@ -72,6 +81,17 @@ def _destinations(models: list[Model], output: Path | None, force: bool) -> list
             raise InputError(f"{path} exists. Give --force to replace it, or another --output.")
         paths.append(path)
     return paths
+
+
+def _settled(detector: Model, boxes: Options | None) -> Model:
+    """Labelled boxes show how to feed it and read it, where its file does not."""
+    if boxes and (plan := plan_accuracy([detector], boxes)):
+        detector, evaluation = plan.evaluate(0, detector, usable_cores(), lambda _: None)
+        if evaluation.problem:
+            raise InputError(f"{detector.file}: {evaluation.problem}")
+    if not is_settled(detector):
+        raise InputError(f"{detector.file}: {why_withheld(detector)}")
+    return detector
 
 
 def _with_normalization(model: Model, photos: Photos, options: Options) -> Model:

@@ -44,7 +44,6 @@ class Node:
     inputs: tuple[str, ...]  # the data that it computes on, without constants
     outputs: tuple[str, ...]
     weights: int = 0  # how many, in a convolution or a dense layer
-    is_capped: bool = False  # by a ReLU6, or any activation that does not scale with its input
 
 
 class Quantization(NamedTuple):
@@ -75,13 +74,13 @@ class Plan:
     nodes: frozenset[int]  # those that compute in INT8
     float_results: frozenset[int]  # the dense layers among them that only float nodes read
     tensors: dict[str, Quantization]  # all that those nodes read and write
-    channel_means: dict[str, Array]
+    gains: dict[str, Array]  # some tensors hold each channel multiplied by one
+    means: dict[str, Array]  # of each channel, with its gain
 
     def rounded(self, graph: "Graph", index: int) -> RoundedLayer:
-        source = graph.nodes[index].inputs[0]
-        return graph.layer(index).rounded(
-            self.tensors[source].scale, self.channel_means.get(source)
-        )
+        (source,), (result,) = graph.nodes[index].inputs, graph.nodes[index].outputs
+        layer = graph.layer(index).equalised(self.gains.get(source), self.gains.get(result))
+        return layer.rounded(self.tensors[source].scale, self.means[source])
 
 
 class Graph(Protocol):

@@ -6,10 +6,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge.board.cpu import usable_cores
+from edge.config.suite import Options
 from edge.errors import InputError
 from edge.int8.drift import variant_of
-from edge.int8.outcome import Int8Outcome, Verdict
-from edge.photos import Photos
+from edge.int8.outcome import Figure, Int8Outcome, Verdict
+from edge.photos import JUDGE_PHOTOS, Photos, Splits, at_most
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.records.results import Int8Verdict
@@ -17,34 +18,39 @@ from edge.tasks import TASKS
 from edge.tasks.classify.accuracy import hits
 from edge.tasks.classify.matching import NoMatchError, match_classes
 from edge.tasks.classify.plan import ClassifyPlan
+from edge.tasks.detect.plan import DetectPlan
+from edge.tasks.detect.plan import plan_accuracy as plan_detection
 from edge.tasks.task import AccuracyPlan
 
 
 class Judge:
-    def __init__(self, reference: Model, photos: Photos, on_progress: Callable[[str], None]):
+    def __init__(self, reference: Model, splits: Splits, on_progress: Callable[[str], None]):
         self._reference, self._on_progress = reference, on_progress
-        self._plan = _plan(reference, photos)
+        self._plan = _plan(reference, splits)
         self._wanted = self._evaluation(reference, "FP32")
 
     def compare(self, path: Path) -> Int8Verdict:
         reference = self._reference
         got = self._evaluation(variant_of(reference, path), "INT8")
         found = TASKS[reference.task].verdict(got, self._wanted, reference.file)
-        assert found  # both saw the same photos
+        if not found:
+            raise InputError(
+                f"{reference.file} finds nothing in the held-out photos, so they cannot judge "
+                "INT8. Give photos of what it detects."
+            )
         return found
 
     def judged(self, outcome: Int8Outcome, path: Path, keep: float, is_close: bool) -> Int8Outcome:
-        """`is_close` says whether the search reached its goal."""
         found = self.compare(path)
-        is_labelled = found.kept is not None
+        labelled: Figure = "mAP" if self._reference.detector else "accuracy"
         return replace(
             outcome,
             verdict=verdict_of(found, keep, is_close),
-            measure="accuracy" if is_labelled else "agreement",
+            measure="agreement" if found.kept is None else labelled,
             photos=found.images,
             kept=share_kept(found),
             agreement=found.agreement,
-            fp32_accuracy=float(hits(self._wanted).mean()) if is_labelled else None,
+            fp32_accuracy=float(hits(self._wanted).mean()) if self._wanted.truth else None,
         )
 
     def _evaluation(self, model: Model, name: str) -> Evaluation:
@@ -60,12 +66,16 @@ def share_kept(found: Int8Verdict) -> float:
 
 
 def verdict_of(found: Int8Verdict, keep: float, is_close: bool) -> Verdict:
+    """A miss is put down to chance only if the search, on other photos, reached its goal."""
     if share_kept(found) >= keep:
         return "kept"
     return "undecided" if is_close and found.verdict != "fail" else "rejected"
 
 
-def _plan(model: Model, photos: Photos) -> AccuracyPlan:
+def _plan(model: Model, splits: Splits) -> AccuracyPlan:
+    photos = at_most(splits.test, JUDGE_PHOTOS)
+    if model.detector:
+        return _detection_plan(model, photos, splits.boxes)
     try:
         match = match_classes(model, photos) if photos.truth else None
     except NoMatchError:
@@ -74,3 +84,10 @@ def _plan(model: Model, photos: Photos) -> AccuracyPlan:
     return ClassifyPlan(
         root=photos.root, files=photos.files, data=data, models=[model], matches={0: match}
     )
+
+
+def _detection_plan(model: Model, photos: Photos, boxes: Options | None) -> AccuracyPlan:
+    if not (boxes and (whole := plan_detection([model], boxes))):
+        return DetectPlan(root=photos.root, files=photos.files, matches={0: None})
+    wanted = {path.resolve() for path in photos.paths}
+    return whole.without([path for path in whole.paths if path.resolve() not in wanted])

@@ -1,6 +1,6 @@
 """A convolution's or dense layer's weights, and their rounding to 8 bits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +30,25 @@ class Layer:
     weights: Array  # laid out as in the file
     bias: Array
     output_axis: int
-    input_axis: int  # the input channels of one group
+    input_axis: int
 
-    def rounded(self, input_scale: float, input_means: Array | None) -> RoundedLayer:
+    @property
+    def inputs_per_group(self) -> int:
+        return int(self.weights.shape[self.input_axis])
+
+    def equalised(self, input_gains: Array | None, output_gains: Array | None) -> "Layer":
+        """The same layer, for tensors whose channels are multiplied by these gains."""
+        weights, bias = self.weights, self.bias
+        if input_gains is not None:
+            weights = weights / self._by_input(input_gains)
+        if output_gains is not None:
+            weights, bias = (
+                weights * self._by_output(output_gains),
+                bias * output_gains,
+            )
+        return replace(self, weights=weights, bias=bias)
+
+    def rounded(self, input_scale: float, input_means: Array) -> RoundedLayer:
         """The bias is moved to cancel the mean error of the weights (Nagel et al., 2019)."""
         others = tuple(axis for axis in range(self.weights.ndim) if axis != self.output_axis)
         largest = np.maximum(self.weights.max(others), -self.weights.min(others))
@@ -43,7 +59,7 @@ class Layer:
         np.rint(errors, levels, casting="unsafe")
         bias = self.bias
         # The channels differ where a dense layer flattens its own input.
-        if input_means is not None and self.takes(len(input_means)):
+        if self._takes(len(input_means)):
             errors -= levels
             errors *= self._by_input(input_means)
             bias = bias + errors.sum(others) * scales
@@ -51,15 +67,15 @@ class Layer:
             levels, scales, self.output_axis, bias, scales * np.float32(input_scale)
         )
 
-    def takes(self, channels: int) -> bool:
-        groups, rest = divmod(channels, self.weights.shape[self.input_axis])
+    def _takes(self, channels: int) -> bool:
+        groups, rest = divmod(channels, self.inputs_per_group)
         return groups > 0 and not rest and len(self.bias) % groups == 0
 
     def _by_output(self, values: Array) -> Array:
         return self._spread(values[:, None])
 
     def _by_input(self, values: Array) -> Array:
-        by_group = values.reshape(-1, self.weights.shape[self.input_axis])
+        by_group = values.reshape(-1, self.inputs_per_group)
         if len(by_group) > 1:
             by_group = by_group.repeat(len(self.bias) // len(by_group), axis=0)
         return self._spread(by_group)

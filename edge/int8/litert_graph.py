@@ -27,8 +27,8 @@ _KINDS: dict[Kind, str] = {
     "add": "ADD SUB",
     "multiply": "MUL",
     "mean": "MEAN",
-    "pool": "MAX_POOL_2D AVERAGE_POOL_2D RESIZE_NEAREST_NEIGHBOR RESIZE_BILINEAR",
-    "move": "RESHAPE TRANSPOSE SQUEEZE EXPAND_DIMS PAD PADV2 SLICE STRIDED_SLICE SPLIT SPLIT_V "
+    "pool": "MAX_POOL_2D AVERAGE_POOL_2D RESIZE_NEAREST_NEIGHBOR RESIZE_BILINEAR PAD",
+    "move": "RESHAPE TRANSPOSE SQUEEZE EXPAND_DIMS PADV2 SLICE STRIDED_SLICE SPLIT SPLIT_V "
     "DEPTH_TO_SPACE SPACE_TO_DEPTH",
     "concat": "CONCATENATION",
     "sigmoid": "LOGISTIC",
@@ -44,7 +44,7 @@ _DTYPES = {
     _Type.INT8: "int8",
 }
 _TYPES = {name: number for number, name in _DTYPES.items()}
-_INT8_VERSION = 2  # of QUANTIZE and DEQUANTIZE
+_INT8_VERSION = 2  # the first of each added operator that knows int8
 
 
 class LiteRTGraph:
@@ -133,13 +133,13 @@ class LiteRTGraph:
         computed = [i for i in floats if self.constant(i) is None]
         if kind in LAYERS and (computed != [op.inputs[0]] or op.inputs[1] not in floats):
             kind = "other"
-        activation = getattr(op.builtinOptions, "fusedActivationFunction", _Activation.NONE)
+        if getattr(op.builtinOptions, "fusedActivationFunction", 0) > _Activation.RELU6:
+            kind = "other"
         return Node(
             kind,
             tuple(map(str, computed)),
             tuple(map(str, op.outputs)),
             weights=self.constant(op.inputs[1]).size if kind in LAYERS else 0,
-            is_capped=activation not in (_Activation.NONE, _Activation.RELU),
         )
 
 
@@ -155,7 +155,7 @@ class _Rewriter:
         self._operators: list[Any] = []
         # Each tensor of the float file, in each form that it has been given; None is float.
         self._forms: dict[int, dict[Quantization | None, int]] = {}
-        self._quantize, self._dequantize = map(self._add_code, (_Op.QUANTIZE, _Op.DEQUANTIZE))
+        self._codes: dict[int, int] = {}  # an added operator -> its place in the file's list
 
     def model(self) -> Any:
         graph, plan = self._graph, self._plan
@@ -168,7 +168,8 @@ class _Rewriter:
             op = copy.copy(stored)
             if index in plan.float_results:
                 self._make_dynamic(op, index)
-            elif index in plan.nodes:
+            # XNNPACK has no INT8 hard-swish, but makes a table of a float one between conversions.
+            elif index in plan.nodes and graph.nodes[index].kind != "hard_swish":
                 self._make_int8(op, index)
             else:
                 op.inputs = [self._operand(each, None) for each in op.inputs]
@@ -212,12 +213,9 @@ class _Rewriter:
         """The tensor in that form, converted once however many operators read it."""
         forms = self._forms.setdefault(index, {None: index})
         if form not in forms:
-            op = schema.OperatorT()
-            op.opcodeIndex = self._quantize if form else self._dequantize
-            op.inputs = [next(iter(forms.values()))]
+            source = next(iter(forms.values()))
             forms[form] = self._in_form(index, form)
-            op.outputs = [forms[form]]
-            self._operators.append(op)
+            self._emit(_Op.QUANTIZE if form else _Op.DEQUANTIZE, [source], forms[form])
         return forms[form]
 
     def _result(self, index: int, form: Quantization | None) -> int:
@@ -241,12 +239,16 @@ class _Rewriter:
         self._tensors.append(tensor)
         return len(self._tensors) - 1
 
-    def _add_code(self, builtin: int) -> int:
-        code = schema.OperatorCodeT()
-        code.builtinCode = code.deprecatedBuiltinCode = builtin
-        code.version = _INT8_VERSION
-        self._model.operatorCodes.append(code)
-        return len(self._model.operatorCodes) - 1
+    def _emit(self, builtin: int, inputs: list[int], output: int) -> None:
+        if builtin not in self._codes:
+            code = schema.OperatorCodeT()
+            code.builtinCode = code.deprecatedBuiltinCode = builtin
+            code.version = _INT8_VERSION
+            self._codes[builtin] = len(self._model.operatorCodes)
+            self._model.operatorCodes.append(code)
+        op = schema.OperatorT()
+        op.opcodeIndex, op.inputs, op.outputs = self._codes[builtin], inputs, [output]
+        self._operators.append(op)
 
     def _compacted(self, ends: dict[int, int]) -> Any:
         """Without the tensors and buffers that nothing reads now."""

@@ -109,7 +109,6 @@ class OnnxGraph:
             tuple(name for name in data if name and name not in self.constants),
             tuple(operators[-1].output),
             weights=self.constants[op.input[1]].size if kind in LAYERS else 0,
-            is_capped=operators[-1].op_type == "Clip",
         )
 
     def _is_plain_layer(self, op: onnx.NodeProto) -> bool:
@@ -190,12 +189,12 @@ class _Rewriter:
             self._levels[name] = self._emit("QuantizeLinear", [exact, *form])
             self._emit("DequantizeLinear", [self._levels[name], *form], name)
 
-    def _dequantized(self, name: str, gain: float = 1.0) -> str:
+    def _dequantized(self, name: str, factor: float = 1.0) -> str:
         """Each reader has a DequantizeLinear to itself, or the runtime could not fuse the two."""
         form = self._plan.tensors[name]
         if name not in self._levels:
             self._levels[name] = self._emit("QuantizeLinear", [name, *self._parameters(form)])
-        scaled = form._replace(scale=form.scale * gain)
+        scaled = form._replace(scale=form.scale * factor)
         return self._emit("DequantizeLinear", [self._levels[name], *self._parameters(scaled)])
 
     def _rounded(self, values: Array) -> str:

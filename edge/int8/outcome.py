@@ -12,6 +12,7 @@ from edge.config.bundle import BUNDLE_FILE, Bundle
 from edge.store.files import write_file
 
 Verdict = Literal["kept", "undecided", "rejected", "unchecked"]
+Figure = Literal["accuracy", "mAP", "agreement"]
 
 
 class Int8Outcome(Struct, frozen=True, kw_only=True):
@@ -20,25 +21,31 @@ class Int8Outcome(Struct, frozen=True, kw_only=True):
     method: str
     layers: int = 0  # those with weights
     float_layers: int = 0
-    measure: Literal["accuracy", "agreement"] | None = None
+    measure: Figure | None = None
     photos: int = 0  # that judged it; the search saw none of them
-    kept: float | None = None  # INT8 accuracy ÷ FP32 accuracy, or the agreement
+    kept: float | None = None  # INT8's accuracy or mAP ÷ FP32's, or the agreement
     agreement: float | None = None
+    drift: float | None = None  # of its answers from FP32's, on the search's photos
     fp32_accuracy: float | None = None
     default_kept: float | None = None  # by the runtime's own quantiser, left to its defaults
 
     def sentence(self) -> str:
-        if self.kept is None:
+        if self.drift is None and self.kept is None:
             return (
                 "was calibrated without photos, so it is for timing only. To ship it, give --data."
             )
-        what = "of FP32's accuracy" if self.measure == "accuracy" else "agreement with FP32"
+        how = f"({self.method}, {self.float_layers} of {self.layers} layers in float)."
+        if self.kept is None:
+            advice = _ADVICE.get(
+                self.verdict, " Nothing has judged what that costs. Check it yourself."
+            )
+            return f"has outputs that differ from FP32's by {self.drift:.1%} {how}{advice}"
+        what = "agreement with FP32" if self.measure == "agreement" else f"of FP32's {self.measure}"
         default = self.default_kept
         # A miss must not round up to the bar.
         kept = self.kept if self.verdict == "kept" else math.floor(self.kept * 1000) / 1000
         return (
-            f"keeps {kept:.1%} {what} on {self.photos:,} held-out photos "
-            f"({self.method}, {self.float_layers} of {self.layers} layers in float)."
+            f"keeps {kept:.1%} {what} on {self.photos:,} held-out photos {how}"
             + ("" if default is None else f" The default quantiser keeps {default:.1%}.")
             + _ADVICE.get(self.verdict, "")
         )
@@ -46,7 +53,7 @@ class Int8Outcome(Struct, frozen=True, kw_only=True):
 
 _ADVICE = {
     "undecided": " That is under the bar, but could be chance. Check it on more photos.",
-    "rejected": " That is under the bar, so it is rejected. Ship FP32, train with --qat, "
+    "rejected": " That misses the bar, so it is rejected. Ship FP32, train with --qat, "
     "or lower --keep.",
 }
 

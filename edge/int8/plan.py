@@ -7,15 +7,13 @@ from edge.int8.graph import (
     LAYERS,
     MOVES,
     Graph,
-    Plan,
     Quantization,
     Range,
     readers_of,
     writers_of,
 )
-from edge.int8.layer import Array
 
-_ALWAYS_FLOAT = ("other", "softmax", "hard_swish")
+_ALWAYS_FLOAT = ("other", "softmax")
 
 
 def int8_nodes(graph: Graph, in_float: Set[int] = frozenset()) -> frozenset[int]:
@@ -27,6 +25,10 @@ def int8_nodes(graph: Graph, in_float: Set[int] = frozenset()) -> frozenset[int]
     nodes, readers, writers = graph.nodes, readers_of(graph), writers_of(graph)
     chosen = {i for i, node in enumerate(nodes) if node.kind not in _ALWAYS_FLOAT}
     chosen -= in_float | _expectations(graph)
+
+    # Squeeze-and-excite magnifies the rounding of a hard-swish's small values.
+    swishes = (index for index, node in enumerate(nodes) if node.kind == "hard_swish")
+    chosen -= {index for index in swishes if len(readers[nodes[index].outputs[0]]) > 1}
 
     def is_between(index: int) -> bool:
         node = nodes[index]
@@ -51,23 +53,27 @@ def _expectations(graph: Graph) -> set[int]:
     return {index for index in layers if graph.nodes[index].inputs[0] in shares}
 
 
-def make_plan(
-    graph: Graph, ranges: dict[str, Range], means: dict[str, Array], in_float: Set[int]
-) -> Plan:
-    chosen, readers = int8_nodes(graph, in_float), readers_of(graph)
+def float_results(graph: Graph, chosen: frozenset[int]) -> frozenset[int]:
+    """The dense layers that only float nodes read, whose results then need no rounding."""
+    readers = readers_of(graph)
+    dense = (index for index in chosen if graph.nodes[index].kind == "dense")
+    return frozenset(i for i in dense if chosen.isdisjoint(readers[graph.nodes[i].outputs[0]]))
+
+
+def quantizations(
+    graph: Graph, chosen: frozenset[int], ranges: dict[str, Range]
+) -> dict[str, Quantization]:
+    """Each tensor's, from its own range unless the operator that writes it has no choice."""
+    readers = readers_of(graph)
     tensors = {name: Quantization.of(*each) for name, each in ranges.items()}
     # What only a concatenation reads is made on its scale, which saves a conversion.
     for index in sorted(chosen, reverse=True):
         if (node := graph.nodes[index]).kind == "concat":
             own = [name for name in node.inputs if readers[name] == [index] and name != graph.input]
             tensors |= dict.fromkeys(own, tensors[node.outputs[0]])
-    float_results = set()
-    for index in sorted(chosen):
-        node = graph.nodes[index]
+    for node in (graph.nodes[index] for index in sorted(chosen)):
         if node.kind in MOVES:
             tensors |= dict.fromkeys(node.outputs, tensors[node.inputs[0]])
         elif node.kind in ("sigmoid", "hard_sigmoid"):
             tensors[node.outputs[0]] = GATE
-        elif node.kind == "dense" and chosen.isdisjoint(readers[node.outputs[0]]):
-            float_results.add(index)
-    return Plan(chosen, frozenset(float_results), tensors, means)
+    return tensors

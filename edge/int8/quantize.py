@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 
 from edge.board.cpu import usable_cores
 from edge.errors import EdgeError, InputError
-from edge.frames.images import map_ahead
+from edge.frames.images import map_ahead, read_image
 from edge.frames.stream import Frame
 from edge.int8.calibration import Calibration
 from edge.int8.drift import DriftMeter, variant_of
@@ -20,13 +19,15 @@ from edge.int8.layer import Array
 from edge.int8.litert_graph import LiteRTGraph
 from edge.int8.onnx_graph import OnnxGraph
 from edge.int8.outcome import Int8Outcome
-from edge.int8.plan import int8_nodes, make_plan
+from edge.int8.plan import int8_nodes
 from edge.int8.search import Search
-from edge.models.preprocess import input_table, make_preprocessor
-from edge.photos import JUDGE_PHOTOS, Photos, Splits, at_most, read_pixels, synthetic_pixels
+from edge.models.conventions import CONVENTIONS
+from edge.models.preprocess import input_table, make_preprocessor, source_size
+from edge.photos import Photos, Splits, at_most, synthetic_pixels
 from edge.progress import hushed, status
-from edge.records.model import Model
+from edge.records.model import InputSpec, Model
 from edge.store.files import write_file
+from edge.tasks.other import Other
 from edge.tasks.pipeline import probe, warmed_up
 from edge.wording import reason_of
 
@@ -88,19 +89,19 @@ def _quantized(
         frames = synthetic_pixels(model, SYNTHETIC_IMAGES)
     calibration = _calibrated(model, graph, frames)
     if not splits:
-        graph.write(
-            trial, make_plan(graph, calibration.ranges("min-max"), calibration.means, set())
-        )
+        graph.write(trial, calibration.plan("min-max"))
         warmed_up(variant_of(model, trial), threads=1)  # proves that the runtime takes it
         return _unchecked(graph, "min-max", frozenset())
     meter = DriftMeter(model, _frames(model, at_most(splits.validation, SEARCH_PHOTOS)))
     search = Search(graph, calibration, trial, meter, keep, report)
     choice = search.run()
-    search.write(choice.ranges, choice.in_float)
-    outcome = _unchecked(graph, choice.method, choice.in_float)
+    graph.write(trial, calibration.plan(choice.method, choice.in_float))
+    outcome = replace(_unchecked(graph, choice.method, choice.in_float), drift=choice.drift)
     if not (splits.test and splits.test.files):
         return outcome
-    judge = Judge(model, at_most(splits.test, JUDGE_PHOTOS), report)
+    if model.task == Other.name:  # the drift is all that can be known of it
+        return outcome if search.is_enough(choice) else replace(outcome, verdict="rejected")
+    judge = Judge(model, splits, report)
     if compare:
         with hushed():
             graph.write_default(default := trial.with_stem("default"), _inputs(model, frames))
@@ -128,7 +129,19 @@ def _unchecked(graph: Graph, method: str, in_float: frozenset[int]) -> Int8Outco
 
 
 def _frames(model: Model, photos: Photos) -> list[Frame]:
-    return list(map_ahead(partial(read_pixels, model=model), photos.paths, usable_cores()))
+    """As pixels, but stretched, cropped or letterboxed by the model's own preprocessing."""
+    shape = (model.input.height, model.input.width, 3)
+    pixels = InputSpec(
+        shape=shape, layout="nhwc", height=shape[0], width=shape[1], channels=3, dtype="uint8"
+    )
+
+    def read(path: Path) -> Frame:
+        frame = np.empty(shape, np.uint8)
+        resize = make_preprocessor(replace(model, input=pixels), CONVENTIONS["raw"], lambda: frame)
+        resize(read_image(path, source_size(model)))
+        return frame
+
+    return list(map_ahead(read, photos.paths, usable_cores()))
 
 
 def _inputs(model: Model, frames: list[Frame]) -> Iterator[Array]:

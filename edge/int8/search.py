@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.int8.calibration import METHODS, Calibration
+from edge.int8.calibration import Calibration
 from edge.int8.drift import DriftMeter
-from edge.int8.graph import Graph, Range
-from edge.int8.plan import make_plan
+from edge.int8.graph import Graph
+from edge.int8.observed import METHODS
 
 BLOCKS = 16
 SENSITIVITY_PHOTOS = 24
@@ -20,7 +20,6 @@ _WORTHWHILE = 0.85  # a block goes to float only if that cuts the drift to this 
 @dataclass(frozen=True)
 class Choice:
     method: str
-    ranges: dict[str, Range]
     in_float: frozenset[int]
     drift: float
 
@@ -39,17 +38,13 @@ class Search:
         tried = []
         for method in METHODS:
             self.on_progress(f"Trying {method} ranges")
-            tried.append(self._try(method, self.calibration.ranges(method), (), self.meter))
+            tried.append(self._try(method, (), self.meter))
             if self.is_enough(tried[-1]):
                 return tried[-1]
         return self._with_blocks_in_float(min(tried, key=lambda choice: choice.drift))
 
     def is_enough(self, choice: Choice) -> bool:
         return choice.drift <= self.meter.measure.drift_per_loss * (1 - self.keep)
-
-    def write(self, ranges: dict[str, Range], in_float: frozenset[int]) -> None:
-        plan = make_plan(self.graph, ranges, self.calibration.means, in_float)
-        self.graph.write(self.trial, plan)
 
     def _with_blocks_in_float(self, best: Choice) -> Choice:
         macs = self.calibration.macs()
@@ -60,7 +55,7 @@ class Search:
             in_float += block
             layers = np.count_nonzero(macs[in_float])
             self.on_progress(f"Trying {layers} of {np.count_nonzero(macs)} layers in float")
-            choice = self._try(best.method, best.ranges, in_float, self.meter)
+            choice = self._try(best.method, in_float, self.meter)
             if self.is_enough(choice):
                 return choice
             if choice.drift < _WORTHWHILE * best.drift:
@@ -73,16 +68,14 @@ class Search:
         for number, block in enumerate(blocks, 1):
             self.on_progress(f"Measuring the harm of block {number} of {len(blocks)}")
             others = set(range(len(costs))) - set(block)
-            drift = self._try(start.method, start.ranges, others, meter).drift
+            drift = self._try(start.method, others, meter).drift
             harm[block] = drift**2 / (costs[block].sum() + 1 / BLOCKS)  # errors add in squares
         return sorted(harm, key=harm.__getitem__, reverse=True)
 
-    def _try(
-        self, method: str, ranges: dict[str, Range], in_float: Iterable[int], meter: DriftMeter
-    ) -> Choice:
+    def _try(self, method: str, in_float: Iterable[int], meter: DriftMeter) -> Choice:
         nodes = frozenset(in_float)
-        self.write(ranges, nodes)
-        return Choice(method, ranges, nodes, meter.drift(self.trial))
+        self.graph.write(self.trial, self.calibration.plan(method, nodes))
+        return Choice(method, nodes, meter.drift(self.trial))
 
 
 def _blocks(graph: Graph) -> list[range]:

@@ -81,7 +81,8 @@ def _fill(
     fresh: Path, network: Network, order: Order, splits: Splits | None, training: Training | None
 ) -> BundleOutcome:
     card, name = network.card, order.folder.name
-    outcomes, macs = [], None
+    outcomes = []
+    macs: int | None = None
     for runtime in order.runtimes or EXPORTERS:
         path = fresh / f"{name}_fp32{RUNTIMES[runtime].suffixes[0]}"
         export(network, path, synthetic_pixels(card.view(), CHECKED_IMAGES))
@@ -92,7 +93,7 @@ def _fill(
             resize=card.resize,
             crop_fraction=card.crop_fraction,
         )
-        macs = macs or model.macs
+        macs = min(filter(None, (macs, model.macs)), default=None)  # a converter may add some
         if order.int8:
             outcomes.append(quantize(model, path.with_stem(f"{name}_int8"), splits, order.keep))
     if order.checkpoint:
