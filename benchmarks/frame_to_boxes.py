@@ -140,7 +140,7 @@ def plain_boxes(model, outputs, cells):
         rows[:, 2:4] = np.exp(rows[:, 2:4]) * cells[likely, 2:]
     scores = rows[:, 4:] if family == "yolov8" else rows[:, 5:] * rows[:, 4:5]
     kept = scores.max(axis=1) >= DEFAULT_THRESHOLD
-    boxes, scores = rows[kept, :4][::-1], scores[kept][::-1]
+    boxes, scores = rows[kept, :4], scores[kept]
     boxes[:, :2] -= boxes[:, 2:] / 2
     best = scores.max(axis=1)
     listed = boxes.tolist(), best.tolist(), scores.argmax(axis=1).tolist()

@@ -110,9 +110,3 @@ def test_nms_is_the_textbook_one(seed, limit, spread):
             kept.append(at)
 
     assert suppress(boxes, limit).scores.tolist() == boxes.scores[kept[:limit]].tolist()
-
-
-def test_of_boxes_that_tie_the_later_is_kept():
-    xyxy = np.float32([[0, 0, 10, 10], [1, 0, 11, 10]])
-
-    assert suppress(Boxes(xyxy, np.float32([0.5, 0.5]), np.array([3, 3])), 9).xyxy[:, 0] == [1]

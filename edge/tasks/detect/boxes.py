@@ -38,8 +38,6 @@ def best_first(boxes: Boxes, limit: int) -> Boxes:
 
 def suppress(boxes: Boxes, limit: int) -> Boxes:
     """Non-maximum suppression within each class. The result is best first."""
-    # Quantised scores often tie. The later box then wins, as in NMS by `argsort()[::-1]`.
-    boxes = Boxes(*(each[::-1] for each in boxes))
     rectangles = boxes.xyxy.copy()
     rectangles[:, 2:] -= rectangles[:, :2]
     listed = rectangles.tolist(), boxes.scores.tolist(), boxes.classes.tolist()
