@@ -49,7 +49,17 @@ bench: .venv/installed
 clean:
 	rm -rf .venv* build dist *.egg-info
 
-.PHONY: test-workshop
+.PHONY: workshop test-workshop
+# On Linux, the usual PyTorch brings gigabytes of CUDA. With its CPU build in place, pip keeps that.
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+EXTRAS ?= workshop
+
+workshop:
+	$(PYTHON) -m venv .venv-workshop
+	$(WORKSHOP_INSTALL) --no-deps --index-url $(TORCH_INDEX) torch torchvision
+	$(WORKSHOP_INSTALL) --editable '.[$(EXTRAS)]'
+	@echo 'Installed. Next: . .venv-workshop/bin/activate'
+
 test-workshop: .venv-workshop/installed
 	.venv-workshop/bin/pytest tests/workshop
 

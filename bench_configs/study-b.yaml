@@ -1,5 +1,5 @@
 # Do FLOPs predict what a mobile network costs? Three frozen networks with new heads.
-#   edge model train study-b --data PHOTOS --runtime litert --no-int8
+#   edge model train study-b --data PHOTOS --runtime onnxruntime
 #   edge run study-b --data OTHER_PHOTOS
 train:
   seeds: 3

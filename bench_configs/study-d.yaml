@@ -1,18 +1,21 @@
-# A vision transformer, pretrained or not, augmented or not.
-#   edge model train study-d --data PHOTOS --runtime litert --no-int8
+# ViT-B/16 beside CNNs, all frozen. A small ViT then learns, pretrained or not, augmented or not.
+#   edge model train study-d --data PHOTOS --runtime onnxruntime
 #   edge run study-d --data OTHER_PHOTOS
-# The study's own networks are vit-b16 and vit-l16, at --size 224.
+# The study also has the zoo's vit-l16, resnet-152, densenet-169 and densenet-201.
 train:
-  seeds: 3
-  every_arm:
-    network: vit_tiny_patch16_224.augreg_in21k_ft_in1k
-    size: 96
-    max_photos: 1500
-    epochs: 6
-    fine_tune: true
-    learning_rate: 0.0001
+  seeds: 1
+  every_arm: {max_photos: 1000}
   arms:
-    pretrained-augmented: {augment: true}
-    pretrained: {}
-    scratch-augmented: {untrained: true, augment: true}
-    scratch: {untrained: true}
+    vit-b16: {network: vit-b16}
+    resnet-50: {network: resnet-50}
+    inception-v3: {network: inception-v3}
+    mobilenet-v2: {network: mobilenet-v2}
+    tiny-pretrained: &tiny
+      network: vit_tiny_patch16_224.augreg_in21k_ft_in1k
+      size: 96
+      epochs: 6
+      fine_tune: true
+      learning_rate: 0.0001
+    tiny-pretrained-augmented: {<<: *tiny, augment: true}
+    tiny-scratch: {<<: *tiny, untrained: true}
+    tiny-scratch-augmented: {<<: *tiny, untrained: true, augment: true}

@@ -57,18 +57,20 @@ design_options = together(
 )
 fit_options = together(
     click.option("--epochs", type=int, help="[default: 30, or 10 when the whole network learns]"),
+    click.option("--start-size", type=int, help="Begin on pictures this small, which is quicker."),
     click.option("--batch", type=int, help="[default: 32]"),
     click.option("--optimizer", type=_choice(*get_args(Optimizer)), help="[default: adam]"),
     click.option("--learning-rate", type=float, help="[default: to suit the optimiser]"),
     click.option(
         "--schedule",
         type=_choice(*get_args(Schedule)),
-        help="Step is 0.9 times every 10 epochs. [default: cosine]",
+        help="Step is 0.9 times every 10 epochs; trapezoid holds, then falls. [default: cosine]",
     ),
     click.option("--augment", is_flag=True, help="Flip, rotate, scale and recolour the photos."),
     click.option(
         "--strong-augment", is_flag=True, help="Also zoom, erase and swap hues. For long runs."
     ),
+    click.option("--cutmix", is_flag=True, help="Also paste in parts of other photos."),
     click.option(
         "--balance",
         type=_choice(*get_args(Balance)),

@@ -1,21 +1,25 @@
 """What the training loop is fed: photos, augmented or not, or a frozen body's features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 import torch
+from msgspec.structs import replace
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.nn import functional
 
 from edge.photos import Photos, read_pixels, take
 from edge.progress import counted
 from edge.workshop.network import Card, Network
 from edge.workshop.recipe import Recipe
+from edge.workshop.speed import fast_precision, weights_channels_last
 
-GPU_READERS = 4
+KEPT_BYTES = 2 * 2**30
+SPARE_DETAIL = 1.5  # so that a close-up is as sharp as the photos that it will be judged on
 INFERENCE_BATCH = 8
 
 Pixels = NDArray[np.uint8]
@@ -28,43 +32,85 @@ MAX_SHIFT = 0.06
 JITTER = 0.25
 SWAP_CHANCE, ERASE_CHANCE = 0.3, 0.5
 ERASED_SIDES = (0.15, 0.45)
+HARSH_SHARE = 0.85  # of the epochs: the last ones see pictures that are more like the photos
+CUTMIX_CHANCE, PASTED_SIDES = 0.5, (0.35, 0.85)
 
 
 def best_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-class _Pictures(Dataset[tuple[Pixels, View]]):
-    def __init__(self, photos: Photos, card: Card, recipe: Recipe | None, epoch: int):
-        self._paths, self._model = photos.paths, card.view()
-        self._recipe, self._epoch = recipe, epoch
+class Batch(NamedTuple):
+    chosen: list[int]  # positions in the set
+    pixels: Tensor
+    views: Tensor  # of its photo, that each picture gives
+    pasted: Tensor | None = None  # height × width: 1 where a picture shows the one before it
 
-    def __getitem__(self, position: int) -> tuple[Pixels, View]:
-        pixels, recipe = read_pixels(self._paths[position], self._model), self._recipe
-        if not (recipe and recipe.augmented):
-            return pixels, WHOLE_VIEW
-        rng = np.random.default_rng([recipe.seed, self._epoch, position])
-        return augment(pixels, rng, recipe.strong_augment)
+    def mixed(self, wanted: Tensor) -> Tensor:
+        """A vector or a map for each photo, with its neighbour's as far as that is pasted in."""
+        if self.pasted is None:
+            return wanted
+        side = wanted.shape[1] if wanted.ndim == 4 else 1
+        shares = functional.adaptive_avg_pool2d(self.pasted[None], side)[0]
+        shares = shares[..., None] if wanted.ndim == 4 else shares
+        return wanted.lerp(wanted.roll(1, 0), shares.to(wanted))
 
 
-def viewed_batches(
-    photos: Photos, card: Card, size: int, recipe: Recipe | None = None, epoch: int = 0
-) -> Iterator[tuple[list[int], Tensor, Tensor]]:
-    """Positions in `photos`, their pixels, and the view of its photo that each picture gives."""
-    device, batches = best_device(), in_batches(len(photos.files), size)
-    loader = DataLoader(
-        _Pictures(photos, card, recipe, epoch),
-        batch_sampler=batches,
-        num_workers=0 if device.type == "cpu" else GPU_READERS,
-    )
-    for batch, (pixels, views) in zip(batches, loader, strict=True):
-        yield batch, pixels.to(device).float(), views.to(device)
+class Pictures:
+    """A set's photos as a network sees them. Each is decoded once, while memory allows."""
+
+    def __init__(self, photos: Photos, card: Card, recipe: Recipe | None = None):
+        self._paths, self._size = photos.paths, card.size
+        self._recipe = recipe if recipe and recipe.augmented else None
+        kept_size = round(card.size * SPARE_DETAIL) if self._recipe else card.size
+        self._model = replace(card, size=kept_size).view()
+        self._room = KEPT_BYTES // (3 * kept_size**2)
+        self._kept: dict[int, Pixels] = {}
+
+    def batches(self, batches: list[list[int]], epoch: int = 0) -> Iterator[Batch]:
+        for step, chosen in enumerate(batches):
+            photos = list(map(self._read, chosen))
+            if not (recipe := self._recipe):
+                yield Batch(chosen, _on_device(photos), _on_device([WHOLE_VIEW] * len(chosen)))
+                continue
+            rng = np.random.default_rng([recipe.seed, epoch, step])
+            harsh = epoch < HARSH_SHARE * recipe.epoch_count
+            strong, cutmix = harsh and recipe.strong_augment, harsh and recipe.cutmix
+            made = [augment(photo, self._size, rng, strong) for photo in photos]
+            batch = Batch(chosen, *map(_on_device, zip(*made, strict=True)))
+            yield _cutmix(batch, rng) if cutmix and rng.random() < CUTMIX_CHANCE else batch
+
+    def _read(self, index: int) -> Pixels:
+        if index in self._kept:
+            return self._kept[index]
+        pixels = read_pixels(self._paths[index], self._model)
+        if len(self._kept) < self._room:
+            self._kept[index] = pixels
+        return pixels
+
+
+def _on_device(arrays: Sequence[NDArray[Any]]) -> Tensor:
+    return torch.from_numpy(np.stack(arrays)).to(best_device()).float()
+
+
+def _cutmix(batch: Batch, rng: np.random.Generator) -> Batch:
+    pasted = batch.pixels.new_zeros(batch.pixels.shape[1:3])
+    rows, columns = _box(len(pasted), PASTED_SIDES, rng)
+    pasted[rows, columns] = 1
+    batch.pixels[:, rows, columns] = batch.pixels[:, rows, columns].roll(1, 0)
+    return batch._replace(pasted=pasted)
+
+
+def _box(size: int, shares: tuple[float, float], rng: np.random.Generator) -> tuple[slice, slice]:
+    height, width = (size * rng.uniform(*shares, 2)).astype(int)
+    top, left = rng.integers((size - height + 1, size - width + 1))
+    return slice(top, top + height), slice(left, left + width)
 
 
 def inference_batches(photos: Photos, card: Card, description: str) -> Iterator[Tensor]:
-    count = len(in_batches(len(photos.files), INFERENCE_BATCH))
-    batches = counted(viewed_batches(photos, card, INFERENCE_BATCH), description, count)
-    return (pixels for _, pixels, _ in batches)
+    model = card.view()
+    for batch in counted(in_batches(len(photos.files), INFERENCE_BATCH), description):
+        yield _on_device([read_pixels(path, model) for path in take(photos, batch).paths])
 
 
 def in_batches(count: int, size: int) -> list[list[int]]:
@@ -92,15 +138,20 @@ class Features:
         if new.files:
             seen: list[Tensor] = []
             head = network.core.get_classifier()
-            with head.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs[0].clone())):
+            weights_channels_last(network.eval())
+            with (
+                head.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs[0].clone())),
+                fast_precision(network, best_device()),
+            ):
                 logits_for(network, new, "Features")
             self._known.update(zip(new.paths, seen, strict=True))
-        return torch.stack([self._known[path] for path in paths])
+        return torch.stack([self._known[path] for path in paths]).float()
 
 
-def augment(pixels: Pixels, rng: np.random.Generator, strong: bool) -> tuple[Pixels, View]:
+def augment(
+    pixels: Pixels, size: int, rng: np.random.Generator, strong: bool
+) -> tuple[Pixels, View]:
     """Random flips, rotation, scaling and colour jitter; when strong, erasing and other hues."""
-    size = len(pixels)
     angle = rng.uniform(-MAX_DEGREES, MAX_DEGREES)
     scale = rng.uniform(*(STRONG_SCALES if strong else SCALES))
     reach = MAX_SHIFT + max(scale - SCALES[1], 0) / 2  # a close-up has more room to move
@@ -108,15 +159,16 @@ def augment(pixels: Pixels, rng: np.random.Generator, strong: bool) -> tuple[Pix
     warp = turn + np.c_[np.zeros((2, 2)), size * rng.uniform(-reach, reach, 2)]
     if rng.random() < 0.5:
         warp = warp @ np.array([[-1, 0, size - 1], [0, 1, 0], [0, 0, 1]])
-    moved = cv2.warpAffine(pixels, warp, (size, size), borderMode=cv2.BORDER_REFLECT)
+    shrink = size / len(pixels)
+    edge = (shrink - 1) / 2  # a pixel's coordinates are those of its centre
+    from_photo = warp @ np.array([[shrink, 0, edge], [0, shrink, edge], [0, 0, 1]])
+    moved = cv2.warpAffine(pixels, from_photo, (size, size), borderMode=cv2.BORDER_REFLECT)
     colours = _colour_jitter(rng)
     if strong and rng.random() < SWAP_CHANCE:
         colours = rng.permutation(colours)
     picture = np.asarray(cv2.transform(moved, colours), np.uint8)
     if strong and rng.random() < ERASE_CHANCE:
-        sides = (size * rng.uniform(*ERASED_SIDES, 2)).astype(int)
-        top, left = rng.integers(size - sides)
-        picture[top : top + sides[0], left : left + sides[1]] = rng.integers(256, size=3)
+        picture[_box(size, ERASED_SIDES, rng)] = rng.integers(256, size=3)
     return picture, _view(np.asarray(cv2.invertAffineTransform(warp), float), size)
 
 

@@ -1,8 +1,5 @@
 """The one kind of PyTorch module that the workshop trains, prunes and exports."""
 
-import contextlib
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +62,10 @@ class Network(nn.Module):
         return logits
 
     def normalised(self, pixels: Tensor) -> Tensor:
-        rows = (pixels.flatten(2) + self.offset) * self.gain
+        rows, offset, gain = pixels.flatten(2), self.offset, self.gain
+        if rows.shape[2] < len(offset):  # early epochs may have smaller pictures
+            offset, gain = offset[: rows.shape[2]], gain[: rows.shape[2]]
+        rows = (rows + offset) * gain
         return rows.reshape(pixels.shape).permute(0, 3, 1, 2)
 
     def example(self) -> Tensor:
@@ -79,33 +79,3 @@ class Network(nn.Module):
         card = msgspec.json.encode(self.card).decode()
         # save_file would make it readable by its owner alone.
         (folder / CHECKPOINT_FILE).write_bytes(safetensors.torch.save(state, {"card": card}))
-
-
-@contextlib.contextmanager
-def fast_precision(network: nn.Module, device: torch.device) -> Iterator[None]:
-    """Runs a forward pass in bfloat16 where the hardware has it."""
-    if device.type == "cuda":
-        supported = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        supported = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    with torch.autocast(device.type, torch.bfloat16, supported), contextlib.ExitStack() as undo:
-        for layer in network.modules():
-            if device.type == "cpu" and _is_slow_in_bfloat16(layer):
-                vars(layer)["forward"] = partial(_in_float, layer)
-                undo.callback(vars(layer).pop, "forward")
-        yield
-
-
-def _is_slow_in_bfloat16(layer: nn.Module) -> bool:
-    """On a CPU, these depthwise convolutions' gradients take 3 to 70 times as long."""
-    return (
-        isinstance(layer, nn.Conv2d)
-        and layer.groups > 1
-        and (layer.stride[0] > 1 or layer.kernel_size[0] > 3)
-    )
-
-
-def _in_float(layer: nn.Module, maps: Tensor) -> Tensor:
-    with torch.autocast("cpu", enabled=False):
-        result: Tensor = type(layer).forward(layer, maps.float())
-    return result.to(maps.dtype)

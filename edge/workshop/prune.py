@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.photos import Photos, Splits, at_most
-from edge.workshop.batches import best_device, logits_for, viewed_batches
+from edge.workshop.batches import Pictures, best_device, in_batches, logits_for
 from edge.workshop.network import Network
 from edge.workshop.networks import open_bundle
 from edge.workshop.outcomes import BundleOutcome, Unpruned
 from edge.workshop.recipe import Order, Recipe
+from edge.workshop.speed import reuse_freed_memory
 from edge.workshop.train import held_out_score, train
 
 IMPORTANCE_PHOTOS = 256
@@ -18,6 +19,7 @@ CHANNEL_MULTIPLE = 16  # the runtimes' kernels work on whole vectors of channels
 
 
 def prune(recipe: Recipe, ratio: float, splits: Splits, order: Order) -> BundleOutcome:
+    reuse_freed_memory()
     network = open_bundle(recipe.network)
     if network.card.labels != splits.train.classes or network.card.untrained:
         raise InputError(
@@ -61,5 +63,5 @@ def _remove_channels(network: Network, ratio: float, photos: Photos) -> None:
 def _gather_gradients(network: Network, photos: Photos) -> None:
     """A channel's importance is its weights times these: what the loss would gain without it."""
     truth = torch.tensor(photos.truth, device=best_device())
-    for batch, pixels, _ in viewed_batches(photos, network.card, 32):
+    for batch, pixels, *_ in Pictures(photos, network.card).batches(in_batches(len(truth), 32)):
         torch.nn.functional.cross_entropy(network(pixels), truth[batch]).backward()

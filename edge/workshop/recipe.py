@@ -13,8 +13,8 @@ from edge.errors import InputError
 NAME_PATTERN = re.compile(r"\w[\w.+-]{0,99}")
 
 Sources = tuple[Path, Path | None, Path | None]  # --data, --classes and --test
-Optimizer = Literal["adam", "adagrad", "rmsprop", "adadelta"]
-Schedule = Literal["cosine", "step"]
+Optimizer = Literal["adam", "adagrad", "rmsprop", "adadelta", "muon"]
+Schedule = Literal["cosine", "step", "trapezoid"]
 Balance = Literal["none", "oversample", "weights", "both"]
 
 
@@ -32,12 +32,14 @@ class Recipe(Design, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     fine_tune: bool = False
     epochs: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    start_size: Annotated[int, Meta(ge=32, le=1024)] | None = None
     batch: Annotated[int, Meta(ge=2)] = 32
     optimizer: Optimizer = "adam"
     learning_rate: Annotated[float, Meta(gt=0, le=100)] | None = None
     schedule: Schedule = "cosine"
     augment: bool = False
     strong_augment: bool = False
+    cutmix: bool = False
     balance: Balance = "none"
     label_smoothing: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     teacher: str | None = None
@@ -53,7 +55,7 @@ class Recipe(Design, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def augmented(self) -> bool:
-        return self.augment or self.strong_augment
+        return self.augment or self.strong_augment or self.cutmix
 
     def design(self) -> Design:
         return Design(**{field: getattr(self, field) for field in Design.__struct_fields__})

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace as changed
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any
@@ -21,15 +22,22 @@ from edge.photos import Splits
 from edge.progress import say
 from edge.wording import did_you_mean
 from edge.workshop.batches import Features
+from edge.workshop.distil import Lessons
 from edge.workshop.outcomes import ArmOutcome
 from edge.workshop.recipe import NAME_PATTERN, Design, Order, Recipe, Sources
 from edge.workshop.train import start_network, train
+
+Seeds = Annotated[int, Meta(ge=1, le=100)]
 
 
 class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
     arms: Annotated[dict[str, dict[str, Any]], Meta(min_length=1)]
     every_arm: dict[str, Any] = {}
-    seeds: Annotated[int, Meta(ge=1, le=100)] = 3
+    seeds: Seeds = 3
+
+
+class Arm(Recipe, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    seeds: Seeds
 
 
 def recipes_of(path: Path, flags: Mapping[str, Any]) -> dict[str, list[Recipe]]:
@@ -41,38 +49,44 @@ def recipes_of(path: Path, flags: Mapping[str, Any]) -> dict[str, list[Recipe]]:
             f"{path}: train: {error}. Its keys are seeds, every_arm and arms."
         ) from None
     recipes = {}
-    for arm, keys in matrix.arms.items():
-        recipe = _recipe(f"{path}: arm {arm}", matrix.every_arm | keys | dict(flags))
-        if not NAME_PATTERN.fullmatch(arm):
-            raise InputError(f"{path}: name the arm '{arm}' with letters, digits and dashes.")
-        recipes[arm] = [replace(recipe, seed=recipe.seed + step) for step in range(matrix.seeds)]
+    for name, keys in matrix.arms.items():
+        given = {"seeds": matrix.seeds} | matrix.every_arm | keys | dict(flags)
+        arm = _arm(f"{path}: arm {name}", given)
+        if not NAME_PATTERN.fullmatch(name):
+            raise InputError(f"{path}: name the arm '{name}' with letters, digits and dashes.")
+        recipe = Recipe(**{field: getattr(arm, field) for field in Recipe.__struct_fields__})
+        recipes[name] = [replace(recipe, seed=arm.seed + step) for step in range(arm.seeds)]
     return recipes
 
 
-def _recipe(where: str, typed: Mapping[str, Any]) -> Recipe:
+def _arm(where: str, typed: Mapping[str, Any]) -> Arm:
     keys = {key_name(key): value for key, value in typed.items()}
-    if unknown := next((key for key in keys if key not in Recipe.__struct_fields__), None):
-        hint = did_you_mean(unknown, Recipe.__struct_fields__) or " See `edge model train --help`."
+    if unknown := next((key for key in keys if key not in Arm.__struct_fields__), None):
+        hint = did_you_mean(unknown, Arm.__struct_fields__) or " See `edge model train --help`."
         raise InputError(f"{where} has the unknown key '{unknown}'.{hint}")
     try:
-        return msgspec.convert(keys, Recipe, strict=False)
+        return msgspec.convert(keys, Arm, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{where}: {error}. See `edge model train --help`.") from None
 
 
 def run_study(arms: dict[str, list[Recipe]], sources: Sources, order: Order) -> list[ArmOutcome]:
-    """Each arm and seed becomes a bundle under the order's folder, which names the study."""
-    jobs = [
-        (arm, recipe, changed(order, folder=order.folder / f"{arm}-s{recipe.seed}"))
-        for arm, recipes in arms.items()
-        for recipe in recipes
-    ]
+    """Each arm and seed becomes a bundle under the order's folder, which names the study.
+
+    Only an arm's first seed is quantised: the others would cost the same to run.
+    """
+    jobs = []
+    for arm, recipes in arms.items():
+        for recipe in recipes:
+            folder, is_first = order.folder / f"{arm}-s{recipe.seed}", recipe is recipes[0]
+            jobs.append((arm, recipe, changed(order, folder=folder, int8=order.int8 and is_first)))
     waiting = [job for job in jobs if not _is_done(job[2])]
     for _, _, each in waiting:
         each.check()
     if kept := len(jobs) - len(waiting):
         say(f"Keeping {kept} bundles from an earlier run; --force trains them again")
     features: dict[Design, Features] = defaultdict(Features)
+    lessons_of = cache(Lessons)
     int8: dict[str, list[Int8Outcome]] = defaultdict(list)
     for number, (arm, recipe, each) in enumerate(waiting, 1):
         say(f"{arm}, seed {recipe.seed} ({number} of {len(waiting)})")
@@ -82,7 +96,8 @@ def run_study(arms: dict[str, list[Recipe]], sources: Sources, order: Order) -> 
         if recipe.frozen:  # off the clock, or the first arm would pay for them all
             for photos in (splits.train, splits.validation):
                 shared.of(network, photos)
-        int8[arm] += train(network, recipe, splits, each, shared, arm).int8
+        lessons = lessons_of(recipe.teacher) if recipe.teacher else None
+        int8[arm] += train(network, recipe, splits, each, shared, lessons, arm).int8
     return [
         _outcome(arm, [each.folder for name, _, each in jobs if name == arm], int8[arm])
         for arm in arms

@@ -10,20 +10,23 @@ from msgspec.structs import replace
 
 from edge.photos import Photos, Splits
 from edge.progress import say
-from edge.workshop.batches import Features, best_device
+from edge.workshop.batches import Features, best_device, logits_for
 from edge.workshop.build import write_bundle
+from edge.workshop.distil import Lessons
 from edge.workshop.fit import Fit
 from edge.workshop.network import Network
-from edge.workshop.networks import open_built_or_new, open_network
+from edge.workshop.networks import open_network
 from edge.workshop.outcomes import BundleOutcome, Holdout
 from edge.workshop.recipe import Order, Recipe
-
-LARGEST_TEACHER_SIZE = 224  # at its own 518 pixels, DINOv2 does eight times the work
+from edge.workshop.speed import reuse_freed_memory
 
 
 def start_network(recipe: Recipe, splits: Splits) -> Network:
+    reuse_freed_memory()
     torch.manual_seed(recipe.seed)
-    return open_network(recipe.design(), splits.train.classes)
+    network = open_network(recipe.design(), splits.train.classes)
+    network.card = replace(network.card, resize="stretch", crop_fraction=1.0)
+    return network
 
 
 def train(
@@ -32,11 +35,12 @@ def train(
     splits: Splits,
     order: Order,
     features: Features | None = None,
+    lessons: Lessons | None = None,
     arm: str | None = None,
 ) -> BundleOutcome:
-    """The arms of a study share their `features`, and a folder that names the study."""
+    """A study's arms share their `features` and `lessons`, and a folder that names the study."""
     photos = splits.train
-    teacher = open_built_or_new(recipe.teacher, LARGEST_TEACHER_SIZE) if recipe.teacher else None
+    lessons = lessons or (Lessons(recipe.teacher) if recipe.teacher else None)
     how = "head fitted" if recipe.frozen else "trained"
     taught = f", taught by {Path(recipe.teacher).name}" if recipe.teacher else ""
     network.card = replace(
@@ -53,10 +57,10 @@ def train(
     )
     order.staging.mkdir(exist_ok=True)
     state_file = order.staging / f"{_fingerprint(network, recipe, photos)}.pt"
-    loop = Fit(network, recipe, photos, splits.validation, features or Features(), teacher)
+    loop = Fit(network, recipe, photos, splits.validation, features or Features(), lessons)
     training = replace(loop.run(state_file), study=arm and order.folder.parent.name, arm=arm)
-    holdout = held_out_score(loop.logits(splits.test), splits.test)
-    del loop, teacher  # the converters need the memory
+    holdout = None if arm else held_out_score(logits_for(network, splits.test), splits.test)
+    del loop, lessons  # the converters need the memory
     return replace(write_bundle(network, order, splits, training), holdout=holdout)
 
 

@@ -48,7 +48,18 @@ def test_the_shipped_studies_name_real_networks_at_one_budget():
     for path in paths:
         recipes = [recipe for seeds in recipes_of(path, {}).values() for recipe in seeds]
         assert all(each.network in zoo() or timm.is_model(each.network) for each in recipes)
-        assert len({(each.epoch_count, each.max_photos, each.size) for each in recipes}) == 1
+        assert len({(each.frozen, each.epoch_count, each.max_photos) for each in recipes}) == len(
+            {each.frozen for each in recipes}
+        )
+
+
+def test_an_arm_may_have_its_own_seeds_and_its_first_is_quantised(model, discs, tmp_path):
+    study = tmp_path / "mine.yaml"
+    study.write_text(STUDY.replace("{augment: true}", "{seeds: 1, seed: 7}"))
+    arms = model.json("train", study, "--data", discs, "--runtime", "onnxruntime", "--keep", 0.01)
+    folders = [Path(folder) for arm in arms for folder in arm["folders"]]
+    quantised = {folder.name: any(folder.glob("*_int8.*")) for folder in folders}
+    assert quantised == {"plain-s0": True, "plain-s1": False, "augmented-s7": True}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from support.workshop import QUICK
 
 from edge.photos import Splits
 from edge.tasks.classify.labelled import load_labelled_set
-from edge.workshop.fit import rate_factor
+from edge.workshop.fit import rate_factor, size_at
 from edge.workshop.recipe import Recipe
 
 SCRATCH = ("test_resnet", "--untrained", "--size", 32, "--batch", 8, *QUICK)
@@ -44,7 +44,7 @@ def test_a_bundle_has_its_curves_and_no_path_of_the_machine(trained, discs):
         assert b"site-packages" not in path.read_bytes()
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "adagrad", "rmsprop", "adadelta"])
+@pytest.mark.parametrize("optimizer", ["adam", "adagrad", "rmsprop", "adadelta", "muon"])
 def test_each_optimiser_fits_a_head_and_leaves_the_body(model, trained, discs, tmp_path, optimizer):
     classes = tmp_path / "classes.yaml"
     classes.write_text("warm: [red]\ncool: [blue, green]\n")
@@ -58,7 +58,8 @@ def test_each_optimiser_fits_a_head_and_leaves_the_body(model, trained, discs, t
 
 def test_a_killed_run_resumes_to_the_same_weights(model, edge, trained, discs):
     flags = (*SCRATCH, "--data", discs, "--strong-augment", "--balance", "oversample")
-    flags += ("--teacher", trained, "--epochs", 12)
+    flags += ("--teacher", trained, "--epochs", 12, "--optimizer", "muon", "--cutmix")
+    flags += ("--size", 64, "--start-size", 32)
     with edge.start("model", "train", *flags, "--name", "killed") as process:
         assert any(line.startswith("Epoch 2/") for line in process.stderr)
         process.kill()
@@ -104,6 +105,13 @@ def test_the_step_schedule_matches_pytorchs():
         scheduler.step()
 
 
+@pytest.mark.parametrize("epochs", [1, 2, 10, 100])
+def test_pictures_only_grow_and_end_at_the_networks_size(epochs):
+    sizes = [size_at(Recipe(start_size=64, epochs=epochs), 140, epoch) for epoch in range(epochs)]
+    assert sizes == sorted(sizes) and sizes[-1] == 140
+    assert epochs < 10 or set(sizes) == {64, 96, 128, 140}
+
+
 def test_an_unreadable_photo_is_named_and_left_out(model, discs, tmp_path):
     photos = shutil.copytree(discs, tmp_path / "photos")
     (photos / "red" / "cut.jpg").write_bytes(b"\xff\xd8\xff")
@@ -118,6 +126,8 @@ def test_an_unreadable_photo_is_named_and_left_out(model, discs, tmp_path):
         (["--holdout", "nan"], "--holdout wants a number"),
         (["--name", "../up"], "A path goes in --output"),
         (["yolo11n"], "Add --untrained"),
+        (["test_vit", "--untrained", "--size", 64, "--start-size", 32], "Drop --start-size"),
+        ([*SCRATCH, "--start-size", 64], "Drop --start-size"),
         (["--max-photos", 4], "too few photos"),
         (
             [*SCRATCH, "--learning-rate", 100, "--optimizer", "rmsprop", "--teacher", "starter"],
