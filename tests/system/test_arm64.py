@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.converted import conv_ncnn, conv_onnx, openvino_file
-from support.networks import best
+from support.networks import best, plain_image
 from system.arm64 import RELEASES, Arm, arm_root
 from system.boards import BRIEF, MEASURED, sh
 
@@ -30,6 +30,7 @@ def arm_of(tmp_path_factory, data, tiny):
         sh("cp", "-a", "--reflink=auto", arm_root(suite), root)
         sh("cp", "-r", data / "models", root / "data")
         (root / "data/tiny.onnx").write_bytes(tiny)
+        plain_image(root / PHOTO[1:], (200, 120, 40))
         conv_ncnn(root / "data/conv.param")
         openvino_file(root / "data/ir.xml", conv_onnx(root / "data/conv.onnx"))
         shutil.copy(Path(__file__).with_name("arm64_answers.py"), root / "data")
@@ -78,7 +79,7 @@ def test_litert_and_onnx_runtime_give_the_same_labels_as_here(arm, suite, edge, 
     assert {row["runtime"] for row in rows} == {"litert", "onnxruntime"}
 
 
-PHOTO = "/data/models/coral/sunflower.bmp"
+PHOTO = "/data/plain.png"  # of one colour, so that every build of OpenCV resizes it alike
 FLOAT_RESNET = "/data/models/mlperf-tiny/resnet8_float.tflite"
 FLOAT_FILES = {"litert": FLOAT_RESNET, "ncnn": "/data/conv.param", "openvino": "/data/ir.xml"}
 
