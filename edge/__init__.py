@@ -29,12 +29,12 @@ if TYPE_CHECKING:
     from edge.api.model import LoadedModel, load
     from edge.api.span import Span, measure
     from edge.records.results import Document
-    from edge.tasks.classify.classifier import Prediction
+    from edge.tasks.answers import Prediction
 else:
     _HOMES = {
         "Document": "edge.records.results",
         "LoadedModel": "edge.api.model",
-        "Prediction": "edge.tasks.classify.classifier",
+        "Prediction": "edge.tasks.answers",
         "Span": "edge.api.span",
         "load": "edge.api.model",
         "measure": "edge.api.span",

@@ -16,7 +16,7 @@ from edge.frames.arrays import frame_of_array
 from edge.frames.images import frame_of_image, read_image
 from edge.frames.stream import Frame
 from edge.records.model import Model
-from edge.tasks.answers import Prediction, require_answers
+from edge.tasks.answers import Prediction
 from edge.tasks.classify.classifier import Classifier
 from edge.tasks.detect.detector import Detector
 from edge.tasks.loading import Shipped, ready_model
@@ -29,7 +29,6 @@ class LoadedModel:
     """Call it on a frame. Threads may share one, and then take turns."""
 
     def __init__(self, shipped: Shipped, top: int | None) -> None:
-        require_answers(shipped.model)
         self.info: Model = shipped.model  # all that `edge model inspect` shows
         self.labels: list[str] | None = shipped.model.labels
         self.notes: list[str] = shipped.notes

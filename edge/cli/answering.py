@@ -61,7 +61,6 @@ class Job(NamedTuple):
 
 def checked_job(task: str, flags: dict[str, Any]) -> Job:
     """Takes a command's keyword arguments."""
-    from edge.tasks.answers import require_answers
     from edge.tasks.loading import ready_model
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing uses them, and they start spinning
@@ -72,8 +71,7 @@ def checked_job(task: str, flags: dict[str, Any]) -> Job:
     paths = _image_paths(images, options.source)
     if paths and (frames or options.fps):
         raise InputError("--frames and --fps are for the camera or a video. Leave them out.")
-    shipped = ready_model(target, options)
-    require_answers(shipped.model, task)
+    shipped = ready_model(target, options, task=task)
     for note in shipped.notes:
         remark(note)
     return Job(shipped, options, paths, frames, threshold)

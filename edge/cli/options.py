@@ -19,7 +19,7 @@ _MODEL_FLAGS = {
     "mean": ("R,G,B", "Subtract this from 0–255 pixels..."),
     "std": ("R,G,B", "...and divide by this."),
     "bgr": (None, "The model wants blue first."),
-    "resize": ("crop|stretch", "How a frame fits the input. [default: the bundle's, or stretch]"),
+    "resize": ("KIND", "stretch, crop, letterbox or letterbox-corner. [default: the model's]"),
     "size": ("N|WxH", "The input's size, for a model with a dynamic one."),
     "runtime": ("NAMES", "litert, onnxruntime, ncnn, openvino or all. [default: each file's own]"),
     "fp16": (None, "FP16 arithmetic, where the CPU has it. A run adds it as variants."),

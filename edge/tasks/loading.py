@@ -17,6 +17,7 @@ from edge.models.cache import ModelCache
 from edge.models.execution import executions_that_run, is_fp16_variant
 from edge.records.model import Model
 from edge.runtimes import RUNTIMES, runtime_by_suffix
+from edge.tasks.answers import require_answers
 from edge.wording import counted, some_of
 
 OnNote = Callable[[str], object]
@@ -57,11 +58,14 @@ def _outputs_for_noise(model: Model) -> list[bytes]:
     return [output().tobytes() for output in session.outputs]
 
 
-def ready_model(target: str, flags: Options, spinning: bool | None = None) -> Shipped:
+def ready_model(
+    target: str, flags: Options, spinning: bool | None = None, task: str | None = None
+) -> Shipped:
     """A model whose answers can be trusted, with the flags' settings, else its bundle's."""
     if len(flags.runtime or []) > 1:
         raise InputError("--runtime wants one name here. `edge run` compares several.")
     model, notes = _probed_model(target, flags)
+    require_answers(model, task)
     notes = [*notes, *model.notes]
     if model.normalization is None:
         raise InputError(

@@ -82,8 +82,7 @@ def test_each_command_points_to_the_other(edge, model, photo, tmp_path):
     classifier = channel_onnx(tmp_path / "c.onnx")
 
     assert "Use `edge detect`" in edge("classify", model, photo, code=2).stderr
-    result = edge("detect", classifier, photo, "--normalize", "unit", code=2)
-    assert "Use `edge classify`" in result.stderr
+    assert "Use `edge classify`" in edge("detect", classifier, photo, code=2).stderr
 
 
 def test_what_gives_no_answers_is_still_timed(edge, model, tmp_path):

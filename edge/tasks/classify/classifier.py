@@ -17,8 +17,6 @@ from edge.tasks.answers import Prediction
 from edge.tasks.other import as_other
 from edge.tasks.pipeline import Pipeline
 
-__all__ = ["Classifier", "Copies", "Prediction", "Scores"]
-
 T = TypeVar("T")
 
 _MOST_COPIES = 4
