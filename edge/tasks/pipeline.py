@@ -29,6 +29,7 @@ class Pipeline(ABC):
 
     preprocess: Callable[[Array], None]
     decode: Callable[[], Any]  # the task's answer
+    suppress: Callable[[Any], Any] | None = None  # NMS, where that answer still needs it
 
     def __init__(
         self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False

@@ -85,7 +85,7 @@ class Command(Workload):
     def run(self, until_s: float, stamps_s: "array[float]") -> float:
         while True:
             start_s, end_s = self._execute()
-            stamps_s.extend((start_s, start_s, start_s, end_s, end_s))
+            stamps_s.extend((start_s, start_s, start_s, end_s, end_s, end_s))
             if (now_s := monotonic()) >= until_s:
                 return now_s
 

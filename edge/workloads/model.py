@@ -38,7 +38,7 @@ class Peak(Workload):
     def run(self, until_s: float, stamps_s: "array[float]") -> float:
         pipeline = self._pipeline
         preprocess, infer, decode = pipeline.preprocess, pipeline.infer, pipeline.decode
-        clock, record = monotonic, stamps_s.extend
+        suppress, clock, record = pipeline.suppress, monotonic, stamps_s.extend
         for frame in self._frames:
             in_hand_s = clock()
             preprocess(frame)
@@ -46,8 +46,11 @@ class Peak(Workload):
             infer()
             inferred_s = clock()
             answer = decode()
-            labelled_s = clock()
-            record((in_hand_s, in_hand_s, preprocessed_s, inferred_s, labelled_s))
+            decoded_s = labelled_s = clock()
+            if suppress:
+                answer = suppress(answer)
+                labelled_s = clock()
+            record((in_hand_s, in_hand_s, preprocessed_s, inferred_s, decoded_s, labelled_s))
             if labelled_s >= until_s:
                 break
         self._answer = answer
@@ -108,7 +111,11 @@ class Stream(Peak):
         self._pipeline.infer()
         inferred_s = monotonic()
         self._answer = self._pipeline.decode()
-        return taken_s, in_hand_s, preprocessed_s, inferred_s, monotonic()
+        decoded_s = labelled_s = monotonic()
+        if suppress := self._pipeline.suppress:
+            self._answer = suppress(self._answer)
+            labelled_s = monotonic()
+        return taken_s, in_hand_s, preprocessed_s, inferred_s, decoded_s, labelled_s
 
     def _sleep_until_slot(self) -> None:
         while (remaining_s := self._slot_s - monotonic()) > _LONGEST_SILENCE_S:

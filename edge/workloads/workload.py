@@ -11,7 +11,7 @@ import numpy as np
 from edge.board import cpu
 from edge.records.raw import Stages
 
-STAMPS_PER_FRAME = 5  # taken, in hand, preprocessed, inferred, labelled
+STAMPS_PER_FRAME = 6  # taken, in hand, preprocessed, inferred, decoded, labelled
 
 _MAX_KEPT_FRAMES = 8192
 _MAX_QUANTILES = 250

@@ -92,6 +92,7 @@ def test_what_gives_no_answers_is_still_timed(edge, model, tmp_path):
 
     assert sorted(row["task"] for row in rows) == ["detect", "detect", "other"]
     assert all(row["throughput_ips"]["value"] > 0 for row in rows)
+    assert all((row["stages_ms"]["nms"] > 0) == (row["task"] == "detect") for row in rows)
     assert "(a guess)" in edge("model", "inspect", bare).stdout
 
 
@@ -99,7 +100,7 @@ def test_the_live_view_counts_only_boxes_that_can_be_trusted(model, tmp_path):
     def summary(target):
         detector = Detector(read(target), 1)
         detector.infer()
-        return detector.summary(detector.decode())
+        return detector.summary(detector.suppress(detector.decode()))
 
     assert summary(model) == ("2 objects: dog, cat", pytest.approx(0.9))
     assert summary(planted_onnx(tmp_path / "bare.onnx", head("yolov8"))) == (None, None)

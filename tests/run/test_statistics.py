@@ -61,7 +61,7 @@ def test_a_long_window_keeps_its_percentiles_in_bounded_memory():
     latencies_s = np.random.default_rng(0).lognormal(-7, 0.3, 200_000)
     timings = Timings(0.0)
     for part in np.array_split(latencies_s, 37):
-        timings.stamps_s.extend(np.outer(part, [0, 0, 0.25, 0.95, 1]).ravel())
+        timings.stamps_s.extend(np.outer(part, [0, 0, 0.25, 0.95, 1, 1]).ravel())
         timings.fold()
 
     kept = timings.latency_quantiles_ms()

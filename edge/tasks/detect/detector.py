@@ -1,6 +1,7 @@
 """Turns a detector's outputs into boxes on the frame."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -32,7 +33,6 @@ class Detector(Pipeline):
         self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
     ) -> None:
         super().__init__(model, threads, spinning, is_guest)
-        self.decode = self._decode
         self.reconfigure(model)
 
     def reconfigure(self, model: Model) -> None:
@@ -44,6 +44,11 @@ class Detector(Pipeline):
         self._outputs = outputs_of(model.detector, self._session)
         self._candidates = family.decoder(model, self._outputs)
         self._select = suppress if family.needs_nms else best_first
+        # For timing: all of the work, though the boxes are placed on a frame of nominal size.
+        candidates = partial(self._candidates, DEFAULT_THRESHOLD)
+        finish = partial(self._finish, limit=MOST_BOXES)
+        self.decode = candidates if family.needs_nms else lambda: finish(candidates())
+        self.suppress = finish if family.needs_nms else None
         self._in_fractions = model.detector.box_units == "fractions"
         self._place(self.decode_size(), self.decode_size())
 
@@ -93,10 +98,6 @@ class Detector(Pipeline):
             return None, None
         labels = [self.label(index) for index in answer.classes.tolist()]
         return count_in_words(labels), float(answer.scores.max(initial=0))
-
-    def _decode(self) -> Boxes:
-        """For timing: all of the work, though the boxes are placed on a frame of nominal size."""
-        return self._finish(self._candidates(DEFAULT_THRESHOLD), MOST_BOXES)
 
     def _finish(self, candidates: Boxes, limit: int) -> Boxes:
         if not len(candidates.scores):
