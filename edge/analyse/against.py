@@ -230,7 +230,7 @@ def _accuracy(row: Row, variant: Variant, raw: RawRun) -> tuple[list[Change], li
     plan = raw.plan
     if not plan.data:
         return [], []
-    scored = {each.model: each for each in raw.evaluations if each.truth and not each.problem}
+    scored = {each.model: each for each in raw.evaluations if each.truth or each.boxes}
     before, after = scored.get(variant.against or 0), scored.get(variant.model)
     if not (before and after and (quality := quality_of(row))):
         return [], [f"the {'old' if after else 'new'} file has no accuracy on {plan.data}"]

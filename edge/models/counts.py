@@ -19,7 +19,8 @@ def precision(graph: Graph) -> str:
     if not work:
         return _FLOAT_NAMES.get(graph.inputs[0].dtype, "int8")
     most = work.most_common(1)[0][0]
-    return "mixed" if most == "fp32" and len(work) > 1 else most
+    is_rounded = any(output.scale for output in graph.outputs)  # float layers, 8-bit answers
+    return "mixed" if most == "fp32" and (len(work) > 1 or is_rounded) else most
 
 
 def layer_precision(node: Node) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.records.model import Fingerprint, LayerSketch
-from edge.runtimes.graph import Graph, Node
+from edge.runtimes.graph import Graph, Node, Tensor
 
 _FIRST_LAYERS, _LAST_LAYERS = 2, 3
 _CHANNELS = 9
@@ -19,13 +19,29 @@ def fingerprint(graph: Graph) -> Fingerprint:
         return Fingerprint()
     # Sorted, because exporters list parallel branches in different orders.
     sizes = sorted(node.inputs[1].origin().size or 0 for node in layers)
-    chosen = layers[:_FIRST_LAYERS] + layers[_FIRST_LAYERS:][-_LAST_LAYERS:]
+    chosen = layers[:_FIRST_LAYERS] + (_heads(graph) or layers[_FIRST_LAYERS:])[-_LAST_LAYERS:]
     sketches = list(map(_sketch, chosen))
     return Fingerprint(
         structure=hashlib.sha256(str(sizes).encode()).hexdigest()[:12],
         # Without the last layer, two heads on one backbone would look the same.
         layers=[sketch for sketch in sketches if sketch] if sketches[-1] else [],
     )
+
+
+def _heads(graph: Graph) -> list[Node]:
+    """The last layers of parallel branches, as a detector has, in an order of our own."""
+    learnt = {id(node) for node in graph.learnt_layers()}
+    feeding: set[Tensor] = set()  # those that reach a learnt layer
+    heads = []
+    for node in reversed(graph.nodes):
+        is_last = feeding.isdisjoint(node.outputs)
+        if id(node) in learnt and is_last:
+            heads.append(node)
+        if id(node) in learnt or not is_last:
+            feeding.update(node.inputs)
+    if len(heads) < _LAST_LAYERS or not all(node.outputs[0].size for node in heads):
+        return []
+    return sorted(heads, key=lambda node: (node.outputs[0].size, node.inputs[1].origin().size))
 
 
 def _sketch(layer: Node) -> LayerSketch | None:

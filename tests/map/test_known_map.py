@@ -3,16 +3,14 @@
 import json
 import shutil
 
-import msgspec
 import pytest
 from msgspec.structs import replace
 
 from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.models.conventions import CONVENTIONS, in_bgr
-from edge.records.raw import RawRun
 from edge.tasks.detect.plan import plan_accuracy
-from edge.tasks.detect.scores import figures, verdict
+from edge.tasks.detect.scores import figures
 from edge.tasks.inspect import inspect_model
 
 SSD = "not-classifiers/ssd_detector.tflite"
@@ -47,13 +45,10 @@ def test_known_map(edge, data, model, labelled, known):
 
 
 def test_the_broken_yolox_fails_and_its_fp16_twin_passes(edge, data):
-    run = scored(edge, data / "detectors/yolox", "--data", data / YOLO_SET)
+    run = scored(edge, data / "detectors/yolox", "--data", data / YOLO_SET, code=1)
     maps = [row["detection"]["map"] for row in run["results"]]
+    assert [row["int8"]["verdict"] for row in run["results"][1:]] == ["pass", "fail"]
     assert maps == pytest.approx([0.344, 0.340, 0.067], abs=0.01)
-    reference, *others = sorted(
-        msgspec.convert(run["raw"], RawRun).evaluations, key=lambda e: e.model
-    )
-    assert [verdict(each, reference, "").verdict for each in others] == ["pass", "fail"]
 
 
 @pytest.fixture
