@@ -40,6 +40,9 @@ def suppress(boxes: Boxes, limit: int) -> Boxes:
     """Non-maximum suppression within each class. The result is best first."""
     rectangles = boxes.xyxy.copy()
     rectangles[:, 2:] -= rectangles[:, :2]
+    # Quantised scores often tie. Of those the smaller box stays, wherever its anchor lies.
+    order = (rectangles[:, 2] * rectangles[:, 3]).argsort(kind="stable")
+    boxes, rectangles = boxes.take(order), rectangles[order]
     listed = rectangles.tolist(), boxes.scores.tolist(), boxes.classes.tolist()
     # Its time is quadratic, and a worse box never removes a better one: so try the best few first.
     few = _CANDIDATES_PER_BOX * limit
