@@ -97,5 +97,6 @@ def _scores(raw: RawRun) -> dict[int, dict[str, Any]]:
     evaluations = {evaluation.model: evaluation for evaluation in raw.evaluations}
     scores = {at: TASKS[models[at].task].figures(each) for at, each in evaluations.items()}
     for index, verdict in parities(models, evaluations).items():
-        scores[index]["int8"] = verdict
+        is_int8 = models[index].precision == "int8"
+        scores[index] |= {"parity": verdict, "int8": verdict if is_int8 else None}
     return scores

@@ -1,18 +1,21 @@
 """What a run's evidence leaves in doubt about each row, and the status that follows."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
+from edge.analyse.parity import evidence_of
 from edge.analyse.series import Series
 from edge.records.doubts import Doubt, Kind, problems_in, status_of
 from edge.records.raw import Evaluation, RawRun
-from edge.records.results import Row
+from edge.records.results import Int8Verdict, Row
+from edge.runtimes import runtime_by_suffix
 from edge.tasks import quality_of
 from edge.tasks.task import INT8_BAR
 
 _MOST_DROPPED = 0.05
+_LEAST_AGREEMENT = 0.95  # without labels; variants that keep 99% of the accuracy seldom have less
 
 
 def with_doubts(rows: Sequence[Row], series: Sequence[Series], raw: RawRun) -> list[Row]:
@@ -50,14 +53,12 @@ def _of_windows(row: Row, series: Series, is_untimed: bool) -> Iterator[Doubt]:
 
 
 def _of_answers(row: Row, evaluation: Evaluation | None) -> Iterator[Doubt]:
-    verdict = row.int8
+    verdict = row.parity
     if verdict and verdict.verdict == "fail":
-        evidence = f"agrees with FP32 on {verdict.agreement:.1%} of {verdict.images} images"
-        if verdict.kept is not None:
-            evidence = f"keeps {verdict.kept:.1%} of FP32's accuracy and {evidence}"
-        reference = PurePath(verdict.reference).name
         yield Kind.BROKEN.doubt(
-            precision=row.precision.upper(), evidence=evidence, reference=reference
+            subject="INT8" if row.precision == "int8" else "this variant",
+            evidence=evidence_of(row, verdict),
+            fix=_remedy(row, verdict),
         )
     elif row.at_chance:
         yield Kind.AT_CHANCE.doubt(evidence=_chance_evidence(row))
@@ -65,6 +66,18 @@ def _of_answers(row: Row, evaluation: Evaluation | None) -> Iterator[Doubt]:
         yield Kind.UNSCORED.doubt(cause=evaluation.problem)
     elif verdict and verdict.verdict == "undecided" and (verdict.kept or 1) < INT8_BAR:
         yield Kind.UNDER_THE_BAR.doubt(kept=verdict.kept)
+    elif verdict and verdict.kept is None and verdict.agreement < _LEAST_AGREEMENT:
+        yield Kind.DISAGREES.doubt(evidence=evidence_of(row, verdict))
+
+
+def _remedy(row: Row, verdict: Int8Verdict) -> str:
+    reference = PurePath(verdict.reference).name
+    if runtime_by_suffix(Path(row.file)).name != row.runtime:
+        return "run the file on its own runtime"
+    if row.file == verdict.reference:
+        return "leave out --fp16"
+    tool = " with `edge model quantize`" if row.precision == "int8" else ""
+    return f"make it again from {reference}{tool}"
 
 
 def _chance_evidence(row: Row) -> str:

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import permutations
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
 from edge.models.family import is_full_precision, reference_of
 from edge.records.model import Model
 from edge.records.raw import Evaluation
-from edge.records.results import Int8Verdict
+from edge.records.results import Int8Verdict, Row
 from edge.tasks import TASKS
 
 _FEWEST_FOR_SAME = 8  # images
@@ -60,3 +61,18 @@ def _rivals(models: Sequence[Model], indices: Sequence[int]) -> list[tuple[int, 
 
 def _is_worse(verdict: Int8Verdict) -> bool:
     return verdict.kept is not None and verdict.kept < 1
+
+
+def evidence_of(row: Row, verdict: Int8Verdict) -> str:
+    """To follow the variant's name: "keeps 99.4% of FP32's accuracy and agrees with…"."""
+    is_rounded = (
+        row.arithmetic == "fp16" if row.precision == "fp32" else row.file != verdict.reference
+    )
+    reference = "FP32" if is_rounded else PurePath(verdict.reference).name
+    unit = f"{verdict.images} images"
+    agreed = f"the boxes in {unit}" if row.task == "detect" else unit
+    agreement = f"agrees with {reference} on {verdict.agreement:.1%} of {agreed}"
+    if verdict.kept is None:
+        return agreement
+    quality = "mAP" if row.task == "detect" else "accuracy"
+    return f"keeps {verdict.kept:.1%} of {reference}'s {quality} and {agreement}"

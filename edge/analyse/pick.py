@@ -9,6 +9,7 @@ from typing import Literal
 
 from edge.analyse.baseline import identity
 from edge.analyse.day import battery_at_rate, battery_flat_out, day_of
+from edge.analyse.parity import evidence_of
 from edge.analyse.ranking import TIE, is_tie, is_within_noise
 from edge.analyse.series import ENOUGH_CLEAN_ROUNDS, Figure, compare, energy
 from edge.config.suite import DEFAULT_FRAME_SIZE
@@ -166,8 +167,9 @@ def _accuracy_doubts(row: Row, budget: Budget) -> Iterator[Doubt]:
         yield Kind.NO_ACCURACY.doubt()
     if accuracy and least and accuracy.low < least <= accuracy.value:
         yield Kind.ACCURACY_NEAR_LIMIT.doubt(low=accuracy.low, images=accuracy.images)
-    if row.int8 and row.int8.verdict == "undecided" and row.may_claim(Claim.SHIP):
-        yield Kind.UNDECIDED.doubt(precision=row.precision.upper())
+    if (parity := row.parity) and parity.verdict == "undecided" and row.may_claim(Claim.SHIP):
+        more = "" if parity.kept is None else "more "
+        yield Kind.UNDECIDED.doubt(evidence=evidence_of(row, parity), more=more)
 
 
 def _latency_doubts(row: Row, budget: Budget, plan: Plan) -> Iterator[Doubt]:
@@ -181,9 +183,9 @@ def _latency_doubts(row: Row, budget: Budget, plan: Plan) -> Iterator[Doubt]:
     seconds = math.ceil(1.25 * P99_FRAMES / ENOUGH_CLEAN_ROUNDS / row.throughput_ips.value)
     words = ["edge", "run", row.file, "--threads", str(row.threads)]
     words += ["--fps", f"{row.fps:g}"] if row.fps else []
-    words += ["--data", plan.data] if plan.data and row.accuracy else []
+    words += ["--data", plan.data] if plan.data and quality_of(row) else []
     words += _model_flags(next(model for model in plan.models if model.file == row.file))
-    words += ["--source", plan.frames] if plan.frames != plan.data or not row.accuracy else []
+    words += ["--source", plan.frames] if plan.frames != plan.data or not quality_of(row) else []
     if plan.frame_size != DEFAULT_FRAME_SIZE:
         words += ["--frame-size", "{}x{}".format(*plan.frame_size)]
     words += ["--power", plan.meter.source]

@@ -32,18 +32,18 @@ def trial_of(document: Document, entry: Entry) -> Trial:
     )
 
 
-def confirmed(document: Document, entries: Sequence[Entry], fps: float) -> Entry:
+def confirmed(document: Document, entries: Sequence[Entry], fps: float | None) -> Entry:
     """The search's best, which is the first variant, unless a default surely beat it."""
     proposed = next(entry for entry in entries if entry.index == 0)
     cheapest = entries[0]
     # Peak does not show what spinning costs between frames.
-    is_flattered = cheapest.row.spinning and cheapest.row.fps is None
+    is_flattered = cheapest.row.spinning and cheapest.row.fps != fps
     may_upset = cheapest.fits and proposed.fits and not is_flattered
     return cheapest if may_upset and surely_beats(document, cheapest.index, 0, fps) else proposed
 
 
 def savings_of(
-    document: Document, entries: Sequence[Entry], winner: Entry, fps: float
+    document: Document, entries: Sequence[Entry], winner: Entry, fps: float | None
 ) -> list[Saving]:
     """The winner against each default."""
     energy = cost_at(fps, document, winner.row)
@@ -60,7 +60,7 @@ def savings_of(
     ]
 
 
-def surely_beats(document: Document, challenger: int, incumbent: int, fps: float) -> bool:
+def surely_beats(document: Document, challenger: int, incumbent: int, fps: float | None) -> bool:
     energy = cost_at(fps, document, document.results[challenger])
     times = _times(document, challenger, incumbent, energy)
     return times is not None and times.value < 1 and not is_within_noise(times)

@@ -2,10 +2,11 @@
 
 import hashlib
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from edge.bench.accuracy import plan_accuracy, score_models
 from edge.bench.bench import Bench
 from edge.bench.live import Publisher, Watcher
 from edge.bench.lock import bench_lock
+from edge.bench.twins import checked_against_twins
 from edge.bench.workers import stop_servers
 from edge.board.cpu import usable_cores
 from edge.board.identity import board_model, describe_machine, new_identity
@@ -31,6 +33,8 @@ from edge.records.model import BLANK_MODEL, Model
 from edge.records.raw import COMMAND, METHOD, Evaluation, Origin, Plan, Variant
 
 Prepared = tuple[Plan, list[Evaluation], NDArray[Any]]
+# Adds to the models that were read, and to the notes. Also gives the photos that it used.
+Widen = Callable[[list[Model], Publisher, list[str]], tuple[list[Model], Collection[Path]]]
 
 
 @contextmanager
@@ -39,6 +43,7 @@ def open_bench(
     watcher: Watcher | None = None,
     origin: Origin = "user",
     run_id: str | None = None,
+    widen: Widen = lambda models, *_: (models, ()),
 ) -> Iterator[Bench]:
     """Takes the lock first, since even reading the models would disturb another run."""
     watcher = watcher or Watcher()
@@ -81,7 +86,7 @@ def open_bench(
         if request.commands:
             plan, evaluations, frames = _with_commands(plan, request.commands)
         else:
-            plan, evaluations, frames = _with_models(plan, request, publisher)
+            plan, evaluations, frames = _with_models(plan, request, publisher, widen)
         yield Bench(plan, evaluations, publisher, options, sampler, frames, stamps)
 
 
@@ -103,16 +108,18 @@ def _with_commands(plan: Plan, commands: list[tuple[str, list[str]]]) -> Prepare
     return replace(plan, models=models, variants=variants, commands=words), [], np.empty(0)
 
 
-def _with_models(plan: Plan, request: Request, publisher: Publisher) -> Prepared:
+def _with_models(plan: Plan, request: Request, publisher: Publisher, widen: Widen) -> Prepared:
     options = request.options
     notes: list[str] = []
     sides = _read_sides(request, publisher, notes)
+    sides[0], seen = widen(sides[0], publisher, notes)
     notes += planning.notes_on(sides[0], options)
     variants = planning.variants_of(sides[0], options)
     if request.old_files:
         variants, gone = planning.paired_with(variants, sides[0], sides[1], options)
         notes += gone
     passes = [plan_accuracy(side, options) for side in sides]
+    passes = [each.without(seen) if each and seen else each for each in passes]
     source, camera_note, frames = prepare.read_frames(options, plan.frame_size, sides[0])
     # Only on a board does anyone expect a camera that they did not name.
     if camera_note and (source == "camera" or board_model()):
@@ -121,6 +128,8 @@ def _with_models(plan: Plan, request: Request, publisher: Publisher) -> Prepared
     evaluations: list[Evaluation] = []
     for side, accuracy in zip(sides, passes, strict=True):
         side, answers = score_models(side, accuracy, publisher) if accuracy else (side, [])
+        scored = {each.model for each in answers if options.data and not each.problem}
+        side = checked_against_twins(side, frames, scored)
         evaluations += [replace(each, model=each.model + len(models)) for each in answers]
         models += map(planning.as_old, side) if models else side
         notes += accuracy.notes if accuracy else []

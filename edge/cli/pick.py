@@ -60,10 +60,10 @@ def command(run: str | None, output: Path | None, as_json: bool, **limits: float
     document = analyse(raw)
     choice = pick(document, Budget(**limits))
     if output and choice.winner:
-        from edge.store.bundle import write_bundle
+        from edge.store.bundle import write_pick
 
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no draft is left
-        notes = write_bundle(document, choice.winner, output, is_paced=bool(choice.budget.fps))
+        notes = write_pick(document, choice.winner, output, is_paced=bool(choice.budget.fps))
         choice = replace(choice, bundle=written(storable(str(output.absolute())), notes))
     if as_json:
         print_json(choice)

@@ -1,13 +1,14 @@
-"""`edge tune`: the settings that spend the least energy at a frame rate."""
+"""`edge tune`: the cheapest safe variant of a model, and its settings."""
 
 import signal
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
 from edge.cli.options import limit_options, model_options, options_from, rate, shared_options
-from edge.cli.output import console, json_option, print_json
+from edge.cli.output import console, json_option, print_json, remark
 from edge.errors import ExitCode
 from edge.records.choice import Budget, Tuning
 from edge.records.doubts import Kind
@@ -18,9 +19,14 @@ from edge.records.doubts import Kind
 @click.option(
     "--fps",
     metavar="RATE",
-    required=True,
     callback=rate,
-    help="Your rate: 5 (a second), 10/min or 300/day.",
+    help="Your rate: 5 (a second), 10/min or 300/day. [default: flat out]",
+)
+@click.option(
+    "--output",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Also make the variants that MODEL lacks, and write the winner there as a bundle.",
 )
 @limit_options
 @click.option("--threads", metavar="1,2,4", help="Thread counts to try. [default: up to all cores]")
@@ -29,31 +35,37 @@ from edge.records.doubts import Kind
 @shared_options("source", "data", "classes", "frame-size", "seconds", "power")
 @model_options
 @json_option
-def command(targets: tuple[str, ...], keep_cpu_settings: bool, **flags: Any) -> None:
-    """Find the file, threads and CPU settings that spend the least energy at a frame rate.
+def command(
+    targets: tuple[str, ...], output: Path | None, keep_cpu_settings: bool, **flags: Any
+) -> None:
+    """Find the variant, threads and CPU settings that spend the least energy.
 
-    MODEL is a .tflite or .onnx file, a bundle or a folder. Give --data, and a broken INT8 file is
-    ruled out. As root, the governor and the frequency cap are searched too, then put back.
+    MODEL is a model file, a bundle or a folder. With --output it also makes INT8 and FP16
+    variants, tries every runtime, and writes the winner for `edge.load`. Photos in --data show
+    that its accuracy held. As root and with --fps, the governor and the frequency cap are searched
+    too, then put back.
 
     \b
+      edge tune model.tflite --data photos --output ship
       edge tune starter --fps 5
     """
-    from edge.config.targets import resolve
-
-    request = resolve(targets, options_from(flags))
+    options = options_from(flags)
     budget = Budget(**{key: flags.get(key) for key in Budget.__struct_fields__})
 
-    from edge.bench.tuning import tune
     from edge.cli.progress import show_progress
     from edge.report.tuning import with_snippets
+    from edge.tuning.tune import tune
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with show_progress() as watcher:
-        tuning = with_snippets(tune(request, budget, not keep_cpu_settings, watcher))
+        tuning = tune(targets, options, budget, output, not keep_cpu_settings, watcher)
+    tuning = with_snippets(tuning)
     if flags["as_json"]:
         print_json(tuning)
     else:
         _print(tuning)
+    if output and not tuning.bundle:
+        remark(f"nothing was written to {output}, since there is no winner.")
     sys.exit(_exit_code(tuning))
 
 
@@ -63,15 +75,16 @@ def _print(tuning: Tuning) -> None:
 
     print_paragraphs(tuning_paragraphs(tuning), console())
     # Not through rich, whose wrapping would break the code.
-    if tuning.python:
-        click.echo(f"\n# In your program:\n{tuning.python}")
+    if python := tuning.bundle.python if tuning.bundle else tuning.python:
+        click.echo(f"\n# In your program:\n{python}")
     if tuning.shell:
         click.echo(f"\n# In a shell, after each boot:\n{tuning.shell}")
 
 
 def _exit_code(tuning: Tuning) -> ExitCode:
-    trials = [*tuning.searched, *(saving.default for saving in tuning.savings)]
-    # Ruling out a broken INT8 file is the search doing its job.
+    trials = [saving.default for saving in tuning.savings]
+    # Ruling out a broken INT8 file, or one of its own making, is the search doing its job.
+    trials += [] if tuning.bundle else tuning.searched
     if any(doubt.kind is Kind.FAILURE for trial in trials for doubt in trial.doubts):
         return ExitCode.FAILED
     is_confirmed = tuning.winner and all(saving.energy for saving in tuning.savings)

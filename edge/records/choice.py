@@ -98,7 +98,7 @@ class Saving(Struct, frozen=True, kw_only=True):
 
 
 class Tuning(Struct, frozen=True, kw_only=True):
-    fps: float
+    fps: float | None  # None: flat out
     power: Power
     frames: str
     winner: Trial | None  # with its figures from the fresh rounds, like all up to `searched`
@@ -111,3 +111,4 @@ class Tuning(Struct, frozen=True, kw_only=True):
     shell: str | None = None
     searched: list[Trial] = []
     notes: list[str] = []
+    bundle: Written | None = None  # with --output and a winner

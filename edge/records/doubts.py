@@ -36,6 +36,7 @@ class Kind(StrEnum):
     AT_CHANCE = auto()
     UNSCORED = auto()
     UNDER_THE_BAR = auto()
+    DISAGREES = auto()
     UNDECIDED = auto()
     UNTRAINED = auto()
     NO_ACCURACY = auto()
@@ -106,8 +107,7 @@ _RULES = {
     Kind.NOT_MEASURED: _Rule("the run ended before this variant was measured"),
     Kind.FAILURE: _Rule("{cause}", status="failed"),
     Kind.BROKEN: _Rule(
-        "{precision} is broken: it {evidence}. Do not ship it: make it again from {reference} "
-        "with `edge model quantize`",
+        "{subject} is broken: it {evidence}. Do not ship it: {fix}",
         Claim.SHIP,
         "failed",
     ),
@@ -122,8 +122,15 @@ _RULES = {
         Claim.SHIP,
         "ok",
     ),
+    Kind.DISAGREES: _Rule(
+        "it {evidence}, too few to trust: labelled images (--data) would show what that costs",
+        Claim.SHIP,
+        "ok",
+    ),
     Kind.UNDECIDED: _Rule(
-        "its {precision} verdict is undecided: that needs more labelled images", _NOTHING, "ok"
+        "its verdict is undecided: it {evidence}, and {more}labelled images would settle it",
+        _NOTHING,
+        "ok",
     ),
     Kind.UNTRAINED: _Rule("its weights are untrained", Claim.ACCURACY, "ok"),
     Kind.NO_ACCURACY: _Rule("its accuracy is unknown: run with --data", Claim.ACCURACY, "ok"),

@@ -213,7 +213,8 @@ class Row(Struct, frozen=True, kw_only=True):
     accuracy: Accuracy | None = None
     detection: Detection | None = None
     at_chance: bool = False  # it has no accuracy because it did no better than guessing
-    int8: Int8Verdict | None = None
+    parity: Int8Verdict | None = None  # against its reference, whatever made it
+    int8: Int8Verdict | None = None  # the same, for an INT8 file alone
     soak: Soak | None = None
     studies: StudyFigures | None = None
     doubts: list[Doubt] = []

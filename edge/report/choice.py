@@ -40,9 +40,13 @@ def choice_paragraphs(choice: Choice) -> Iterator[list[Statement]]:
             note += f" `edge run --fps {rate(fps).removesuffix(' fps')}` measures it."
         method.append(Statement(note, tone="quiet"))
     yield method
-    if bundle := choice.bundle:
-        notes = flag_notes(bundle.notes)
-        yield [Statement(f"Wrote the bundle {bundle.folder}", notes, "good", is_bold=True)]
+    if choice.bundle:
+        yield [bundle_statement(choice.bundle)]
+
+
+def bundle_statement(bundle: Written) -> Statement:
+    notes = flag_notes(bundle.notes)
+    return Statement(f"Wrote the bundle {bundle.folder}", notes, "good", is_bold=True)
 
 
 def written(folder: str, notes: list[str]) -> Written:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from edge.analyse.parity import evidence_of
 from edge.analyse.ranking import Factor, Ranking, int8_slowdowns, rank
 from edge.models.conventions import describe_normalization
 from edge.records.doubts import Kind
@@ -26,8 +27,8 @@ def conclusions(document: Document) -> list[Statement]:
         for factor in int8_slowdowns(document)
     ]
     sentences += [line for row in rows for line in _sustained(row, rows)]
-    one_row_per_file = {row.file: row for row in rows}
-    sentences += [line for row in one_row_per_file.values() for line in _int8_verdict(row)]
+    one_row_per_model = {(row.file, row.runtime, row.arithmetic): row for row in rows}
+    sentences += [line for row in one_row_per_model.values() for line in _parity(row)]
     rankings = rank(document)
     leading = [ranking.cheapest for ranking in rankings] + [
         row for row in rows if row.status == "ok"
@@ -87,22 +88,25 @@ def _accuracy(row: Row) -> str:
     return f"{TOP1.phrase(row)} ({100 * accuracy.top1_low:.1f}–{accuracy.top1_high:.1%})"
 
 
-def _int8_verdict(row: Row) -> Iterator[str]:
+def _parity(row: Row) -> Iterator[str]:
+    verdict = row.parity
+    # A failure is listed with the problems, and FP32 that agrees with FP32 is no news.
     if (
-        int8 := row.int8
-    ) is None or int8.verdict == "fail":  # a failure is listed with the problems
+        not verdict
+        or verdict.verdict == "fail"
+        or (row.arithmetic, verdict.agreement) == ("fp32", 1)
+    ):
         return
-    name = variant_name(row, [row])
-    agreement = f"agrees with FP32 on {int8.agreement:.1%} of {int8.images} images"
-    kept = f"keeps {int8.kept:.1%} of FP32's accuracy and " if int8.kept is not None else ""
-    if int8.verdict == "pass":
-        yield f"{name} {kept}{agreement}: it passes the 99% bar."
-    elif int8.kept is None:
-        yield f"{name} {agreement}. Labelled images (--data) would give a verdict."
+    said = f"{variant_name(row, [row])} {evidence_of(row, verdict)}"
+    ranked = not any(doubt.kind in (Kind.UNDER_THE_BAR, Kind.DISAGREES) for doubt in row.doubts)
+    if verdict.verdict == "pass":
+        yield f"{said}: it passes the 99% bar."
+    elif verdict.kept is None:
+        unranked = "" if ranked else ", too few to rank it"
+        yield f"{said}{unranked}. Labelled images (--data) would give a verdict."
     else:
-        is_under = any(doubt.kind is Kind.UNDER_THE_BAR for doubt in row.doubts)
-        ranked = ", and it is not ranked while it is under it" if is_under else ""
-        yield f"{name} {kept}{agreement}: too few to judge the 99% bar{ranked}."
+        unranked = "" if ranked else ", and it is not ranked while it is under it"
+        yield f"{said}: too few to judge the 99% bar{unranked}."
 
 
 def _sustained(row: Row, rows: Sequence[Row]) -> Iterator[str]:

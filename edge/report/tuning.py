@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from edge.analyse.parity import evidence_of
 from edge.board.cpufreq import CAP_FILE, GOVERNOR_FILE
 from edge.records.choice import Saving, Trial, Tuning
 from edge.records.results import Interval
-from edge.report.choice import FROM_PEAK, flag_notes
+from edge.report.choice import FROM_PEAK, bundle_statement, flag_notes
 from edge.report.columns import TAIL_LATENCY, TOP1, phrases
 from edge.report.day import day_advice, day_statement
 from edge.report.parts import Statement
 from edge.report.text import energy_note, figure, joules_per_image, variant_name
-from edge.runtimes import RUNTIMES
+from edge.runtimes import RUNTIMES, is_switched_to_fp16
 from edge.wording import counted, rate
 
 _POLICIES = "/sys/devices/system/cpu/cpufreq/policy*"
@@ -23,37 +24,41 @@ def with_snippets(tuning: Tuning) -> Tuning:
         return tuning
     writes = {GOVERNOR_FILE: winner.governor, CAP_FILE: winner.max_mhz and 1000 * winner.max_mhz}
     shell = [f"echo {to} | sudo tee {_POLICIES}/{file}" for file, to in writes.items() if to]
-    python = RUNTIMES[winner.runtime].program(winner.file, winner.threads, winner.spinning)
+    is_fp16 = is_switched_to_fp16(winner.runtime, winner.arithmetic)
+    python = RUNTIMES[winner.runtime].program(winner.file, winner.threads, winner.spinning, is_fp16)
     return replace(tuning, python="\n".join(python), shell="\n".join(shell) or None)
 
 
 def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:
-    if (winner := tuning.winner) and tuning.result:
-        facts = [_costs(winner, tuning), *phrases(tuning.result, TAIL_LATENCY, TOP1)]
-        details = [Statement(", ".join(facts)), *flag_notes(tuning.flags)]
-        yield [
-            Statement(
-                f"At {rate(tuning.fps)}, run {_settings(winner)}", details, "good", is_bold=True
-            )
-        ]
+    pace = f"at {rate(tuning.fps)}" if tuning.fps else "flat out"
+    if (winner := tuning.winner) and (row := tuning.result):
+        facts = [_costs(winner, tuning), *phrases(row, TAIL_LATENCY, TOP1)]
+        details = [Statement(", ".join(facts))]
+        if row.parity and row.parity.verdict == "pass":
+            details.append(Statement(f"It {evidence_of(row, row.parity)}: it passes the 99% bar."))
+        details += flag_notes(tuning.flags)
+        headline = f"{pace.capitalize()}, run {_settings(winner)}"
+        yield [Statement(headline, details, "good", is_bold=True)]
         yield from ([_saving(saving, tuning)] for saving in tuning.savings)
         if not tuning.savings:
             yield [
                 Statement("Those are the runtime's defaults: nothing that was tried beats them.")
             ]
-        if tuning.day:
+        if tuning.day and tuning.fps:
             yield [day_statement(tuning.day, tuning.fps, tuning.power)]
             yield list(day_advice(tuning.day, battery_wh=None))
     else:
-        yield [Statement(f"No settings fit at {rate(tuning.fps)}.", tone="bad", is_bold=True)]
+        yield [Statement(f"No settings fit {pace}.", tone="bad", is_bold=True)]
     if ruled_out := _ruled_out(tuning):
         yield [Statement("Ruled out:", ruled_out, is_bold=True)]
     measured = sum(trial.rounds > 0 for trial in tuning.searched)
     fresh = f"; the figures are from {counted(winner.rounds, 'fresh round')}" if winner else ""
     method = f"Tried {counted(measured, 'setting')}, with frames from {tuning.frames}{fresh}."
     notes = [f"{method} {energy_note(tuning.power)}", *tuning.notes]
-    notes += [FROM_PEAK.format(rate=rate(tuning.fps))] if tuning.extrapolated else []
+    notes += [FROM_PEAK.format(rate=rate(tuning.fps))] if tuning.extrapolated and tuning.fps else []
     yield [Statement(note, tone="quiet") for note in notes]
+    if tuning.bundle:
+        yield [bundle_statement(tuning.bundle)]
 
 
 def _settings(trial: Trial) -> str:

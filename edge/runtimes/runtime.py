@@ -57,6 +57,8 @@ class Runtime(NamedTuple):
     reads: tuple[str, ...] = ()  # other runtimes' suffixes, which it can run too
     converts: tuple[str, ...] = ()  # suffixes that `convert` makes its own files from
     converter: str | None = None  # the package that does so
+    quantizes: bool = False  # edge can make INT8 files in its format
+    prefers_fp16: bool = False  # left to itself, it takes FP16 where the CPU has it
     fp16_features: tuple[str, ...] = ()  # with any of these in the CPU, it can be switched to FP16
     file_sets_fp16: Callable[[Model], bool] = lambda _: False  # it does so unasked, on this CPU
     is_read_by_runtime: bool = False  # its graph reader has to import the runtime itself

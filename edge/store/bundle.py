@@ -1,6 +1,7 @@
 """Writes a measured variant as a bundle that answers as it did in the run."""
 
 import os
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,96 +9,158 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
-from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing, load_bundle
+from edge.config.bundle import BUNDLE_FILE, Bundle, Decoding, Preprocessing, load_bundle
 from edge.config.model_files import models_under, name_files
 from edge.config.suite import Options
 from edge.errors import InputError
 from edge.models.artifact import checksum, copy_model
 from edge.models.conventions import CONVENTIONS, convention_name
+from edge.models.execution import is_fp16_variant
 from edge.models.label_choice import BACKGROUND
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.records.results import Document, Row
 from edge.runtimes import MODEL_SUFFIXES
-from edge.store.folder import foreign_file_error, own_files, replacing
+from edge.store.files import write_file
+from edge.store.folder import check_replaceable, foreign_file_error, own_files, replacing
+from edge.tasks import quality_of
+from edge.tasks.detect.readings import is_settled
 from edge.tasks.inspect import inspect_model
+from edge.wording import counted
 
 _UNCHECKED_SCALING = (
     "Its pixel scaling was inferred from a quantisation range, and no photos have checked it: "
     "run it with --data."
+)
+_UNKNOWN_SCALING = (
+    "Nothing says how to scale its pixels, so it gives no answers yet: "
+    "tune it again with --data, or with --normalize."
 )
 _UNLABELLED = "It has no labels, so it answers `class 0`, `class 1` and so on: give --labels."
 # What decides a model's answers, besides its file.
 _ANSWERING = ("input", "normalization", "resize", "crop_fraction", "output_index")
 
 
-def write_bundle(document: Document, row: Row, folder: Path, is_paced: bool) -> list[str]:
-    """Returns what to know before using it. `is_paced`: the program waits between frames."""
+def write_pick(document: Document, row: Row, folder: Path, is_paced: bool) -> list[str]:
+    """`is_paced`: the program waits between frames, where spinning would only burn power."""
+    plan = document.raw.plan
+    model = plan.models[plan.variants[document.results.index(row)].model]
+    if not _is_known(model):
+        raise InputError(
+            f"{model.file} does not say how to scale pixels, so a bundle of it could give wrong "
+            "answers. Run it again with --data, which finds the scaling, or with --normalize."
+        )
+    spinning = row.spinning and not is_paced
+    return write_bundle(document, row, folder, f"edge pick {document.id}", spinning)
+
+
+def write_bundle(
+    document: Document,
+    row: Row,
+    folder: Path,
+    command: str,
+    spinning: bool,
+    source: Model | None = None,
+) -> list[str]:
+    """Returns what to know before using it. `source` is the model that this one was made from."""
     raw, folder = document.raw, Path(os.path.realpath(folder))
     index = raw.plan.variants[document.results.index(row)].model
     evaluation = next((each for each in raw.evaluations if each.model == index), None)
     model = raw.plan.models[index]
     model = replace(model, labels=model.labels or _labels_by_order(model, evaluation))
-    source = Path(model.file)
-    _check_source(document, model, folder)
-    is_unchecked = model.normalization_inferred and row.accuracy is None
-    original = _original_bundle(model)
-    cautions = [original.cautions.get(source.name), _UNCHECKED_SCALING if is_unchecked else None]
+    path = Path(model.file)
+    if document.raw.plan.origin == "import" and not path.is_file():
+        raise InputError(
+            f"run {document.id} was measured on {document.machine.hostname}, and {path} is not "
+            "on this machine. Copy the model to that path, or write the bundle on that board."
+        )
+    original = _original_bundle(source or model)
+    cautions = [None if source else original.cautions.get(path.name), *_cautions(model, row)]
     caution = " ".join(dict.fromkeys(filter(None, cautions)))
-    bundle = Bundle(
-        name=model.name,
+    kept_caution = " ".join(filter(None, [caution, _undecided(row)]))
+    bundle = replace(
+        describe(model),
+        runtime=model.runtime,
+        arithmetic="fp16" if is_fp16_variant(model) else None,
+        threads=row.threads,
+        spinning=spinning,
+        licence=original.licence,
+        origin=original.origin,
+        command=command,
+        cautions={path.name: kept_caution} if kept_caution else {},
+    )
+    with replacing(folder, MODEL_SUFFIXES) as draft:
+        check_folder(folder, [path])
+        copy = copy_model(model, draft)
+        write_description(draft, bundle)
+        _check_reads_back(Path(copy.file), model)
+    lacks_labels = not model.labels and (model.class_count or model.detector)
+    return [*filter(None, [caution, _UNLABELLED if lacks_labels else None])]
+
+
+def describe(model: Model) -> Bundle:
+    """All that is known of how to feed a model and read its answers, and no guess."""
+    spec = model.detector
+    is_decoded = spec and not {"family", "box units"} & set(spec.unsettled)
+    decoding = Decoding(family=spec.family, box_units=spec.box_units) if spec else Decoding()
+    return Bundle(
+        name=model.name.removesuffix(f" ({Path(model.file).suffix})"),
         labels=model.labels,
         classes=model.class_sources,
         preprocessing=_preprocessing(model),
-        runtime=model.runtime,
-        threads=row.threads,
-        # Peak rows spin, which between paced frames would only burn power.
-        spinning=row.spinning and not is_paced,
+        detector=decoding if is_decoded else Bundle().detector,  # which the file leaves out
         parameters=model.parameters,
         macs=model.macs,
-        licence=original.licence,
-        origin=original.origin,
-        command=f"edge pick {document.id}",
         untrained=model.untrained,
-        cautions={source.name: caution} if caution else {},
     )
-    with replacing(folder, MODEL_SUFFIXES) as draft:
-        _check_no_other_model(folder)
-        copy = copy_model(model, draft)
-        (draft / BUNDLE_FILE).write_bytes(_as_yaml(bundle))
-        _check_reads_back(Path(copy.file), model)
-    return [*filter(None, [caution, None if model.labels else _UNLABELLED])]
 
 
-def _check_source(document: Document, model: Model, folder: Path) -> None:
-    source = Path(model.file)
-    if model.normalization is None:
-        raise InputError(
-            f"{source} does not say how to scale pixels, so a bundle of it could give wrong "
-            "labels. Run it again with --data, which finds the scaling, or with --normalize."
-        )
-    if document.raw.plan.origin == "import" and not source.is_file():
-        raise InputError(
-            f"run {document.id} was measured on {document.machine.hostname}, and {source} is not "
-            "on this machine. Copy the model to that path, or write the bundle on that board."
-        )
-    if Path(os.path.realpath(source.parent)) == folder:
-        raise InputError(f"{folder} is the folder that {source.name} came from. Name another.")
+def write_description(folder: Path, bundle: Bundle) -> None:
+    values = msgspec.json.decode(msgspec.json.encode(bundle))
+    text = yaml.safe_dump(
+        values, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120
+    )
+    write_file(folder / BUNDLE_FILE, text.encode())
 
 
-def _check_no_other_model(folder: Path) -> None:
+def check_folder(folder: Path, sources: Sequence[Path]) -> None:
+    """Whether a bundle of one of these files could be written there."""
+    check_replaceable(folder)
+    for source in sources:
+        if os.path.realpath(source.parent) == os.path.realpath(folder):
+            raise InputError(f"{folder} is the folder that {source.name} came from. Name another.")
     own = {folder / name for name in own_files(folder)}
     for path in models_under(folder) if folder.is_dir() else []:
         if path not in own:
             raise foreign_file_error(folder, path, "a bundle's folder can hold no other model")
 
 
+def _is_known(model: Model) -> bool:
+    has_answers = model.class_count or model.detector
+    return not has_answers or (model.normalization is not None and is_settled(model))
+
+
+def _cautions(model: Model, row: Row) -> Iterator[str]:
+    if not _is_known(model):
+        yield _UNKNOWN_SCALING
+    if model.normalization_inferred and quality_of(row) is None:
+        yield _UNCHECKED_SCALING
+
+
+def _undecided(row: Row) -> str | None:
+    if not (row.parity and row.parity.verdict == "undecided"):
+        return None
+    return (
+        f"On {counted(row.parity.images, 'photo')}, it was undecided whether it keeps 99% of the "
+        f"accuracy of {Path(row.parity.reference).name}."
+    )
+
+
 def _check_reads_back(path: Path, measured: Model) -> None:
     """An earlier release may have read the same file in another way."""
     found = inspect_model(name_files([path])[0], Options())
-    if differing := [
-        each for each in _ANSWERING if getattr(found, each) != getattr(measured, each)
-    ]:
+    facts = _ANSWERING if _is_known(measured) else ("input",)
+    if differing := [each for each in facts if getattr(found, each) != getattr(measured, each)]:
         raise InputError(
             f"a bundle of {measured.file} would not run as it was measured: its "
             f"{differing[0].replace('_', ' ')} would differ. Measure it again."
@@ -106,8 +169,9 @@ def _check_reads_back(path: Path, measured: Model) -> None:
 
 def _preprocessing(model: Model) -> Preprocessing:
     scaling, image = model.normalization, model.input
-    assert scaling
-    is_fixed = model.origins.get("size") == "the graph"
+    size = None if model.origins.get("size") == "the graph" else f"{image.width}x{image.height}"
+    if not (scaling and is_settled(model)):
+        return Preprocessing(size=size)
     name = convention_name(scaling)
     is_named = name and not CONVENTIONS[name].bgr  # a bundle names only the RGB conventions
     values = {"normalize": name} if is_named else {"mean": scaling.mean, "std": scaling.std}
@@ -117,13 +181,13 @@ def _preprocessing(model: Model) -> Preprocessing:
         bgr=scaling.bgr,
         resize=model.resize,
         crop_fraction=model.crop_fraction,
-        size=None if is_fixed else f"{image.width}x{image.height}",
+        size=size,
     )
 
 
 def _labels_by_order(model: Model, evaluation: Evaluation | None) -> list[str] | None:
     """For a model with no labels: the names that its outputs were scored under."""
-    if evaluation is None or not (classes := evaluation.classes):
+    if model.detector or evaluation is None or not (classes := evaluation.classes):
         return None
     if len(classes) == model.class_count:
         return classes
@@ -150,10 +214,3 @@ def _original_bundle(model: Model) -> Bundle:
         if not model.artifact or checksum([folder / BUNDLE_FILE]) in hashes:
             return load_bundle(folder)
     return Bundle()
-
-
-def _as_yaml(bundle: Bundle) -> bytes:
-    values = msgspec.json.decode(msgspec.json.encode(bundle))
-    return yaml.safe_dump(
-        values, sort_keys=False, default_flow_style=None, allow_unicode=True, encoding="utf-8"
-    )

@@ -36,8 +36,7 @@ def replacing(folder: Path, key_suffixes: Collection[str]) -> Iterator[Path]:
     its suffix. The old one goes first and the new one comes last, so a power cut among the renames
     leaves no key file, and never one beside the other set's files.
     """
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name a new folder, or an empty one.")
+    check_replaceable(folder)
     home = folder if folder.exists() else folder.parent
     home.mkdir(parents=True, exist_ok=True)
     draft = home / f".{folder.name[:40]}.edge-draft"
@@ -54,6 +53,14 @@ def replacing(folder: Path, key_suffixes: Collection[str]) -> Iterator[Path]:
             raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def check_replaceable(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is not a folder. Name a new folder, or an empty one.")
+    if not os.access(nearest, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))
 
 
 def _commit(draft: Path, folder: Path, key_suffixes: Collection[str]) -> None:

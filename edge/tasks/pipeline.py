@@ -69,6 +69,10 @@ class Pipeline(ABC):
         fitted = placement(self.model, *DEFAULT_FRAME_SIZE)
         return fitted.width, fitted.height
 
+    def output_tensors(self) -> list[Array]:
+        """Copies of what `infer` last gave."""
+        return [output().copy() for output in self._session.outputs]
+
     def input_tensor(self) -> Array:
         """A copy of what `preprocess` last wrote."""
         return self._session.input().copy()

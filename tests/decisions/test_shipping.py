@@ -20,7 +20,7 @@ from edge.config.bundle import load_bundle
 from edge.config.model_files import name_files
 from edge.config.suite import Options
 from edge.errors import InputError
-from edge.store.bundle import write_bundle
+from edge.store.bundle import write_pick
 from edge.tasks.inspect import inspect_model
 
 IMAGENET = {"mean": (103.53, 116.28, 123.675), "std": (57.375, 57.12, 58.395), "bgr": True}
@@ -44,7 +44,7 @@ def run_of(path, *, options=Options(normalize="unit"), **fields):  # noqa: B008
 
 def ship(raw, folder):
     document = analyse(raw)
-    return write_bundle(document, document.results[0], folder, is_paced=False)
+    return write_pick(document, document.results[0], folder, is_paced=False)
 
 
 @pytest.fixture

@@ -62,6 +62,7 @@ RUNTIME = Runtime(
     package="ai-edge-litert",
     import_name="ai_edge_litert",
     program=_program,
+    quantizes=True,
     fp16_features=(ARM_FP16,),
     file_sets_fp16=_file_sets_fp16,
     magic=rb"....TFL3",

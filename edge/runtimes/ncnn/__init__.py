@@ -51,5 +51,6 @@ RUNTIME = Runtime(
     fp16_features=(ARM_FP16,),
     converts=(".onnx",),
     converter="pnnx",
+    prefers_fp16=True,
     uses_all_cores=True,
 )

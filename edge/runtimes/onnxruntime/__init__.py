@@ -45,6 +45,7 @@ RUNTIME = Runtime(
     package="onnxruntime",
     import_name="onnxruntime",
     program=_program,
+    quantizes=True,
     # Elsewhere it casts such a file's values to FP32.
     file_sets_fp16=lambda model: model.precision == "fp16" and ARM_FP16 in cpu_features(),
     weight_files=_weight_files,

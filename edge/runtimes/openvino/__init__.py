@@ -56,6 +56,7 @@ RUNTIME = Runtime(
     is_read_by_runtime=True,
     fp16_features=(ARM_FP16, "avx512_fp16"),
     environment={_NO_TELEMETRY: "1"},
+    prefers_fp16=True,
     uses_all_cores=True,
     profiles_means=True,
 )

@@ -26,6 +26,10 @@ _NO_CLASS = re.compile(
 )
 
 
+class UnlabelledError(InputError):
+    """A folder of photos that says nothing of their classes."""
+
+
 class LabelledSet(Struct, frozen=True, kw_only=True):
     root: Path
     files: list[str]  # relative to the root
@@ -105,7 +109,7 @@ def _from_file_names(root: Path, names: list[str]) -> LabelledSet:
         first = names[0]
         note = f"The classes come from the files' names: {storable(first)} is {labels[first]}."
         return _labelled(root, labels, [note])
-    raise InputError(
+    raise UnlabelledError(
         f"{root} has images but no class folders. Sort them into a folder per class, give "
         "--data a table of file and label, or use --source for unlabelled photos."
     )
@@ -158,7 +162,7 @@ def _labelled(root: Path, labels: dict[str, str], notes: list[str]) -> LabelledS
 
 
 def _merged(labelled: LabelledSet, path: Path) -> LabelledSet:
-    sources = _load_class_map(path, labelled.classes)
+    sources = load_class_map(path, labelled.classes)
     exact = {source: name for name, members in sources.items() for source in members}
     loose = {class_key(source): name for source, name in exact.items()}
     new_names = [exact.get(old) or loose.get(class_key(old)) for old in labelled.classes]
@@ -208,7 +212,7 @@ def class_key(name: str) -> str:
     return text[:1] + re.sub(r"[\s_-]+", "", text[1:])
 
 
-def _load_class_map(path: Path, data_classes: Sequence[str]) -> dict[str, list[str]]:
+def load_class_map(path: Path, data_classes: Sequence[str]) -> dict[str, list[str]]:
     """--classes: each new class with its sources, itself included unless another class lists it."""
     try:
         listed = load_yaml(path, dict[str, list[str] | None])

@@ -15,10 +15,8 @@ from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.tasks.classify.labelled import LabelledSet, load_labelled_set
 from edge.tasks.classify.matching import ClassMatch, match_classes
-from edge.tasks.task import Progress
+from edge.tasks.task import AGREEMENT_IMAGES, Progress
 from edge.wording import some_of
-
-AGREEMENT_IMAGES = 300
 
 
 class ClassifyPlan(Struct, kw_only=True):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.records.model import Model
-from edge.tasks.classify.labelled import _load_class_map, class_key
+from edge.tasks.classify.labelled import class_key, load_class_map
 from edge.tasks.detect.coco_classes import GAP, coco_labels
 from edge.tasks.detect.readings import readings
 from edge.tasks.detect.sets.box_set import BoxSet
@@ -74,7 +74,7 @@ def _maps_of(model: Model, data: BoxSet, sources: dict[str, list[str]]) -> list[
 
 def with_class_map(data: BoxSet, path: Path) -> tuple[BoxSet, dict[str, list[str]]]:
     """--classes: the set without the objects that the map leaves out, and each class's sources."""
-    sources = _load_class_map(path, data.classes)
+    sources = load_class_map(path, data.classes)
     listed = {_key(source) for members in sources.values() for source in members}
     is_kept = np.array([_key(name) in listed for name in data.classes])
     dropped = [data.classes[each] for each in data.present_classes() if not is_kept[each]]

@@ -14,7 +14,6 @@ from edge.models.conventions import describe_normalization
 from edge.records.detection import BoxAnswers, ShownBox, ShownPhoto
 from edge.records.model import Model
 from edge.records.raw import Evaluation
-from edge.tasks.classify.plan import AGREEMENT_IMAGES
 from edge.tasks.detect import DEFAULT_THRESHOLD
 from edge.tasks.detect.agreement import LIKELY_SCORE
 from edge.tasks.detect.classes import ClassMap
@@ -26,7 +25,7 @@ from edge.tasks.detect.search import SAMPLE_IMAGES, WORKING_MAP50, Answer, Trial
 from edge.tasks.detect.sets.box_set import NO_OBJECTS, Objects, is_misleading_loss, named
 from edge.tasks.detect.sets.upright import UprightObjects
 from edge.tasks.detect.tables import BOX, pack, table_of
-from edge.tasks.task import Progress
+from edge.tasks.task import AGREEMENT_IMAGES, Progress
 from edge.wording import counted, storable
 
 LEAST_SCORE = 0.001  # as published figures are taken

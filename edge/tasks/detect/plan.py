@@ -13,11 +13,10 @@ from edge.models.conventions import in_bgr, in_rgb
 from edge.models.family import reference_of
 from edge.records.model import Convention, Model
 from edge.records.raw import Evaluation
-from edge.tasks.classify.plan import AGREEMENT_IMAGES
 from edge.tasks.detect.classes import ClassMap, class_maps, with_class_map
 from edge.tasks.detect.sets import load_box_set
 from edge.tasks.detect.sets.box_set import BoxSet
-from edge.tasks.task import Progress
+from edge.tasks.task import AGREEMENT_IMAGES, Progress
 
 
 class DetectPlan(Struct, kw_only=True):

@@ -1,8 +1,9 @@
-"""The whole of `edge tune`: files and threads, then the CPU's settings, then fresh rounds."""
+"""The search for the cheapest: files and threads, then the CPU's settings, then fresh rounds."""
 
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Container, Sequence
+from contextlib import nullcontext
+from pathlib import Path
 
 import psutil
 from msgspec.structs import replace
@@ -11,16 +12,16 @@ from edge.analyse.day import day_of
 from edge.analyse.pick import Entry, entries_of
 from edge.analyse.tuning import confirmed, savings_of, surely_beats, trial_of
 from edge.bench.bench import Bench
-from edge.bench.live import Watcher
-from edge.bench.opening import open_bench
 from edge.bench.plan import SLOWEST_STREAM_FPS
 from edge.bench.schedule import Schedule
 from edge.board import cpufreq
 from edge.board.cpu import usable_cores
-from edge.config.targets import Request
+from edge.models.execution import is_fp16_variant
+from edge.models.family import is_as_given, is_full_precision
 from edge.records.choice import Budget, Trial, Tuning
 from edge.records.doubts import Kind
-from edge.records.raw import Plan, Variant, Window
+from edge.records.model import Model
+from edge.records.raw import Variant, Window
 from edge.records.results import Document
 from edge.runtimes import RUNTIMES
 
@@ -30,10 +31,17 @@ CONFIRMING_ROUNDS = 5
 class Track:
     """What a search's races share: the bench, the budget and the count of windows."""
 
-    def __init__(self, bench: Bench, budget: Budget):
-        self.bench = bench
-        assert budget.fps
-        self.budget = budget
+    def __init__(
+        self,
+        bench: Bench,
+        budget: Budget,
+        given: Sequence[Model],
+        runtimes: Container[str] = RUNTIMES,
+        is_shipping: bool = False,
+    ):
+        """`given` are the models as the user has them, and only `runtimes` may win."""
+        self.bench, self.budget, self.given = bench, budget, given
+        self.runtimes, self.is_shipping = runtimes, is_shipping
         self.fps = budget.fps
         self.windows_planned = 0
         self._windows = 0
@@ -82,34 +90,36 @@ class Race(Schedule):
         return None
 
 
-def tune(request: Request, budget: Budget, may_set_cpu: bool, watcher: Watcher) -> Tuning:
-    assert budget.fps
-    pace = budget.fps if budget.fps >= SLOWEST_STREAM_FPS else None
+def race(track: Track, may_set_cpu: bool) -> tuple[Tuning, Document]:
+    """Also gives the run that the winner's figures are from."""
+    bench, fps = track.bench, track.fps
+    pace = fps if fps and fps >= SLOWEST_STREAM_FPS else None
     why_fixed = _why_fixed(may_set_cpu, pace)
     notes = [f"The governor and the cap were not searched: {why_fixed}."] if why_fixed else []
-    rounds = request.options.rounds or CONFIRMING_ROUNDS
-    request = replace(request, options=replace(request.options, fps=None))  # the races set the pace
-    with open_bench(request, watcher) as bench, ExitStack() as stack:
-        if not why_fixed:
-            bench.set_cpu = stack.enter_context(cpufreq.borrowed())
+    rounds = bench.options.rounds or CONFIRMING_ROUNDS
+    with nullcontext(bench.set_cpu) if why_fixed else cpufreq.borrowed() as set_cpu:
+        bench.set_cpu = set_cpu
         settings = [] if why_fixed else cpufreq.alternatives()
-        track = Track(bench, budget)
-        race = _first_race(track, _candidates(bench.plan, request.options.threads, pace))
-        contenders = _contenders(race)
+        first = _first_race(track, _candidates(track, pace))
+        contenders = _contenders(first)
         track.windows_planned = 2 * len(contenders) + 3 * len(settings) + 3 * rounds
-        leader = race.narrow(contenders)
+        leader = first.narrow(contenders)
         tuning = Tuning(
-            fps=budget.fps,
-            power=race.document.power,
+            fps=fps,
+            power=first.document.power,
             frames=bench.plan.frames,
             winner=None,
-            extrapolated=pace is None,
-            searched=_trials(race),
-            notes=[*filter(None, [bench.plan.meter.note]), *bench.plan.notes, *notes],
+            extrapolated=pace != fps,
+            searched=_trials(first),
+            notes=[
+                *filter(None, [bench.plan.meter.note]),
+                *bench.plan.notes,
+                *(notes if fps else []),
+            ],
         )
         if leader is None:
-            return tuning
-        best, trials = _search_cpu(track, race.variants[leader], settings)
+            return tuning, first.document
+        best, trials = _search_cpu(track, first.variants[leader], settings)
         return _confirm(track, best, rounds, replace(tuning, searched=tuning.searched + trials))
 
 
@@ -134,15 +144,17 @@ def _contenders(race: Race) -> list[int]:
     return [entry.index for entry in race.entries() if _may_win(entry)]
 
 
-def _candidates(plan: Plan, threads: list[int] | None, fps: float | None) -> list[Variant]:
-    cores = usable_cores()
-    counts = threads or sorted({cores, *(2**power for power in range(cores.bit_length()))})
+def _candidates(track: Track, pace: float | None) -> list[Variant]:
+    cores, models = usable_cores(), track.bench.plan.models
+    powers = sorted({cores, *(2**power for power in range(cores.bit_length()))})
+    may_spin = pace == track.fps  # peak does not show what spinning costs between frames
     return [
-        Variant(model=index, threads=count, fps=fps, spinning=spinning)
-        for index, model in enumerate(plan.models)
-        for count in counts
+        Variant(model=index, threads=count, fps=pace, spinning=spinning)
+        for index, model in enumerate(models)
+        if model.runtime in track.runtimes or model.failure
+        for count in track.bench.options.threads or powers
         for spinning in (False, True)
-        if not spinning or (fps and RUNTIMES[model.runtime].spins and count > 1)
+        if not spinning or (may_spin and RUNTIMES[model.runtime].spins and count > 1)
     ]
 
 
@@ -167,45 +179,59 @@ def _search_cpu(
     return best, [trial for trial in _trials(race) if trial.governor or trial.max_mhz]
 
 
-def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> Tuning:
+def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> tuple[Tuning, Document]:
     """The search's own figures flatter its winner, so none of them is used again."""
-    race = Race(track, list(dict.fromkeys([best, *_defaults(track.bench.plan, best)])), rounds)
+    race = Race(track, list(dict.fromkeys([best, *_defaults(track, best)])), rounds)
     for _ in range(rounds):
         if 0 in (working := race.active()):
             race.take_round(working)
     document, entries = race.document, race.entries()
-    entry = confirmed(document, entries, track.fps)
+    allowed = [entry for entry in entries if entry.row.runtime in track.runtimes]
+    entry = confirmed(document, allowed, track.fps)
     if not entry.fits:
         note = f"The search's best did not hold in fresh rounds: {'; '.join(entry.reasons)}."
-        return replace(tuning, notes=[note, *tuning.notes])
-    return replace(
+        return replace(tuning, notes=[note, *tuning.notes]), document
+    tuning = replace(
         tuning,
         power=document.power,
         winner=trial_of(document, entry),
         result=entry.row,
-        day=day_of(document, entry.row, entry.joules, track.fps),
+        day=day_of(document, entry.row, entry.joules, track.fps) if track.fps else None,
         flags=entry.flags,
         savings=savings_of(document, entries, entry, track.fps),
     )
+    return tuning, document
 
 
-def _defaults(plan: Plan, best: Variant) -> list[Variant]:
+def _defaults(track: Track, best: Variant) -> list[Variant]:
     """The network as it is first exported, and the winning file, as their runtimes run them."""
+    models = track.bench.plan.models
     originals = [
-        (not RUNTIMES[model.runtime].uses_all_cores, index)
-        for index, model in enumerate(plan.models)
-        if (model.family, model.precision) == (plan.models[best.model].family, "fp32")
-        and not model.failure
+        (not is_full_precision(model), not is_as_given(model), not _is_usual_export(model), index)
+        for index, model in enumerate(track.given)
+        if model.family == models[best.model].family and not model.failure
     ]
-    indices = [min(originals)[1], best.model] if originals else [best.model]
-    return [_default(plan, index, best.fps) for index in indices]
+    indices = [min(originals)[-1]] if originals else []
+    indices += [] if track.is_shipping else [best.model]
+    return [_default(models, index, best.fps) for index in indices]
 
 
-def _default(plan: Plan, model: int, fps: float | None) -> Variant:
-    runtime = RUNTIMES[plan.models[model].runtime]
+def _is_usual_export(model: Model) -> bool:
+    return any(Path(model.file).suffix.lower() in it.converts for it in RUNTIMES.values())
+
+
+def _default(models: Sequence[Model], index: int, fps: float | None) -> Variant:
+    runtime, file = RUNTIMES[models[index].runtime], models[index].file
+    in_fp16 = (
+        at
+        for at, model in enumerate(models)
+        if runtime.prefers_fp16 and is_fp16_variant(model) and not model.failure
+        if (model.file, model.runtime) == (file, runtime.name)
+    )
     cores = min(psutil.cpu_count(logical=False) or 1, usable_cores())
     threads = cores if runtime.uses_all_cores else 1
-    return Variant(model=model, threads=threads, fps=fps, spinning=runtime.spins and threads > 1)
+    spinning = runtime.spins and threads > 1
+    return Variant(model=next(in_fp16, index), threads=threads, fps=fps, spinning=spinning)
 
 
 def _trials(race: Race) -> list[Trial]:

@@ -1,0 +1,190 @@
+"""Makes the variants that a network lacks: INT8, other formats, other runtimes and FP16."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from edge.bench.accuracy import plan_accuracy, score_models
+from edge.bench.live import Publisher
+from edge.bench.prepare import confirm_model, read_model
+from edge.bench.workers import Send, call, load_patience_s
+from edge.config.bundle import load_bundle
+from edge.config.model_files import ModelFile, without_precision
+from edge.config.suite import NAMED_SOURCES, Options
+from edge.errors import EdgeError
+from edge.frames.label_table import images_of
+from edge.models.execution import executions, named_apart
+from edge.models.family import is_as_given
+from edge.records.model import Model
+from edge.report.text import variant_kind
+from edge.runtimes import RUNTIMES
+from edge.store.bundle import describe, write_description
+from edge.tasks.detect.readings import is_settled
+from edge.tasks.task import AGREEMENT_IMAGES, INT8_BAR, AccuracyPlan
+from edge.wording import counted
+
+FEWEST_PHOTOS = 20
+_MOST_LEARNT_FROM = 200
+_LEARNT_FROM_ONE_IN = 3  # the rest judge
+_MOST_TO_SETTLE = 300  # photos that show a model's scaling
+_STEPS_OF_PATIENCE = 20  # a step of the quantiser runs the model on every photo
+
+
+@dataclass
+class Maker:
+    folder: Path  # for the files that it makes
+    options: Options
+    runtimes: list[str]
+    given: list[Model] = field(default_factory=list)
+    sources: dict[str, Model] = field(default_factory=dict)  # by the file that was made
+
+    def widen(
+        self, models: list[Model], publisher: Publisher, notes: list[str]
+    ) -> tuple[list[Model], list[Path]]:
+        """Every variant that runs, the given ones first, and the photos that INT8 has seen."""
+        accuracy = plan_accuracy(models, self.options) if self.options.data else None
+        photos = accuracy.paths if accuracy else self._unlabelled_photos()
+        self.given = models = _settled(models, accuracy, publisher) if accuracy else models
+        step = max(_LEARNT_FROM_ONE_IN, -(-len(photos) // _MOST_LEARNT_FROM))
+        seen = photos[::step] if len(photos) >= FEWEST_PHOTOS else []
+        files = list(models)
+        for source in filter(_is_source, models):
+            for make in self._recipes(source, files, seen, publisher, notes):
+                try:
+                    files.append(self._made(source, make))
+                except EdgeError as error:
+                    notes.append(f"Not made: {error}")
+        has_int8 = any(model.precision == "int8" for model in files[len(models) :])
+        if has_int8:
+            notes.append(
+                f"INT8 was calibrated on {counted(len(seen), 'photo')}. "
+                f"The other {len(photos) - len(seen):,} judged every variant."
+            )
+        variants = [*models, *self._executions(files, publisher, notes)]
+        return named_apart(variants), seen if has_int8 else []
+
+    def _unlabelled_photos(self) -> list[Path]:
+        source = self.options.source
+        is_a_path = source and source not in NAMED_SOURCES
+        return (images_of(Path(source or ""), AGREEMENT_IMAGES) if is_a_path else None) or []
+
+    def _recipes(
+        self,
+        source: Model,
+        files: list[Model],
+        photos: list[Path],
+        publisher: Publisher,
+        notes: list[str],
+    ) -> Iterator[Callable[[Path], Path]]:
+        """Each writes one file in the folder that it is given."""
+        path = Path(source.file)
+        have = {(it.runtime, it.precision == "int8") for it in files if it.family == source.family}
+        runtimes = [RUNTIMES[name] for name in self.runtimes]
+        may_quantize = RUNTIMES[source.runtime].quantizes and (source.runtime, True) not in have
+        if may_quantize and any(runtime.can_run(path) for runtime in runtimes):
+            if reason := _why_no_int8(source, photos):
+                notes.append(f"INT8 was not tried, {reason}")
+            else:
+                yield partial(_quantized, source, photos, publisher)
+        for runtime in runtimes:
+            if path.suffix.lower() not in runtime.converts or (runtime.name, False) in have:
+                continue
+            if runtime.can_convert(path):
+                publisher.begin(phase="preparing", subject=f"{path.name} for {runtime.title}")
+                yield partial(runtime.convert, path, input_shape=source.input.shape)
+            else:
+                notes.append(
+                    f"{runtime.title} was not tried, as its converter is not installed. "
+                    f"`pip install --no-deps {runtime.converter}` adds it."
+                )
+
+    def _made(self, source: Model, make: Callable[[Path], Path]) -> Model:
+        """It is read from a bundle of its source, just as it would be shipped."""
+        folder = self.folder / str(self.given.index(source))
+        folder.mkdir(exist_ok=True)
+        write_description(folder, describe(source))
+        file = ModelFile(make(folder), source.name, source.family, load_bundle(folder))
+        model = read_model(file, Options())
+        if model.failure or model.task != source.task:
+            cause = model.failure or "its outputs are of another kind"
+            raise EdgeError(f"{file.path.name} cannot be used: {cause}.")
+        self.sources[model.file] = source
+        return replace(model, notes=[])
+
+    def _executions(
+        self, files: list[Model], publisher: Publisher, notes: list[str]
+    ) -> Iterator[Model]:
+        given = {(model.file, model.runtime, model.arithmetic) for model in self.given}
+        for file in (model for model in files if not model.failure):
+            for each in executions(file, self.runtimes, fp16=True):
+                if (each.file, each.runtime, each.arithmetic) in given:
+                    continue
+                name = f"{variant_kind(each)} on {RUNTIMES[each.runtime].title}"
+                publisher.begin(phase="preparing", subject=name)
+                try:
+                    yield each if is_as_given(each) else confirm_model(each)
+                except EdgeError as error:
+                    notes.append(f"Passed over: {error}")
+
+
+def _is_source(model: Model) -> bool:
+    return model.precision in ("fp32", "fp16") and not model.failure
+
+
+def _settled(models: list[Model], accuracy: AccuracyPlan, publisher: Publisher) -> list[Model]:
+    """A file must be fed rightly before it is calibrated, and only labels can show how."""
+    sources = list(filter(_is_source, models))
+    if all("scaling" in model.stated and is_settled(model) for model in sources):
+        return models
+    paths = accuracy.paths
+    sample = set(paths[:: -(-len(paths) // _MOST_TO_SETTLE)])
+    return score_models(models, accuracy.without(set(paths) - sample), publisher)[0]
+
+
+def _why_no_int8(source: Model, photos: list[Path]) -> str | None:
+    if source.untrained:
+        return f"as {source.name} is untrained."
+    if not (source.class_count or source.detector):
+        return (
+            f"as nothing here can judge the answers of {source.name}. "
+            "`edge model quantize` makes a file for you to check."
+        )
+    if not photos:
+        return (
+            f"as it needs {FEWEST_PHOTOS} photos or more. It often halves the energy: "
+            "give --data a few hundred, labelled if you can."
+        )
+    if not (source.normalization and is_settled(source)):
+        return (
+            f"as {Path(source.file).name} does not say how to feed it. "
+            "Give --data labelled photos, or --normalize."
+        )
+    return None
+
+
+def _quantized(source: Model, photos: list[Path], publisher: Publisher, folder: Path) -> Path:
+    original = Path(source.file)
+    path = folder / f"{without_precision(original.stem) or 'model'}_int8{original.suffix}"
+
+    def show(step: str) -> None:
+        publisher.begin(phase="preparing", subject=f"{path.name}: {step}")
+
+    patience_s = _STEPS_OF_PATIENCE * load_patience_s(source.size_bytes)
+    job = partial(_quantize_job, source, path, photos, patience_s)
+    call(job, patience_s, show, runtime=source.runtime)
+    return path
+
+
+def _quantize_job(
+    source: Model, path: Path, paths: list[Path], patience_s: float, send: Send
+) -> None:
+    from edge.int8.quantize import quantize
+    from edge.photos import Photos, Splits, readable, take
+
+    files = list(map(str, paths))
+    photos = readable(Photos(root=Path(), files=files, truth=[], classes=[], folders=[]))
+    splits = Splits(photos, photos, test=take(photos, []))
+    quantize(source, path, splits, INT8_BAR, on_progress=lambda step: send(step, patience_s))
