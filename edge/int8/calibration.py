@@ -1,12 +1,12 @@
 """What photos say of a graph: the range for each tensor's 256 levels, and each layer's cost."""
 
 import math
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 
 import numpy as np
 
 from edge.int8.equalise import gain_groups
-from edge.int8.graph import LAYERS, Graph, Plan, Range, readers_of
+from edge.int8.graph import LAYERS, Graph, Plan, Range, readers_of, writers_of
 from edge.int8.layer import Array
 from edge.int8.observed import Observed
 from edge.int8.plan import float_results, int8_nodes, quantizations
@@ -38,13 +38,17 @@ class Calibration:
         self._last = _last_tensors(graph)
         self._ranges: dict[tuple[str, str, bool], Range] = {}
 
-    def plan(self, method: str, in_float: Set[int] = frozenset()) -> Plan:
-        graph = self._graph
+    def plan(self, methods: Sequence[str], in_float: Set[int] = frozenset()) -> Plan:
+        """`methods` has one for each node, which chooses the ranges of its outputs."""
+        graph, writers = self._graph, writers_of(self._graph)
         chosen = int8_nodes(graph, in_float)
         floats = float_results(graph, chosen)
         usable = (group for group in self._groups if group.nodes <= chosen - floats)
         gains = {name: group.gains for group in usable for name in group.names}
-        ranges = {name: self._range(name, method, gains.get(name)) for name in self.tensors}
+        ranges = {
+            name: self._range(name, methods[writers.get(name, 0)], gains.get(name))
+            for name in self.tensors
+        }
         means = {name: seen.means * gains.get(name, 1) for name, seen in self.tensors.items()}
         scales = quantizations(graph, chosen, ranges | {graph.input: self._span})
         return Plan(chosen, floats, scales, gains, means)

@@ -58,6 +58,10 @@ class Quantization(NamedTuple):
         scale = float(np.float32(max((high - low) / 255, _LEAST_SCALE)))
         return cls(scale, round(-low / scale) - 128)
 
+    @property
+    def is_signed(self) -> bool:
+        return self.zero_point > -128
+
     def levels(self, values: Array) -> NDArray[np.int8]:
         levels = np.rint(values / self.scale) + self.zero_point
         return np.asarray(levels.clip(-128, 127), np.int8)

@@ -1,5 +1,6 @@
 """Brings anyone's float .onnx file into the one form that the quantiser reads."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,7 @@ def cleaned(source: Path, scratch: Path) -> tuple[onnx.ModelProto, dict[str, Any
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in loaded.graph.initializer}
     del loaded.graph.initializer[:]
     model = onnx.ModelProto.FromString(loaded.SerializeToString())  # frees the weights' first copy
-    ranks = {
-        each.name: len(each.type.tensor_type.shape.dim)
-        for each in (*model.graph.input, *model.graph.value_info)
-    }
+    ranks = _ranks(model, constants)
     nodes = [new for node in model.graph.node for new in _replacement(node, ranks, constants)]
     del model.graph.node[:], model.graph.value_info[:]
     model.graph.node.extend(nodes)
@@ -70,6 +68,21 @@ def _widen_fp16(graph: onnx.GraphProto) -> None:
     for setting in settings:
         if setting.name == "to" and setting.i == TensorProto.FLOAT16:
             setting.i = TensorProto.FLOAT
+
+
+def _ranks(model: onnx.ModelProto, constants: dict[str, Any]) -> dict[str, int]:
+    """Shape inference copies the model, so it is given the weights' shapes alone."""
+    bare = copy.deepcopy(model)
+    for name, values in constants.items():
+        if values.dtype == np.float32 and values.ndim > 1:
+            bare.graph.input.append(
+                helper.make_tensor_value_info(name, TensorProto.FLOAT, values.shape)
+            )
+        else:
+            bare.graph.initializer.append(numpy_helper.from_array(values, name))
+    graph = onnx.shape_inference.infer_shapes(bare).graph
+    tensors = (*graph.input, *graph.value_info, *graph.output)
+    return {each.name: len(each.type.tensor_type.shape.dim) for each in tensors}
 
 
 def _replacement(

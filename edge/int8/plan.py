@@ -66,11 +66,14 @@ def quantizations(
     """Each tensor's, from its own range unless the operator that writes it has no choice."""
     readers = readers_of(graph)
     tensors = {name: Quantization.of(*each) for name, each in ranges.items()}
-    # What only a concatenation reads is made on its scale, which saves a conversion.
+    # What only a concatenation reads is made on its scale, which saves a conversion. But ONNX
+    # Runtime runs a layer in float if its ReLU's results go on a scale that has negative values.
     for index in sorted(chosen, reverse=True):
         if (node := graph.nodes[index]).kind == "concat":
-            own = [name for name in node.inputs if readers[name] == [index] and name != graph.input]
-            tensors |= dict.fromkeys(own, tensors[node.outputs[0]])
+            shared = tensors[node.outputs[0]]
+            for name in set(node.inputs) - {graph.input}:
+                if readers[name] == [index] and tensors[name].is_signed >= shared.is_signed:
+                    tensors[name] = shared
     for node in (graph.nodes[index] for index in sorted(chosen)):
         if node.kind in MOVES:
             tensors |= dict.fromkeys(node.outputs, tensors[node.inputs[0]])

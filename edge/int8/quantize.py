@@ -1,7 +1,7 @@
 """The quantiser's one entry: calibrate, search, then judge on photos that neither used."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from pathlib import Path
 
 import numpy as np
@@ -89,13 +89,12 @@ def _quantized(
         frames = synthetic_pixels(model, SYNTHETIC_IMAGES)
     calibration = _calibrated(model, graph, frames)
     if not splits:
-        graph.write(trial, calibration.plan("min-max"))
+        graph.write(trial, calibration.plan(["min-max"] * len(graph.nodes)))
         warmed_up(variant_of(model, trial), threads=1)  # proves that the runtime takes it
         return _unchecked(graph, "min-max", frozenset())
     meter = DriftMeter(model, _frames(model, at_most(splits.validation, SEARCH_PHOTOS)))
     search = Search(graph, calibration, trial, meter, keep, report)
     choice = search.run()
-    graph.write(trial, calibration.plan(choice.method, choice.in_float))
     outcome = replace(_unchecked(graph, choice.method, choice.in_float), drift=choice.drift)
     if not (splits.test and splits.test.files):
         return outcome
@@ -120,7 +119,7 @@ def _graph_of(model: Model, scratch: Path) -> Graph:
     return graph
 
 
-def _unchecked(graph: Graph, method: str, in_float: frozenset[int]) -> Int8Outcome:
+def _unchecked(graph: Graph, method: str, in_float: Set[int]) -> Int8Outcome:
     layers = {index for index, node in enumerate(graph.nodes) if node.weights}
     floats = layers - int8_nodes(graph, in_float)
     return Int8Outcome(

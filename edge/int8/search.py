@@ -1,7 +1,8 @@
 """Looks for the most fully INT8 file that still answers like the FP32 one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -13,69 +14,96 @@ from edge.int8.observed import METHODS
 
 BLOCKS = 16
 SENSITIVITY_PHOTOS = 24
+BY_BLOCK = "a method for each block"
 MOST_IN_FLOAT = 0.5  # of the multiply-adds; from there on the file is INT8 in name only
-_WORTHWHILE = 0.85  # a block goes to float only if that cuts the drift to this share
+
+_drift = attrgetter("drift")
 
 
 @dataclass(frozen=True)
 class Choice:
-    method: str
-    in_float: frozenset[int]
+    methods: list[str]  # for each node, of the ranges of its outputs
+    in_float: Set[int]
     drift: float
 
+    @property
+    def method(self) -> str:
+        used = {each for index, each in enumerate(self.methods) if index not in self.in_float}
+        return used.pop() if len(used) == 1 else BY_BLOCK
 
-@dataclass
+
 class Search:
-    graph: Graph
-    calibration: Calibration
-    trial: Path  # each trial is written here
-    meter: DriftMeter
-    keep: float
-    on_progress: Callable[[str], None]
+    def __init__(
+        self,
+        graph: Graph,
+        calibration: Calibration,
+        trial: Path,
+        meter: DriftMeter,
+        keep: float,
+        on_progress: Callable[[str], None],
+    ):
+        self._graph, self._calibration, self._trial = graph, calibration, trial
+        self._meter, self._on_progress = meter, on_progress
+        self._allowed_drift = meter.measure.drift_per_loss * (1 - keep)
+        macs = calibration.macs()
+        self._shares = macs / macs.sum()
 
     def run(self) -> Choice:
-        """Stops at the first trial that is good enough."""
+        """Stops at the first trial that is good enough, and leaves its choice at `trial`."""
         tried = []
         for method in METHODS:
-            self.on_progress(f"Trying {method} ranges")
-            tried.append(self._try(method, (), self.meter))
+            self._on_progress(f"Trying {method} ranges")
+            tried.append(self._try([method] * len(self._graph.nodes), set(), self._meter))
             if self.is_enough(tried[-1]):
                 return tried[-1]
-        return self._with_blocks_in_float(min(tried, key=lambda choice: choice.drift))
-
-    def is_enough(self, choice: Choice) -> bool:
-        return choice.drift <= self.meter.measure.drift_per_loss * (1 - self.keep)
-
-    def _with_blocks_in_float(self, best: Choice) -> Choice:
-        macs = self.calibration.macs()
-        in_float: list[int] = []
-        for block in self._by_harm(best, macs / macs.sum()):
-            if macs[[*in_float, *block]].sum() >= MOST_IN_FLOAT * macs.sum():
+        best = min(tried, key=_drift)
+        methods, blocks = self._block_by_block(dict.fromkeys([tried[0].method, best.method]))
+        in_float: set[int] = set()
+        for block in (range(0), *blocks):
+            if self._share([*in_float, *block]) >= MOST_IN_FLOAT:
                 continue
-            in_float += block
-            layers = np.count_nonzero(macs[in_float])
-            self.on_progress(f"Trying {layers} of {np.count_nonzero(macs)} layers in float")
-            choice = self._try(best.method, in_float, self.meter)
-            if self.is_enough(choice):
-                return choice
-            if choice.drift < _WORTHWHILE * best.drift:
-                best = choice
+            in_float = in_float.union(block)
+            self._on_progress(f"Trying {self._share(in_float):.0%} of the arithmetic in float")
+            tried.append(self._try(methods, in_float, self._meter))
+            if self.is_enough(tried[-1]):
+                return tried[-1]
+        best = min(tried, key=self._drift_for_its_cost)
+        self._write(best.methods, best.in_float)
         return best
 
-    def _by_harm(self, start: Choice, costs: np.ndarray) -> list[range]:
-        """Quantises each block alone. First come those that do most harm for the time they save."""
-        meter, blocks, harm = self.meter.closest_calls(SENSITIVITY_PHOTOS), _blocks(self.graph), {}
-        for number, block in enumerate(blocks, 1):
-            self.on_progress(f"Measuring the harm of block {number} of {len(blocks)}")
-            others = set(range(len(costs))) - set(block)
-            drift = self._try(start.method, others, meter).drift
-            harm[block] = drift**2 / (costs[block].sum() + 1 / BLOCKS)  # errors add in squares
-        return sorted(harm, key=harm.__getitem__, reverse=True)
+    def is_enough(self, choice: Choice) -> bool:
+        return choice.drift <= self._allowed_drift
 
-    def _try(self, method: str, in_float: Iterable[int], meter: DriftMeter) -> Choice:
-        nodes = frozenset(in_float)
-        self.graph.write(self.trial, self.calibration.plan(method, nodes))
-        return Choice(method, nodes, meter.drift(self.trial))
+    def _drift_for_its_cost(self, choice: Choice) -> float:
+        """Short of the goal, layers in float must cut the drift by more than their share."""
+        return choice.drift * (1 + self._share(choice.in_float))
+
+    def _block_by_block(self, rivals: Iterable[str]) -> tuple[list[str], list[range]]:
+        """Quantises each block alone, by each of these methods.
+
+        Gives each node's best, and the blocks by the harm that they do for the time that they save.
+        """
+        meter, blocks = self._meter.closest_calls(SENSITIVITY_PHOTOS), _blocks(self._graph)
+        count, methods, harm = len(self._graph.nodes), [], {}
+        for number, block in enumerate(blocks, 1):
+            tried = []
+            for method in rivals:
+                self._on_progress(f"Trying block {number} of {len(blocks)} alone")
+                tried.append(self._try([method] * count, set(range(count)) - set(block), meter))
+            best = min(tried, key=_drift)
+            methods += [best.method] * len(block)
+            harm[block] = best.drift**2 / (self._share(block) + 1 / BLOCKS)  # errors add in squares
+        return methods, sorted(harm, key=harm.__getitem__, reverse=True)
+
+    def _share(self, nodes: Iterable[int]) -> float:
+        return float(self._shares[list(nodes)].sum())
+
+    def _try(self, methods: list[str], in_float: Set[int], meter: DriftMeter) -> Choice:
+        self._write(methods, in_float)
+        return Choice(methods, in_float, meter.drift(self._trial))
+
+    def _write(self, methods: list[str], in_float: Set[int]) -> None:
+        self._graph.write(self._trial, self._calibration.plan(methods, in_float))
 
 
 def _blocks(graph: Graph) -> list[range]:
