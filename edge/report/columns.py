@@ -4,7 +4,7 @@ A new figure of a Row is one entry in RESULTS or CONDITIONS. The terminal, the p
 CSV and Prometheus all take it from there. The daemon imports this: keep it light.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -14,7 +14,19 @@ from edge.records.doubts import Claim
 from edge.records.raw import COMMAND
 from edge.records.results import Check, Interval, Row
 from edge.report.parts import Cell, Tone
-from edge.report.text import MISSING, energy_label, estimate_mark, figure, margin, percent
+from edge.report.text import (
+    MISSING,
+    earned,
+    energy_label,
+    estimate_mark,
+    figure,
+    margin,
+    needs_millijoules,
+    percent,
+)
+from edge.tasks.detect import Detect
+
+_WIDEST_WITH_TENTHS = 0.1  # a quality whose interval is wider is shown in whole percent
 
 _STATUS_WORDS: dict[Tone, tuple[str, ...]] = {
     "good": ("ok", "pass", "passed", "improvement"),
@@ -65,6 +77,8 @@ class Column:
     in_terminal: Literal["always", "if room", "if wide", "never"] = "if wide"
     top_priority: int | None = 1  # `edge top` sheds the lowest first, and never shows None
     gauge: Gauge | None = None
+    in_millijoules: str = ""  # the heading of a column of joules, where they are small
+    scale: float = 1  # from the Row's unit to the one shown
 
     @property
     def field(self) -> str:
@@ -74,22 +88,49 @@ class Column:
         found: Interval | float | None = value_at(row, self.path)
         return found.value if isinstance(found, Interval) else found
 
-    def text(self, value: float | None, basis: str = "") -> str:
-        if value is None:
+    def suited_to(self, rows: Iterable[Row]) -> "Column":
+        """The same column, in the one unit that reads best for all of these rows."""
+        return self.suited_to_values(map(self.value, rows))
+
+    def suited_to_values(self, values: Iterable[float | None]) -> "Column":
+        if not (self.in_millijoules and needs_millijoules(values)):
+            return self
+        highlight = self.highlight.replace("joules", "millijoules")
+        noun = self.noun.replace("joules", "millijoules")
+        heading = self.in_millijoules
+        return replace(
+            self, heading=heading, highlight=highlight, noun=noun, in_millijoules="", scale=1000
+        )
+
+    def shown(self, row: Row) -> Interval | None:
+        """The figure in the unit of `label`, for a plot."""
+        found: Interval | float | None = value_at(row, self.path)
+        if found is None:
+            return None
+        if isinstance(found, Interval) and found.low is not None and found.high is not None:
+            return Interval(*(self.scale * each for each in (found.value, found.low, found.high)))
+        return Interval(self.scale * (found.value if isinstance(found, Interval) else found))
+
+    def text(self, found: Interval | float | None, basis: str = "") -> str:
+        """Takes the Row's unit. An interval sets the number of digits, and is not itself shown."""
+        if found is None:
             return MISSING
-        return (estimate_mark(basis) if self.is_energy else "") + self.format(value)
+        mark = estimate_mark(basis) if self.is_energy else ""
+        if isinstance(found, Interval):
+            return mark + earned(found, self.scale)
+        return mark + self.format(self.scale * found)
 
     def cell(self, row: Row) -> Cell | None:
         return self.cell_of(value_at(row, self.path), row.basis)
 
     def cell_of(self, found: Interval | float | None, basis: str = "") -> Cell | None:
         if isinstance(found, Interval):
-            return Cell(self.text(found.value, basis), margin(found))
+            return Cell(self.text(found, basis), margin(found))
         return None if found is None else Cell(self.text(found, basis))
 
     def bare(self, row: Row) -> str:
         """The figure without its interval."""
-        return self.text(self.value(row), row.basis)
+        return self.text(value_at(row, self.path), row.basis)
 
     def phrase(self, row: Row) -> str:
         """For a sentence: "87 MB", "top-1 96.2%". Empty if the figure was not taken."""
@@ -119,11 +160,29 @@ class _TailLatency(Column):
         return f"{cell.aside} frames {cell.text} ms" if cell.aside else f"p99 {cell.text} ms"
 
 
-class _Top1(Column):
-    def cell(self, row: Row) -> Cell | None:
-        if (scores := row.accuracy) is None:
+class _AboveIdle(Column):
+    """Its heading names no unit, so it takes that of the energy beside it."""
+
+    def suited_to(self, rows: Iterable[Row]) -> Column:
+        return replace(self, scale=ENERGY.suited_to(rows).scale)
+
+
+class _Quality(Column):
+    """A share, in percent. The ends of its interval are the fields beside it."""
+
+    def shown(self, row: Row) -> Interval | None:
+        if self.value(row) is None:
             return None
-        return Cell(self.bare(row), f"({100 * scores.top1_low:.1f}–{100 * scores.top1_high:.1f})")
+        return Interval(*(100 * value_at(row, self.path + end) for end in ("", "_low", "_high")))
+
+    def cell(self, row: Row) -> Cell | None:
+        if (it := self.shown(row)) is None or it.low is None or it.high is None:
+            return None
+        places = 0 if it.high - it.low > 100 * _WIDEST_WITH_TENTHS else 1
+        return Cell(f"{it.value:.{places}f}%", f"({it.low:.{places}f}–{it.high:.{places}f})")
+
+    def bare(self, row: Row) -> str:
+        return (self.cell(row) or Cell(MISSING)).text
 
 
 RESULTS = (
@@ -132,11 +191,12 @@ RESULTS = (
         "energy_j_per_image",
         is_energy=True,
         highlight="joules per image",
+        in_millijoules="mJ/img",
         in_terminal="always",
         top_priority=9,
         gauge=Gauge("edge_variant_image_energy_joules", "Energy per image, idle power included."),
     ),
-    Column(
+    _AboveIdle(
         "Above idle",
         "net_energy_j_per_image",
         is_energy=True,
@@ -157,7 +217,7 @@ RESULTS = (
         highlight="images per second",
         in_terminal="always",
         top_priority=8,
-        gauge=Gauge("edge_variant_throughput_images_per_second", "Images classified each second."),
+        gauge=Gauge("edge_variant_throughput_images_per_second", "Images answered each second."),
     ),
     TAIL_LATENCY := _TailLatency(
         "p99 ms",
@@ -176,7 +236,7 @@ RESULTS = (
         top_priority=3,
         gauge=Gauge("edge_variant_peak_memory_bytes", "Peak resident memory of its process.", MB),
     ),
-    TOP1 := _Top1(
+    TOP1 := _Quality(
         "Top-1",
         "accuracy.top1",
         percent,
@@ -186,6 +246,25 @@ RESULTS = (
         in_terminal="always",
         top_priority=6,
         gauge=Gauge("edge_variant_accuracy_ratio", "Top-1 on the labelled set.", needs=None),
+    ),
+    MAP := _Quality(
+        "mAP",
+        "detection.map",
+        percent,
+        noun="mAP",
+        title="mAP 50-95, %",
+        highlight="mAP 50-95",
+        in_terminal="always",
+        top_priority=6,
+        gauge=Gauge("edge_variant_map_ratio", "A detector's mAP 50-95.", needs=None),
+    ),
+    MAP50 := Column(
+        "mAP 50",
+        "detection.map50",
+        percent,
+        noun="mAP 50",
+        top_priority=None,
+        gauge=Gauge("edge_variant_map50_ratio", "A detector's mAP 50.", needs=None),
     ),
 )
 # How each variant's windows went. The terminal and `edge top` have no room for these.
@@ -212,11 +291,12 @@ COMMAND_RESULTS = (
         is_energy=True,
         noun="joules",
         highlight="joules per execution",
+        in_millijoules="mJ",
         in_terminal="always",
         top_priority=9,
         gauge=Gauge("edge_command_energy_joules", "Energy of one execution, idle power included."),
     ),
-    Column(
+    _AboveIdle(
         "Above idle",
         "net_energy_j_per_image",
         is_energy=True,
@@ -239,8 +319,14 @@ COMMAND_RESULTS = (
 
 
 def results_for(rows: Sequence[Row]) -> tuple[Column, ...]:
-    """The columns that suit these rows. Energy comes first."""
-    return COMMAND_RESULTS if rows and rows[0].runtime == COMMAND else RESULTS
+    """The columns that suit these rows, each in its best unit. Energy comes first."""
+    columns = COMMAND_RESULTS if rows and rows[0].runtime == COMMAND else RESULTS
+    return tuple(column.suited_to(rows) for column in columns)
+
+
+def quality_column(row: Row) -> Column:
+    """What this row's task is judged by. It has no cell for a row that was not scored."""
+    return MAP if row.task == Detect.name else TOP1
 
 
 def phrases(row: Row, *columns: Column) -> list[str]:

@@ -39,6 +39,22 @@ def figure(value: float | None, digits: int = 3) -> str:
     return f"{value:.{max(0, digits - 1 - magnitude)}f}"
 
 
+def earned(interval: Interval, scale: float = 1) -> str:
+    """Its value, to three digits, or to two where the interval leaves the second in doubt."""
+    value = scale * interval.value
+    if interval.low is None or interval.high is None or not value:
+        return figure(value)
+    second_digit = 10 ** (math.floor(math.log10(abs(value))) - 1)
+    if scale * (interval.high - interval.low) / 2 >= second_digit:
+        return figure(float(f"{value:.2g}"), digits=2)
+    return figure(value)
+
+
+def needs_millijoules(joules: Iterable[float | None]) -> bool:
+    """Whether any would start with three zeros, as 0.00123 does."""
+    return any(value is not None and 0 < value < 0.01 for value in joules)
+
+
 def margin(interval: Interval | None) -> str:
     """An interval's half-width, such as "±1.4%"."""
     if interval is None or interval.low is None or interval.high is None or not interval.value:

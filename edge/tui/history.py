@@ -9,7 +9,7 @@ from rich.text import Text
 
 from edge.analyse.fleet import board_names
 from edge.records.results import Summary
-from edge.report.columns import ENERGY, check_status, results_for, status
+from edge.report.columns import check_status, results_for, status
 from edge.report.text import MISSING, energy_note, variant_name
 from edge.store.series import baseline_of, series_of
 from edge.store.store import Store
@@ -59,10 +59,9 @@ def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
     trends.sort(key=lambda trend: -(_change(trend[1]) or 0))
     names = [text(variant_name(row, latest.results)) for row, _ in trends]
     lines = [text(sparkline(values, _LEAST_SPAN), ACCENT) for _, values in trends]
+    energy = results_for(latest.results)[0]
     joules = [
-        Text.assemble(
-            ENERGY.text(values[-1], row.basis), (f" {results_for([row])[0].heading}", QUIET)
-        )
+        Text.assemble(energy.text(values[-1], row.basis), (f" {energy.heading}", QUIET))
         for row, values in trends
     ]
     changes = [_change(values) for _, values in trends]

@@ -8,7 +8,16 @@ from rich.text import Text
 
 from edge.records.raw import COMMAND
 from edge.records.results import Row
-from edge.report.columns import ENERGY, MEMORY, THROUGHPUT, TOP1, results_for, status
+from edge.report.columns import (
+    ENERGY,
+    MAP,
+    MEMORY,
+    THROUGHPUT,
+    TOP1,
+    quality_column,
+    results_for,
+    status,
+)
 from edge.report.text import margin, pace, subjects_of, variant_kind
 from edge.runtimes import RUNTIMES
 from edge.tui.drawing import (
@@ -28,7 +37,7 @@ from edge.tui.drawing import (
 
 _LONGEST_BAR = 40
 _SHORTEST_BAR = 8
-_SORTED_BY = {"memory": MEMORY, "accuracy": TOP1}  # never shed while it sets the order
+_SORTED_BY = {"memory": [MEMORY], "accuracy": [TOP1, MAP]}  # never shed while they set the order
 
 
 def _siblings(row: Row) -> tuple[object, ...]:
@@ -41,7 +50,7 @@ ORDERS: dict[str, Callable[[Row], tuple[object, ...]]] = {
     "J/img": lambda row: (row.status != "ok", ENERGY.value(row) or math.inf),
     "img/s": lambda row: (row.status != "ok", -(THROUGHPUT.value(row) or 0)),
     "memory": lambda row: (row.status != "ok", row.peak_rss_mb or math.inf),
-    "accuracy": lambda row: (-row.accuracy.top1 if row.accuracy else math.inf,),
+    "accuracy": lambda row: (row.task, -(quality_column(row).value(row) or -math.inf)),
 }
 
 
@@ -109,10 +118,11 @@ def _precision_style(row: Row) -> str:
 
 def _energy_columns(rows: Sequence[Row]) -> list[GridColumn]:
     references = {_siblings(row): row for row in rows if _is_fp32(row)}
-    joules = [text(ENERGY.bare(row), "bold" if row.status == "ok" else QUIET) for row in rows]
+    energy = results_for(rows)[0]
+    joules = [text(energy.bare(row), "bold" if row.status == "ok" else QUIET) for row in rows]
     ratios = [_against(row, references.get(_siblings(row))) for row in rows]
     return [
-        GridColumn(results_for(rows)[0].heading, joules, numeric=True),
+        GridColumn(energy.heading, joules, numeric=True),
         GridColumn(
             "95% CI", [text(margin(row.energy_j_per_image), QUIET) for row in rows], 4, True
         ),
@@ -134,7 +144,7 @@ def _other_columns(rows: Sequence[Row], order: str) -> list[GridColumn]:
     columns = []
     for column in results_for(rows)[1:]:
         if column.top_priority is not None:
-            priority = ESSENTIAL if column is _SORTED_BY.get(order) else column.top_priority
+            priority = ESSENTIAL if column in _SORTED_BY.get(order, []) else column.top_priority
             cells = [text(column.bare(row) if column.cell(row) else "") for row in rows]
             columns.append(GridColumn(column.heading, cells, priority, numeric=True))
     return [*columns, GridColumn("", [_warning(row) for row in rows])]
