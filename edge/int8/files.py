@@ -67,9 +67,7 @@ def quantize_files(
 def _destinations(models: list[Model], output: Path | None, force: bool) -> list[Path]:
     paths = []
     for source in (Path(model.file) for model in models):
-        stem = re.sub(
-            r"[-_.](fp32|fp16|float32|float16|float)$", "", source.stem, flags=re.IGNORECASE
-        )
+        stem = re.sub(r"(?i)[-_.](fp32|fp16|float32|float16|float)$", "", source.stem)
         path = (output or source.parent) / f"{stem}_int8{source.suffix}"
         if output and output.suffix.lower() in MODEL_SUFFIXES:
             path = output

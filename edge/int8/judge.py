@@ -20,7 +20,7 @@ from edge.tasks.classify.matching import NoMatchError, match_classes
 from edge.tasks.classify.plan import ClassifyPlan
 from edge.tasks.detect.plan import DetectPlan
 from edge.tasks.detect.plan import plan_accuracy as plan_detection
-from edge.tasks.task import AccuracyPlan
+from edge.tasks.task import INT8_BAR, AccuracyPlan
 
 
 class Judge:
@@ -67,6 +67,8 @@ def share_kept(found: Int8Verdict) -> float:
 
 def verdict_of(found: Int8Verdict, keep: float, is_close: bool) -> Verdict:
     """A miss is put down to chance only if the search, on other photos, reached its goal."""
+    if found.verdict == "fail" and keep >= INT8_BAR:  # even a broken file can match a guessing one
+        return "rejected"
     if share_kept(found) >= keep:
         return "kept"
     return "undecided" if is_close and found.verdict != "fail" else "rejected"

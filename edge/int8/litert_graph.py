@@ -100,7 +100,8 @@ class LiteRTGraph:
     def write_default(self, path: Path, inputs: Iterable[Array]) -> None:
         from ai_edge_litert._pywrap_tensorflow_lite_calibration_wrapper import CalibrationWrapper
 
-        quantizer = CalibrationWrapper(bytes(_packed(self.stored)), [], [])
+        content = bytes(_packed(self.stored))  # it reads these bytes in place, until its last call
+        quantizer = CalibrationWrapper(content, [], [])
         quantizer.Prepare([list(self._input_shape)])
         for tensor in inputs:
             quantizer.FeedTensor([tensor])

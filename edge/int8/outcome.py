@@ -36,10 +36,7 @@ class Int8Outcome(Struct, frozen=True, kw_only=True):
             )
         how = f"({self.method}, {self.float_layers} of {self.layers} layers in float)."
         if self.kept is None:
-            advice = _ADVICE.get(
-                self.verdict, " Nothing has judged what that costs. Check it yourself."
-            )
-            return f"has outputs that differ from FP32's by {self.drift:.1%} {how}{advice}"
+            return f"has outputs {self.drift:.1%} from FP32's {how}{_ADVICE[self.verdict]}"
         what = "agreement with FP32" if self.measure == "agreement" else f"of FP32's {self.measure}"
         default = self.default_kept
         # A miss must not round up to the bar.
@@ -47,11 +44,13 @@ class Int8Outcome(Struct, frozen=True, kw_only=True):
         return (
             f"keeps {kept:.1%} {what} on {self.photos:,} held-out photos {how}"
             + ("" if default is None else f" The default quantiser keeps {default:.1%}.")
-            + _ADVICE.get(self.verdict, "")
+            + _ADVICE[self.verdict]
         )
 
 
 _ADVICE = {
+    "kept": "",
+    "unchecked": " Nothing has judged what that costs, so check it on your own task.",
     "undecided": " That is under the bar, but could be chance. Check it on more photos.",
     "rejected": " That misses the bar, so it is rejected. Ship FP32, train with --qat, "
     "or lower --keep.",

@@ -84,12 +84,13 @@ def test_unlabelled_photos_are_judged_by_agreement(edge, discs, tmp_path):
     for index, photo in enumerate(sorted(discs.glob("*/*.png"))[::2]):
         shutil.copy(photo, tmp_path / "loose" / f"{index}.png")
     flags = ("--data", tmp_path / "loose", "--output", tmp_path / "out")
-    results = edge.json("model", "quantize", "starter", *flags, "--keep", 0)
+    results = edge.json("model", "quantize", "starter", *flags, "--keep", 0, "--compare")
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         "starter_int8.onnx",
         "starter_int8.tflite",
     }
     assert [(each["measure"], each["photos"]) for each in results] == [("agreement", 15)] * 2
+    assert all(each["default_kept"] is not None for each in results)
 
 
 def test_a_model_with_no_task_is_never_said_to_have_kept_anything(edge, discs, tmp_path):
@@ -128,6 +129,7 @@ def test_bad_input_is_refused_with_the_fix(edge, discs, tmp_path):
         (0.987, "undecided", True, "undecided"),
         (0.987, "undecided", False, "rejected"),
         (0.985, "fail", True, "rejected"),
+        (1.02, "fail", False, "rejected"),
     ],
 )
 def test_the_verdict(kept, of_task, is_close, verdict):
