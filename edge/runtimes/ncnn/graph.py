@@ -1,6 +1,5 @@
 """Reads a .param file. It holds no shapes, so the network is run once, a layer at a time."""
 
-import contextlib
 import math
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from edge.errors import InputError, OutOfScopeError
 from edge.models.files import read_graph as read_other_graph
 from edge.models.image_input import image_input
-from edge.models.metadata import read_settings, read_structure
+from edge.models.metadata import read_settings
 from edge.records.model import Size
 from edge.runtimes import litert, onnxruntime
 from edge.runtimes.graph import Graph, Kind, Metadata, Node, Tensor
@@ -106,15 +105,10 @@ def _require_parts(path: Path, weights: Path, layers: list[_Layer]) -> None:
 
 def _metadata(path: Path) -> Metadata:
     beside = path.with_name("metadata.yaml")
-    found = Metadata()
-    # Inspection reads the files beside a model too, and names their faults.
-    with contextlib.suppress(InputError, ValueError):
-        if beside.is_file():
-            found, fields = read_settings(beside), read_structure(beside)
-            if isinstance(fields, dict) and isinstance(sides := fields.get("imgsz"), list):
-                height, width = map(int, map(str, sides))  # YAML's numbers are read as text
-                found.size = width, height
-    return found
+    try:
+        return read_settings(beside) if beside.is_file() else Metadata()
+    except InputError:
+        return Metadata()  # inspection reads the files beside a model too, and names the fault
 
 
 def _run(
