@@ -29,6 +29,7 @@ SETTINGS=/etc/edge/settings.yaml
 NIGHTLY_SUITE=/etc/edge/suites/nightly.yaml
 UNIT=/etc/systemd/system/edge.service
 CRON=/etc/cron.d/edge
+COMPLETION=/usr/local/share/bash-completion/completions/edge
 LOCK=/run/edge-install.lock
 PACKAGES=(cron i2c-tools procps python3-numpy python3-venv systemd)
 WHEEL_SOURCES=(LICENSE README.md bench_configs edge profiles pyproject.toml setup.cfg)
@@ -319,6 +320,7 @@ install_edge() {
 
     put_link "$release" "$PREFIX/current"
     put_link "$PREFIX/current/bin/edge" "$COMMAND"
+    put_file "$SOURCE/systemd/edge.bash-completion" "$COMPLETION"
     put_file "$work/settings.yaml" "$SETTINGS"
     put_file "$SOURCE/systemd/edge.service" "$UNIT"
     if systemd_runs && { $outdated || ! systemctl --quiet is-active edge; }; then
@@ -336,7 +338,7 @@ uninstall_edge() {
         step "disable the service" systemctl --quiet disable edge
     fi
     # Stale metrics would keep their alerts firing. The account and its folders stay with the results.
-    for path in "$CRON" "$UNIT" "$COMMAND" "$PREFIX" /var/cache/edge; do
+    for path in "$CRON" "$UNIT" "$COMMAND" "$COMPLETION" "$PREFIX" /var/cache/edge; do
         if [[ -e $path || -L $path ]]; then step "remove $path" rm -rf "$path"; fi
     done
     if [[ -d /var/lib/edge/metrics ]] && ! $dry_run; then

@@ -18,6 +18,8 @@ from edge.board.identity import describe_machine
 NAMES = (
     "inference_time",
     "frame_to_label",
+    "frame_to_boxes",
+    "map_scaling",
     "shipping",
     "accuracy_pass",
     "resize_accuracy",

@@ -15,6 +15,7 @@ from edge.records.results import Check, Document, Summary
 from edge.report.comparison import acceptance_of, check_of, fresh_start_of
 from edge.report.nights import to_journal
 from edge.report.publish import publish, publish_metrics
+from edge.runs import stored_id
 from edge.store.kept import keep, kept
 from edge.store.series import all_baselines, baseline_of, runs_before, save_verdict
 from edge.store.store import Store, open_store
@@ -62,7 +63,7 @@ def check_run(document: Document, options: Options) -> Check:
 def accept_run(reference: str) -> Summary:
     """Start the run's series afresh, with this run as its baseline."""
     with open_store() as store:
-        run = store.summary(store.find(reference))
+        run = store.summary(stored_id(store, reference))
         if not is_sound(run):
             problems = [problem for row in run.results for problem in row.problems]
             cause = problems[0] if run.status == "complete" else "it did not finish"

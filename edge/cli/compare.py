@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from edge.cli.options import options_from, shared_options
 from edge.cli.output import console, json_option, print_json
@@ -17,21 +18,25 @@ from edge.cli.output import console, json_option, print_json
 def command(before: str, after: str, **flags: Any) -> None:
     """Compare run B with run A, variant by variant.
 
-    Each is an id, the start of one, or a series' name for its latest run. The exit code is 3 if B
-    is worse, and 4 if the runs allow no verdict.
+    Each is an id, its start or end, a series' name for its latest run, or an exported .json file.
+    The exit code is 3 if B is worse, and 4 if the runs allow no verdict.
+
+    \b
+      edge compare last-week.json nightly
     """
-    from edge.store.store import open_store
+    from edge.runs import find_run
 
     options = options_from(flags)
-    with open_store(write=False) as store:
-        ids = [store.find(before), store.find(after)]
-        raws = {run_id: store.load(run_id) for run_id in ids}
+    old, new = find_run(before).raw, find_run(after).raw
+    if old.plan.id == new.plan.id and old != new:  # an export that was edited
+        new.plan = replace(new.plan, id=f"{new.plan.id}-b")
+    raws = {raw.plan.id: raw for raw in (old, new)}
 
     from edge.analyse.document import analyse, summarise
     from edge.analyse.verdicts import EXIT_CODES, Judge, compare_two
     from edge.report.comparison import print_comparison
 
-    a, b = (summarise(analyse(raws[run_id])) for run_id in ids)
+    a, b = (summarise(analyse(raw)) for raw in (old, new))
     judge = Judge(raws.__getitem__, options.limits)
     comparison = compare_two(judge, a, b)
     if options.json:

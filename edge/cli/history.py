@@ -13,7 +13,7 @@ _RUNS_SHOWN = 20
 
 
 @click.command()
-@click.argument("series", required=False)
+@click.argument("names", nargs=-1, metavar="[SERIES]")
 @click.option("--board", metavar="HOSTNAME", help="Only this board's runs.")
 @click.option(
     "--limit",
@@ -22,19 +22,36 @@ _RUNS_SHOWN = 20
     help=f"The latest N runs. [default: {_RUNS_SHOWN}; with --json, all]",
 )
 @click.option("--accept", metavar="RUN", help="Make this run its series' baseline.")
+@click.option(
+    "--delete", is_flag=True, help="Remove the runs named, without asking: --delete RUN..."
+)
 @json_option
 def command(
-    series: str | None, board: str | None, limit: int | None, accept: str | None, as_json: bool
+    names: tuple[str, ...],
+    delete: bool,
+    board: str | None,
+    limit: int | None,
+    accept: str | None,
+    as_json: bool,
 ) -> None:
     """List stored runs, newest first, and each series' trend.
 
-    RUN is an id, the start of one, or a series' name for its latest run.
+    RUN is an id, its start or end, a series' name for its latest run, or an exported .json file.
 
     \b
       edge history nightly
       edge history --accept nightly
+      edge history --delete 3fa2c1 9b07de
     """
     record_dead_nights()
+    if delete:
+        if not names or board or limit or accept is not None:
+            raise click.UsageError("--delete takes runs, and no --board, --limit or --accept.")
+        _delete(names, as_json)
+        return
+    if len(names) > 1:
+        raise click.UsageError("Name one series, or none for all.")
+    series = names[0] if names else None
     if accept is not None:
         if series or board or limit:
             raise click.UsageError("--accept takes one run, and no series, --board or --limit.")
@@ -59,6 +76,16 @@ def _accept(reference: str, as_json: bool) -> None:
         print_json([run])
     elif run.check:
         click.echo(run.check.headline)
+
+
+def _delete(references: tuple[str, ...], as_json: bool) -> None:
+    from edge.runs import delete_runs
+
+    ids = delete_runs(references)
+    if as_json:
+        print_json([{"id": run_id} for run_id in ids])
+    else:
+        click.echo("\n".join(f"Deleted run {run_id}." for run_id in ids))
 
 
 def _print(store: Store, runs: list[Summary], is_cut: bool) -> None:

@@ -1,20 +1,17 @@
 """`edge import`: merge other boards' runs into this store."""
 
 import sys
-from pathlib import Path
 from typing import Literal
 
 import click
 from msgspec import Struct
 
 from edge.cli.output import json_option, print_json, remark
-from edge.config.user_file import read_bounded
 from edge.errors import ExitCode, InputError
 from edge.report.text import printable
+from edge.runs import read_export
 from edge.store.store import Store, open_store
 from edge.wording import storable
-
-_LIMIT_MB = 64
 
 
 class _Outcome(Struct, kw_only=True):
@@ -52,11 +49,7 @@ def command(files: tuple[str, ...], as_json: bool) -> None:
 def _import(store: Store, file: str) -> _Outcome:
     name = "standard input" if file == "-" else storable(file)
     try:
-        content = read_bounded(Path("/dev/stdin" if file == "-" else file), _LIMIT_MB)
-
-        from edge.analyse.foreign import read_run
-
-        raw, summary = read_run(content, name)
+        raw, summary = read_export(file)
     except InputError as error:
         return _Outcome(file=name, status="refused", message=storable(str(error)))
     run = f"run {summary.id} ({summary.name} on {summary.machine.hostname})"

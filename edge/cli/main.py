@@ -14,23 +14,33 @@ from edge.errors import EdgeError, ExitCode
 
 # The summaries live here so that `edge --help` imports no command.
 COMMANDS = {
-    "run": "Profile models: J/img, throughput, memory and accuracy.",
-    "measure": "Measure the joules of any command.",
-    "energy": "Show what the board used, by day and hour, or watch it now.",
-    "classify": "Label image files, or the camera's frames.",
-    "detect": "Find objects in image files, or in the camera's frames.",
-    "top": "Watch the board and the running benchmark.",
-    "report": "Render a stored run.",
-    "pick": "Choose the variant to ship under a budget.",
-    "history": "List stored runs and their trends.",
-    "compare": "Compare two runs, variant by variant.",
-    "import": "Merge other boards' runs into this store.",
-    "tune": "Find the settings that spend the least energy at a frame rate.",
-    "layers": "Show where a model's time goes, by operator.",
-    "doctor": "Check this board's set-up.",
-    "calibrate": "Fit the estimate or the PMIC to a meter.",
-    "daemon": "Run the service.",
-    "model": "Inspect, build, train and quantise models.",
+    "Choose a variant": {
+        "run": "Profile models: J/img, throughput, memory and accuracy.",
+        "tune": "Make the cheapest safe variant of a model, and find its settings.",
+        "pick": "Choose the variant to ship from a run, under a budget.",
+        "layers": "Show where a model's time goes, by operator.",
+    },
+    "Use a model": {
+        "classify": "Label image files, or the camera's frames.",
+        "detect": "Find objects in image files, a video or the camera's frames.",
+        "model": "Inspect, quantise, build and train models.",
+    },
+    "Measure anything else": {
+        "measure": "Measure the joules of any command.",
+        "energy": "Show what the board used, by day and hour, or watch it now.",
+    },
+    "Look at results": {
+        "top": "Watch the board and the running benchmark.",
+        "report": "Render a stored run.",
+        "history": "List stored runs and their trends, or delete runs.",
+        "compare": "Compare two runs, variant by variant.",
+        "import": "Merge other boards' runs into this store.",
+    },
+    "Set up the board": {
+        "doctor": "Check this board's set-up.",
+        "calibrate": "Fit the estimate or the PMIC to a meter.",
+        "daemon": "Run the service.",
+    },
 }
 # A closed pipe ends these. The others finish, since they have a verdict to give or files to write.
 _STREAMING = ("classify",)
@@ -42,12 +52,13 @@ class LazyGroup(click.Group):
     def __init__(
         self,
         *args: Any,
-        summaries: Mapping[str, str],
+        summaries: Mapping[str, Mapping[str, str]],  # by job, then by command
         load: Callable[[str], click.Command],
         **kwargs: Any,
     ):
         super().__init__(*args, **kwargs)
-        self._summaries = summaries
+        self._jobs = summaries
+        self._summaries = {name: text for job in summaries.values() for name, text in job.items()}
         self._load = load
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -57,8 +68,18 @@ class LazyGroup(click.Group):
         return self._load(cmd_name) if cmd_name in self._summaries else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(self._summaries.items()))
+        width = max(map(len, self._summaries))
+        for job, commands in self._jobs.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
+        """From the summaries, since importing every command would make the Tab key slow."""
+        from click.shell_completion import CompletionItem
+
+        names = (name for name in self._summaries if name.startswith(incomplete))
+        commands = [CompletionItem(name, help=self._summaries[name]) for name in names]
+        return [*commands, *click.Command.shell_complete(self, ctx, incomplete)]
 
 
 @click.group(

@@ -16,13 +16,17 @@ from edge.records.model import Model
 from edge.report.text import printable
 
 COMMANDS = {
-    "inspect": "Show what a model file holds, and where each fact came from.",
-    "list": "List the zoo's networks and the bundles that are built.",
-    "build": "Make FP32 and INT8 variants of a network for both runtimes.",
-    "quantize": "Make an INT8 variant that keeps the accuracy.",
-    "train": "Train a network on a folder of photos.",
-    "prune": "Remove channels to make a network faster.",
-    "explain": "Draw what a network looks at.",
+    "With the plain install": {
+        "inspect": "Show what a model file holds, and where each fact came from.",
+        "quantize": "Make an INT8 variant that keeps the accuracy.",
+        "list": "List the zoo's networks and the bundles that are built.",
+    },
+    "With the extra `workshop`": {
+        "build": "Make FP32 and INT8 variants of a network, as .tflite and .onnx.",
+        "train": "Train a network on a folder of photos.",
+        "prune": "Remove channels to make a network faster.",
+        "explain": "Draw what a network looks at.",
+    },
 }
 
 

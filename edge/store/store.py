@@ -1,7 +1,7 @@
 """Runs in and out of the store. Each write is one transaction."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from typing import TypeVar
 
@@ -85,7 +85,7 @@ class Store:
         return runs
 
     def find(self, reference: str | None) -> str:
-        """The run with this id or unique id prefix, or this series' latest, or the latest."""
+        """The run with this id, or its start or end; or this series' latest; or the latest."""
         if reference is None:
             latest = self._ids("ORDER BY origin = 'user' DESC, origin = 'daemon' DESC, seq DESC")
             if not latest:
@@ -95,11 +95,20 @@ class Store:
             "WHERE name = ? ORDER BY origin = 'import', seq DESC", reference
         ):
             return named[0]
-        matches = self._ids("WHERE instr(id, ?) = 1", reference)
+        starting = self._ids("WHERE instr(id, ?) = 1 AND ? != ''", reference, reference)
+        matches = starting or self._ids("WHERE substr(id, -length(?)) = ?", reference, reference)
         if len(matches) != 1:
-            cause = "more than one run starts with" if matches else "no run is called"
+            cause = f"more than one run {'starts' if starting else 'ends'} with"
+            cause = cause if matches else "no run is called"
             raise InputError(f"{cause} {reference!r}. `edge history` lists the runs.")
         return matches[0]
+
+    def delete(self, run_ids: Sequence[str]) -> set[str]:
+        """Returns the names of their series."""
+        query = "DELETE FROM runs WHERE id = ? RETURNING name"
+        with self.connection:
+            found = [self.connection.execute(query, (each,)).fetchall() for each in run_ids]
+        return {name for rows in found for (name,) in rows}
 
     def summaries(
         self, name: str | None = None, limit: int | None = None, hostname: str | None = None
