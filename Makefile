@@ -79,4 +79,5 @@ test-workshop: .venv-workshop/installed
 
 .venv/installed-dev: .venv/installed
 	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-deps pnnx  # its program converts ONNX without the PyTorch that it asks for
 	touch $@

@@ -21,6 +21,7 @@ NAMES = (
     "frame_to_boxes",
     "map_scaling",
     "shipping",
+    "tune_saving",
     "accuracy_pass",
     "resize_accuracy",
     "sampler_cost",
@@ -36,7 +37,7 @@ NAMES = (
     "history_speed",
     "report_speed",
 )
-NEED_PHOTOS = ("shipping", "accuracy_pass", "resize_accuracy")
+NEED_PHOTOS = ("shipping", "tune_saving", "accuracy_pass", "resize_accuracy")
 
 
 def main():

@@ -1,6 +1,6 @@
 """How the time and the peak memory of a detector's mAP grow with ten times the images.
 
-Usage: python benchmarks/map_scaling.py DETECTOR SET [IMAGES]
+Usage: python benchmarks/map_scaling.py [DETECTOR SET [IMAGES]]
 
 The set's photos are repeated to IMAGES (300), and to ten times that. Each size runs in a fresh
 process, which reads the set, scores it and takes the interval. The channel order is stated, since
@@ -16,7 +16,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import msgspec
-from harness import CORES, models_of
+from harness import CORES, HERE, models_of
 
 from edge.board.cpu import peak_rss_mb
 from edge.config.suite import Options
@@ -27,6 +27,7 @@ from edge.tasks.detect.scores import figures
 from edge.tasks.detect.sets import load_box_set
 from edge.tasks.detect.sets.upright import UprightObjects
 
+DETECTORS = HERE.parents[1] / "shared/data/detectors"
 GROWTH = 10
 
 
@@ -70,7 +71,7 @@ def measure(model, file):
     return end_s - start_s, peak_rss_mb()
 
 
-def main(target, data, images=300):
+def main(target=DETECTORS / "yolox/yolox_nano.onnx", data=DETECTORS / "coco", images=300):
     model = models_of(target)[0]
     model = msgspec.structs.replace(model, stated=[*model.stated, "channel order"])
     print(f"{Path(model.file).name}, {CORES} threads", flush=True)

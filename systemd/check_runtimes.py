@@ -1,4 +1,4 @@
-"""For install.sh: fail unless the command loads, and each installed runtime runs the starter model."""
+"""For install.sh: fail unless the command loads, and each installed runtime runs the starter."""
 
 import sys
 

@@ -66,6 +66,8 @@ def test_a_deleted_run_leaves_the_reports_and_metrics(edge, tmp_path):
     first, second = (
         edge.json("run", model, "--source", "pattern", *QUICKLY)["id"] for _ in range(2)
     )
+    (edge.home / "reports").mkdir(exist_ok=True)
+    edge("report", second, "--output", edge.home / "reports/m.json")  # as the daemon leaves it
     edge("history", "--delete", second)
     assert first in (edge.home / "reports/m.json").read_text()
     edge("history", "--delete", first)
