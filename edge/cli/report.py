@@ -22,9 +22,17 @@ from edge.store.files import descriptor_behind, write_file
 )
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write to this file.")
 @click.option("--fleet", is_flag=True, help="Set every board's latest run side by side.")
+@click.option(
+    "--photos", is_flag=True, help="Put small copies of a few of the run's photos in the page."
+)
 @json_option
 def command(
-    run: str | None, format: str | None, output: Path | None, fleet: bool, as_json: bool
+    run: str | None,
+    format: str | None,
+    output: Path | None,
+    fleet: bool,
+    photos: bool,
+    as_json: bool,
 ) -> None:
     """Render a stored run.
 
@@ -33,6 +41,7 @@ def command(
 
     \b
       edge report nightly --output nightly.html
+      edge report --photos --output mistakes.html
       edge report --format csv
       edge report --fleet nightly
     """
@@ -41,7 +50,14 @@ def command(
     if output:
         _check_writable(output)
     format = _choose_format(format, as_json, output)
-    (_report_fleet if fleet else _report_run)(run, format, output)
+    if photos and fleet:
+        raise InputError("a fleet's report has no photos: leave out --photos or --fleet")
+    if photos and format != "html":
+        raise InputError("--photos is for the HTML page alone: use it with --output run.html")
+    if fleet:
+        _report_fleet(run, format, output)
+    else:
+        _report_run(run, format, output, photos)
 
 
 def _choose_format(format: str | None, as_json: bool, output: Path | None) -> str:
@@ -75,7 +91,7 @@ def _check_writable(output: Path) -> None:
         )
 
 
-def _report_run(reference: str | None, format: str, output: Path | None) -> None:
+def _report_run(reference: str | None, format: str, output: Path | None, photos: bool) -> None:
     from edge.store.series import leading_up_to
     from edge.store.store import open_store
 
@@ -92,6 +108,11 @@ def _report_run(reference: str | None, format: str, output: Path | None) -> None
         from edge.report.terminal import print_table
 
         print_table(document, console())
+    elif photos:
+        from edge.report import html
+        from edge.report.page.photos import RunPhotos
+
+        _deliver(html.render(document, history, RunPhotos(raw.plan)), output)
     else:
         _deliver(formats.render(document, format, history), output)
 

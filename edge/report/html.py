@@ -1,6 +1,7 @@
 """A report as one page that needs no network and no script."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import jinja2
 
@@ -11,16 +12,19 @@ from edge.records.fleet import Fleet
 from edge.records.results import Document, Summary
 from edge.report.page.entries import Entry, by_pace, entries_of
 from edge.report.page.fleet import fleet_page
-from edge.report.page.run import run_page
+from edge.report.page.gallery import Album
+from edge.report.page.run import PlotName, run_page
 from edge.report.parts import Page, Plot
 from edge.report.plots import bars, scatter, timeline, trends
 from edge.report.plots.canvas import house_style
 from edge.report.text import printable
 
 
-def render(document: Document, history: Sequence[Summary] = ()) -> str:
-    entries = entries_of(document)
-    return as_html(run_page(document, entries, _run_plots(document, entries, history)))
+def render(document: Document, history: Sequence[Summary] = (), album: Album | None = None) -> str:
+    """Without `album`, the page holds no photo."""
+    with house_style():
+        page = run_page(document, entries_of(document), partial(_plots, document, history), album)
+    return as_html(page)
 
 
 def render_fleet(fleet: Fleet) -> str:
@@ -39,25 +43,21 @@ def as_html(page: Page) -> str:
     return printable(environment.get_template("page.j2").render(page=page, version=__version__))
 
 
-def _run_plots(
-    document: Document, entries: Sequence[Entry], history: Sequence[Summary]
-) -> dict[str, list[Plot]]:
-    """By section. A plot with nothing to show is left out."""
+def _plots(
+    document: Document, history: Sequence[Summary], name: PlotName, entries: Sequence[Entry]
+) -> list[Plot]:
+    """A plot with nothing to show is left out."""
     paces = list(by_pace(entries).values())
-    with house_style():
-        if document.commands:
-            return {"Power and temperature": timeline.trace(document.raw, entries)}
-        return {
-            "Results": [plot for group in paces for plot in bars.cost(group)],
-            "Trade-offs": [
-                *(plot for group in paces for plot in scatter.pareto(group)),
-                *scatter.against_macs(paces[0] if paces else []),
-            ],
-            "FP32 beside INT8": bars.int8_beside_fp32(fp32_over_int8(document, "throughput")),
-            "Soak": timeline.soak(entries),
-            "Latency": bars.latency(entries),
-            "Memory": bars.memory(entries),
-            "Power and temperature": timeline.trace(document.raw, entries),
-            "Training": trends.training(arms_of(document)),
-            "History": trends.history(document, entries, history),
-        }
+    plotters: dict[PlotName, Callable[[], list[Plot]]] = {
+        "pareto": lambda: [plot for group in paces for plot in scatter.pareto(group)],
+        "cost": lambda: [plot for group in paces for plot in bars.cost(group)],
+        "int8": lambda: bars.int8_beside_fp32(entries, fp32_over_int8(document, "throughput")),
+        "soak": lambda: timeline.soak(entries),
+        "latency": lambda: bars.latency(entries),
+        "memory": lambda: bars.memory(entries),
+        "macs": lambda: scatter.against_macs(paces[0]),
+        "history": lambda: trends.history(document, entries, history),
+        "training": lambda: trends.training(arms_of(document)),
+        "trace": lambda: timeline.trace(document.raw, entries),
+    }
+    return plotters[name]()

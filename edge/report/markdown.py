@@ -3,13 +3,15 @@
 import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from edge.records.fleet import Fleet
 from edge.records.results import Document, Summary
 from edge.report.page.entries import entries_of
 from edge.report.page.fleet import fleet_page
+from edge.report.page.gallery import Gallery
 from edge.report.page.run import run_page
-from edge.report.parts import Page, Statement, Table
+from edge.report.parts import Page, Section, Statement, Table
 from edge.report.text import one_line
 
 # An underscore inside a word is not markup, and most file names have one.
@@ -32,17 +34,26 @@ def as_markdown(page: Page) -> str:
 def _blocks(page: Page) -> Iterator[str]:
     yield f"# {_escape(page.title)}"
     yield _escape(f"{page.subtitle}. {page.basis}")
-    yield _bullets([*page.conclusion, *page.problems])
-    for section in page.sections:
-        yield f"## {_escape(section.title)}"
-        yield "\n".join(f"- **{term}:** {_escape(text)}" for term, text in section.facts.items())
-        for table in section.tables:
-            yield f"### {_escape(table.title)}"
-            yield _table(table)
-            yield _escape(table.note)
+    by_title = groupby(page.sections, key=lambda section: section.title)
+    for place, (title, sections) in enumerate(by_title):
+        blocks = [_bullets([*page.conclusion, *page.problems])] if place == 0 else []
+        blocks += [block for section in sections for block in _section(section) if block]
+        if blocks:
+            yield from (f"## {_escape(title)}", *blocks)
     if page.notes:
         yield "## Notes"
         yield _bullets(Statement(note) for note in page.notes)
+
+
+def _section(section: Section) -> Iterator[str]:
+    yield "\n".join(f"- **{term}:** {_escape(text)}" for term, text in section.facts.items())
+    for table in section.tables:
+        yield f"### {_escape(table.title)}"
+        yield _table(table)
+        yield _escape(table.note)
+    if isinstance(section, Gallery):
+        yield f"### {_escape(section.heading)}"
+        yield _bullets(Statement(f"{it.name}: {it.caption}") for it in section.pictures)
 
 
 def _bullets(statements: Iterable[Statement]) -> str:

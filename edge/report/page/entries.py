@@ -3,12 +3,31 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from edge.analyse.ranking import is_fit
 from edge.analyse.series import Series, Tally
 from edge.records.results import Document, Row
 from edge.report.columns import ENERGY
 from edge.report.text import grouped, variant_name
+from edge.tasks import TASKS
+
+
+class TaskWords(NamedTuple):
+    models: str
+    answer: str  # what a frame has become when its timing ends
+    caveat: str = ""
+
+
+_TASK_WORDS = {
+    "classify": TaskWords("Classifiers", "label"),
+    "detect": TaskWords("Detectors", "boxes"),
+    "other": TaskWords(
+        "Other models",
+        "raw output",
+        " Decoding is left out, so your own program will cost more.",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -17,10 +36,15 @@ class Entry:
     name: str
     row: Row
     rounds: Series
+    model: int  # index into Plan.models
 
     @property
     def is_fit(self) -> bool:
         return is_fit(self.row)
+
+    @property
+    def words(self) -> TaskWords:
+        return _TASK_WORDS.get(self.row.task, _TASK_WORDS["other"])
 
     @property
     def file_name(self) -> str:
@@ -29,15 +53,18 @@ class Entry:
 
 
 def entries_of(document: Document) -> list[Entry]:
-    """By pace, then cheapest first, with those that are unfit to ship last."""
+    """By task and pace, then cheapest first, with those that are unfit to ship last."""
     rows = document.results
-    ordered = sorted(
-        zip(rows, Tally(document.raw).series, strict=True), key=lambda it: _place(it[0])
-    )
+    variants = zip(rows, Tally(document.raw).series, document.raw.plan.variants, strict=True)
+    ordered = sorted(variants, key=lambda it: _place(it[0]))
     return [
-        Entry(number, variant_name(row, rows), row, rounds)
-        for number, (row, rounds) in enumerate(ordered, start=1)
+        Entry(number, variant_name(row, rows), row, rounds, variant.model)
+        for number, (row, rounds, variant) in enumerate(ordered, start=1)
     ]
+
+
+def by_task(entries: Sequence[Entry]) -> dict[TaskWords, list[Entry]]:
+    return grouped((entry.words, entry) for entry in entries)
 
 
 def by_pace(entries: Sequence[Entry]) -> dict[float | None, list[Entry]]:
@@ -50,5 +77,6 @@ def one_per_file(entries: Sequence[Entry]) -> list[Entry]:
     return [group[0] for group in groups.values()]
 
 
-def _place(row: Row) -> tuple[float, bool, float]:
-    return row.fps or 0.0, not is_fit(row), ENERGY.value(row) or math.inf
+def _place(row: Row) -> tuple[int, float, bool, float]:
+    task = [*TASKS, row.task].index(row.task)
+    return task, row.fps or 0.0, not is_fit(row), ENERGY.value(row) or math.inf

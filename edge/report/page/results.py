@@ -1,16 +1,28 @@
-"""The tables of a run's own figures, and each model file's classes."""
+"""The tables of what each variant costs, and of its verdict."""
 
-import heapq
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import PurePath
 
 from edge.analyse.ranking import Factor, fp32_over_int8
 from edge.records.raw import Stages
-from edge.records.results import MAX_MISTAKES, Accuracy, ClassScores, Document, Interval, Latency
-from edge.report.columns import CONDITIONS, RESULTS, TEMPERATURE, TOP1, Column, status, value_at
+from edge.records.results import Document, Interval, Latency
+from edge.report.columns import (
+    CONDITIONS,
+    TEMPERATURE,
+    Column,
+    quality_column,
+    results_for,
+    status,
+    value_at,
+)
 from edge.report.page.entries import Entry, by_pace, one_per_file
-from edge.report.parts import Cell, Columns, Sheet, Table, tabulate
+from edge.report.parts import Cell, Columns, Table, tabulate
 from edge.report.text import figure, pace, percent
+from edge.tasks.other import Other
+from edge.tasks.task import INT8_BAR
+
+_STAGE_HEADINGS = {"nms": "NMS"}
 
 NAMES: Columns[Entry] = {"#": lambda it: str(it.number), "Variant": lambda it: it.name}
 # For a table that has no status column.
@@ -19,22 +31,8 @@ FLAGGED_NAMES: Columns[Entry] = {
     "Variant": lambda it: Cell(it.name, "" if it.row.status == "ok" else f"({it.row.status})"),
 }
 
-# A larger matrix cannot be read, so the weakest classes and the commonest mistakes stand for it.
-_MOST_CLASSES = 20
-_MOST_IMAGES = 5
-_OTHER = "(another class)"
 
-_CLASS_FIGURES: Columns[ClassScores] = {
-    "Images": lambda it: f"{it.support:,}",
-    "Precision": lambda it: f"{it.precision:.1%}",
-    "Recall": lambda it: f"{it.recall:.1%}",
-    "F1": lambda it: f"{it.f1:.3f}",
-    "AP": lambda it: f"{it.average_precision:.3f}",
-    "Confidence": lambda it: f"{it.mean_confidence:.1%}",
-}
-
-
-def _cells(columns: Sequence[Column]) -> Columns[Entry]:
+def cells(columns: Sequence[Column]) -> Columns[Entry]:
     def cell(column: Column, entry: Entry) -> Cell | None:
         return column.cell(entry.row)
 
@@ -47,12 +45,41 @@ def _percent(entry: Entry, path: str) -> str | None:
 
 
 def cost_tables(entries: Sequence[Entry]) -> list[Table]:
-    figures: Columns[Entry] = {**_cells(RESULTS), "Status": lambda it: status(it.row.status)}
-    return [
-        table
-        for fps, group in by_pace(entries).items()
-        for table in tabulate(f"At {pace(fps)}", group, NAMES, figures, _pace_note(fps))
-    ]
+    return [table for fps, group in by_pace(entries).items() for table in _cost_table(fps, group)]
+
+
+def _cost_table(fps: float | None, entries: Sequence[Entry]) -> list[Table]:
+    columns = results_for([entry.row for entry in entries])
+    figures: Columns[Entry] = {**cells(columns), "Status": lambda it: status(it.row.status)}
+    note = _pace_note(fps) + entries[0].words.caveat
+    return tabulate(f"At {pace(fps)}", entries, NAMES, figures, note)
+
+
+def verdict_tables(entries: Sequence[Entry]) -> list[Table]:
+    judged = [(it, it.row.parity) for it in one_per_file(entries) if it.row.parity]
+    if not judged:
+        return []
+    quality = quality_column(entries[0].row)
+    note = (
+        f"A variant passes if it keeps {INT8_BAR:.0%} of its reference's {quality.noun} at 95% "
+        "confidence, or answers all but identically. More photos, with labels, settle an "
+        "undecided one."
+    )
+    return tabulate(
+        "Each variant against its reference",
+        judged,
+        {
+            "Variant": lambda it: it[0].file_name,
+            "Reference": lambda it: PurePath(it[1].reference).name,
+        },
+        {
+            "Images": lambda it: f"{it[1].images:,}",
+            "Agreement": lambda it: percent(it[1].agreement),
+            f"{quality.heading} kept": lambda it: _percent(it[0], "parity.kept"),
+            "Verdict": lambda it: status(it[1].verdict),
+        },
+        note,
+    )
 
 
 def int8_tables(document: Document, entries: Sequence[Entry]) -> list[Table]:
@@ -77,64 +104,27 @@ def int8_tables(document: Document, entries: Sequence[Entry]) -> list[Table]:
     return tabulate("What INT8 gained", shown, NAMES, figures, note)
 
 
+def stages_of(entries: Sequence[Entry]) -> dict[str, str]:
+    """Each field of Stages that these variants spend time in, with its heading."""
+    left_out = {"decode"} if entries[0].row.task == Other.name else set()
+    if not any(value_at(entry.row, "stages_ms.nms") for entry in entries):
+        left_out.add("nms")
+    return {
+        field: _STAGE_HEADINGS.get(field, field)
+        for field in Stages.__struct_fields__
+        if field not in left_out
+    }
+
+
 def latency_tables(entries: Sequence[Entry]) -> list[Table]:
-    def column(group: str, name: str) -> Callable[[Entry], str]:
-        return lambda it: figure(getattr(getattr(it.row, group), name))
+    def column(path: str) -> Callable[[Entry], str]:
+        return lambda it: figure(value_at(it.row, path))
 
     timed = [entry for entry in entries if entry.row.latency_ms and entry.row.stages_ms]
-    figures = {name: column("latency_ms", name) for name in Latency.__struct_fields__}
-    figures |= {name: column("stages_ms", name) for name in Stages.__struct_fields__}
-    return tabulate("Frame to label, and each stage's median, in ms", timed, FLAGGED_NAMES, figures)
-
-
-def accuracy_tables(entries: Sequence[Entry]) -> list[Table]:
-    scored = [(it, it.row.accuracy) for it in one_per_file(entries) if it.row.accuracy]
-    overall = tabulate(
-        "By model file",
-        scored,
-        {"Model": lambda it: it[0].file_name},
-        {
-            "Correct": lambda it: f"{it[1].correct:,} of {it[1].total:,}",
-            TOP1.heading: lambda it: TOP1.cell(it[0].row),
-            "Top-5": lambda it: percent(it[1].top5) if len(it[1].per_class) > 5 else None,
-            "Macro F1": lambda it: f"{it[1].macro_f1:.3f}",
-            "mAP": lambda it: f"{it[1].map:.3f}",
-        },
-        "The range after top-1 is its 95% interval.",
-    )
-    by_threshold = tabulate(
-        "Ignoring answers under a confidence",
-        [(entry, each) for entry, accuracy in scored for each in accuracy.thresholds],
-        {"Model": lambda it: it[0].file_name},
-        {
-            "Threshold": lambda it: f"{it[1].confidence:g}",
-            "Answered": lambda it: percent(it[1].coverage),
-            "Right": lambda it: None if it[1].accuracy is None else percent(it[1].accuracy),
-            "Wrong answers": lambda it: f"{it[1].answered - it[1].correct:,}",
-        },
-        "Answered is a share of all the images, and Right a share of those answered.",
-    )
-    return overall + by_threshold + _wrong_images(scored)
-
-
-def _wrong_images(scored: Sequence[tuple[Entry, Accuracy]]) -> list[Table]:
-    return tabulate(
-        "The most confident mistakes",
-        [
-            (entry, mistake)
-            for entry, accuracy in scored
-            for mistake in accuracy.mistakes[:_MOST_IMAGES]
-            if mistake.image
-        ],
-        {
-            "Model": lambda it: it[0].file_name,
-            "Image": lambda it: it[1].image,
-            "True class": lambda it: it[1].label,
-            "Taken for": lambda it: it[1].predicted,
-        },
-        {"Confidence": lambda it: percent(it[1].confidence)},
-        f"Up to {_MOST_IMAGES} for each model file. The JSON lists up to {MAX_MISTAKES:,}.",
-    )
+    figures = {name: column(f"latency_ms.{name}") for name in Latency.__struct_fields__}
+    figures |= {name: column(f"stages_ms.{field}") for field, name in stages_of(entries).items()}
+    title = f"Frame to {entries[0].words.answer}, and each stage's median, in ms"
+    return tabulate(title, timed, FLAGGED_NAMES, figures)
 
 
 def soak_tables(entries: Sequence[Entry]) -> list[Table]:
@@ -156,7 +146,7 @@ def soak_tables(entries: Sequence[Entry]) -> list[Table]:
 
 
 def condition_tables(entries: Sequence[Entry]) -> list[Table]:
-    figures: Columns[Entry] = {**_cells(CONDITIONS), "SHA-256": lambda it: it.row.sha256[:8]}
+    figures: Columns[Entry] = {**cells(CONDITIONS), "SHA-256": lambda it: it.row.sha256[:8]}
     note = "Set-up is loading and warm-up, outside the windows. CPU: 100% is one core."
     return tabulate("Each variant's windows", entries, NAMES, figures, note)
 
@@ -181,43 +171,3 @@ def _times(factor: Factor | None, inverse: bool) -> Cell | None:
     span = "" if times.low is None else f"({times.low:.2f}–{times.high:.2f})"
     is_worse = times.value < 1 and not factor.is_tie
     return Cell(f"{times.value:.2f}×", span, "bad" if is_worse else "")
-
-
-def class_sheets(entries: Sequence[Entry]) -> list[Sheet]:
-    return [
-        _sheet(entry.file_name, accuracy)
-        for entry in one_per_file(entries)
-        if (accuracy := entry.row.accuracy) and accuracy.per_class
-    ]
-
-
-def _sheet(title: str, accuracy: Accuracy) -> Sheet:
-    classes, confusion = accuracy.per_class, accuracy.confusion or []
-    labels = [*(scores.label for scores in classes), _OTHER]
-    aside = f"top-1 {accuracy.top1:.1%}"
-    if len(classes) > _MOST_CLASSES:
-        weakest = heapq.nsmallest(_MOST_CLASSES, classes, key=lambda scores: scores.f1)
-        table = _class_table(f"The {_MOST_CLASSES} weakest of {len(classes)} classes", weakest)
-        return Sheet(title, aside, table + _mistakes(labels, confusion))
-    shares = [[(count, count / (sum(row) or 1)) for count in row] for row in confusion]
-    columns = labels[: len(confusion[0])] if confusion else []
-    return Sheet(title, aside, _class_table("By class", classes), columns, shares)
-
-
-def _class_table(title: str, classes: Sequence[ClassScores]) -> list[Table]:
-    return tabulate(title, classes, {"Class": lambda it: it.label}, _CLASS_FIGURES)
-
-
-def _mistakes(labels: Sequence[str], confusion: Sequence[Sequence[int]]) -> list[Table]:
-    mistakes = (
-        (count, labels[true], labels[predicted])
-        for true, row in enumerate(confusion)
-        for predicted, count in enumerate(row)
-        if count and predicted != true
-    )
-    return tabulate(
-        "The commonest mistakes",
-        heapq.nlargest(_MOST_CLASSES, mistakes, key=lambda mistake: mistake[0]),
-        {"True class": lambda it: it[1], "Taken for": lambda it: it[2]},
-        {"Images": lambda it: f"{it[0]:,}"},
-    )

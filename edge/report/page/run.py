@@ -1,7 +1,11 @@
-"""The report of one run, section by section."""
+"""The report of one run: what to ship, what it costs and what it gets wrong, and then the rest.
 
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
+Sections in a row that have one title stand under one heading.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
 
 from edge.analyse.ranking import rank
 from edge.analyse.studies import arms_of
@@ -9,29 +13,32 @@ from edge.records.results import Document
 from edge.report.columns import check_status, results_for
 from edge.report.commands import command_conclusions, command_table
 from edge.report.conclusion import conclusions, notes, problems
-from edge.report.page import results
-from edge.report.page.entries import Entry
+from edge.report.page import classifiers, detectors, results
+from edge.report.page.entries import Entry, by_task
+from edge.report.page.gallery import Album
 from edge.report.page.studies import arm_tables, study_tables
-from edge.report.parts import Cell, Page, Plot, Section, Statement, Table
+from edge.report.parts import Cell, Page, Plot, Section, Statement
 from edge.report.text import energy_note, idle_note, is_estimate, utc_time
+from edge.tasks.classify import Classify
 from edge.wording import counted
 
+PlotName = Literal[
+    "pareto", "cost", "int8", "soak", "latency", "memory", "macs", "history", "training", "trace"
+]
+Plotter = Callable[[PlotName, Sequence[Entry]], Sequence[Plot]]
+
+_SHIP, _COST, _WRONG = "What to ship", "What it costs", "What it gets wrong"
 _NO_FIGURES = "No variant gave figures that can be relied on."
 
 
 def run_page(
     document: Document,
     entries: Sequence[Entry],
-    plots: Mapping[str, Sequence[Plot]] = MappingProxyType({}),
+    plot: Plotter = lambda name, entries: (),
+    album: Album | None = None,
 ) -> Page:
-    """`plots` is keyed by section title. Formats with no pictures leave it out."""
-    tables = _tables(document, entries)
-    sheets = {"Accuracy": results.class_sheets(entries)}
-    facts = {"Method": _method_facts(document)}
-    sections = (
-        Section(title, own, plots.get(title, ()), sheets.get(title, ()), facts.get(title, {}))
-        for title, own in tables.items()
-    )
+    """A format with no pictures gives no `plot`. Photos are read only through `album`."""
+    first, *rest = _sections(document, entries, plot, album)
     machine = document.machine
     return Page(
         title=document.name,
@@ -40,30 +47,66 @@ def run_page(
         conclusion=list((command_conclusions if document.commands else conclusions)(document))
         or [Statement(_NO_FIGURES)],
         problems=_problems(document),
-        sections=[section for section in sections if section],
+        sections=[first, *filter(None, rest)],
         highlights=_highlights(document),
         notes=notes(document),
     )
 
 
-def _tables(document: Document, entries: Sequence[Entry]) -> dict[str, list[Table]]:
+def _sections(
+    document: Document, entries: Sequence[Entry], plot: Plotter, album: Album | None
+) -> Iterator[Section]:
+    """The conclusion goes under the first one's title."""
+    facts = _method_facts(document)
     if document.commands:
-        return {"Results": command_table(entries), "Power and temperature": [], "Method": []}
-    return {
-        "Results": results.cost_tables(entries),
-        "Study arms": arm_tables(arms_of(document)),
-        "Trade-offs": [],
-        "FP32 beside INT8": results.int8_tables(document, entries),
-        "Soak": results.soak_tables(entries),
-        "Latency": results.latency_tables(entries),
-        "Memory": [],
-        "Power and temperature": [],
-        "Accuracy": results.accuracy_tables(entries),
-        "Training": [],
-        "History": [],
-        "In the studies' terms": study_tables(document, entries),
-        "Method": results.condition_tables(entries),
-    }
+        yield Section(_COST, command_table(entries))
+        yield Section("Method", plots=plot("trace", entries), facts=facts)
+        return
+    yield Section(_SHIP)
+    yield from _for_each_task(entries, lambda own: _choice(own, plot))
+    yield from _for_each_task(entries, lambda own: _costs(document, own, plot))
+    yield from _for_each_task(entries, lambda own: _errors(document, own, album))
+    yield Section("History", plots=plot("history", entries))
+    yield Section("Training", arm_tables(arms_of(document)), plot("training", entries))
+    yield Section("Method", results.condition_tables(entries), plot("trace", entries), facts=facts)
+    classifying = [entry for entry in entries if entry.row.task == Classify.name]
+    yield Section("In the studies' terms", study_tables(document, classifying))
+
+
+def _for_each_task(
+    entries: Sequence[Entry], sections_of: Callable[[Sequence[Entry]], Iterator[Section]]
+) -> Iterator[Section]:
+    """Models of different tasks are no alternatives, so they share no table or plot."""
+    tasks = by_task(entries)
+    for words, own in tasks.items():
+        lead = f"{words.models}: " if len(tasks) > 1 else ""
+        for section in sections_of(own):
+            tables = [replace(it, title=lead + it.title) for it in section.tables]
+            plots = [replace(it, caption=lead + it.caption) for it in section.plots]
+            yield replace(section, tables=tables, plots=plots)
+
+
+def _choice(entries: Sequence[Entry], plot: Plotter) -> Iterator[Section]:
+    yield Section(_SHIP, results.cost_tables(entries), plot("pareto", entries))
+    yield Section(_SHIP, results.verdict_tables(entries))
+
+
+def _costs(document: Document, entries: Sequence[Entry], plot: Plotter) -> Iterator[Section]:
+    yield Section(_COST, plots=plot("cost", entries))
+    yield Section(_COST, results.int8_tables(document, entries), plot("int8", entries))
+    yield Section(_COST, results.soak_tables(entries), plot("soak", entries))
+    yield Section(_COST, results.latency_tables(entries), plot("latency", entries))
+    yield Section(_COST, plots=[*plot("memory", entries), *plot("macs", entries)])
+
+
+def _errors(document: Document, entries: Sequence[Entry], album: Album | None) -> Iterator[Section]:
+    yield Section(_WRONG, classifiers.mistake_tables(entries, has_photos=bool(album)))
+    if album:
+        yield from classifiers.mistake_galleries(_WRONG, entries, album)
+    yield Section(_WRONG, classifiers.accuracy_tables(entries) + detectors.map_tables(entries))
+    yield from detectors.box_galleries(_WRONG, document.raw, entries, album)
+    sheets = classifiers.class_sheets(entries) + detectors.class_sheets(entries)
+    yield Section(_WRONG, sheets=sheets)
 
 
 def _problems(document: Document) -> list[Statement]:

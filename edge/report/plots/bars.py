@@ -5,60 +5,70 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter, MaxNLocator
-from msgspec.structs import astuple
 
 from edge.analyse.ranking import Factor
 from edge.analyse.statistics import weighted_quantiles
 from edge.records.fleet import Fleet, FleetVariant, Spread
-from edge.records.raw import Stages
-from edge.records.results import Interval, Row
-from edge.report.columns import COSTS, ENERGY, MEMORY, THROUGHPUT, TOP1
+from edge.records.results import Row
+from edge.report.columns import COSTS, ENERGY, MEMORY, THROUGHPUT, Column, quality_column
 from edge.report.page.entries import Entry
 from edge.report.page.fleet import groups_of
+from edge.report.page.results import stages_of
 from edge.report.parts import Plot
 from edge.report.plots import canvas
-from edge.report.text import energy, pace, variant_name
+from edge.report.text import pace, variant_name
 from edge.runtimes import RUNTIMES
+from edge.wording import counted
 
 _LINE_IN = 0.2
 _BOX_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
-_STAGE_COLOURS = (*canvas.PALETTE[3:5], "#39465a", canvas.PALETTE[6], canvas.PALETTE[1])
+# None of these is the colour of a kind of variant, as the two share a legend.
+_STAGE_COLOURS = {
+    "capture": "#8c8f2f",
+    "preprocess": "#8fd6c0",
+    "inference": "#39465a",
+    "decode": "#f0d24c",
+    "nms": canvas.RED,
+}
+_FILE_SIZE = Column("File MB", "size_mb", title="Model file, MB")
 
 
 def cost(entries: Sequence[Entry]) -> list[Plot]:
     """For entries that share a pace."""
     if not (shown := [entry for entry in entries if entry.row.throughput_ips]):
         return []
-    basis, fps = shown[0].row.basis, shown[0].row.fps
-    joules, speed = _panels(shown, ENERGY.label(basis), THROUGHPUT.title)
-    colours = [canvas.colour(entry) for entry in shown]
-    _bars(joules, [entry.row.energy_j_per_image for entry in shown], colours, basis)
-    _bars(speed, [entry.row.throughput_ips for entry in shown], colours)
-    caption = f"Energy per image and throughput at {pace(fps)}. Whiskers are 95% intervals."
-    return [canvas.finish(joules, caption, canvas.colour_legend(shown))]
+    rows = [entry.row for entry in shown]
+    columns = ENERGY.suited_to(rows), THROUGHPUT
+    panels = _panels(shown, *(column.label(rows[0].basis) for column in columns))
+    for axes, column in zip(panels, columns, strict=True):
+        _column_bars(axes, column, rows, [canvas.colour(entry) for entry in shown])
+    caption = (
+        f"Energy per image and throughput at {pace(rows[0].fps)}. Whiskers are 95% intervals."
+        + shown[0].words.caveat
+    )
+    return [canvas.finish(panels[0], caption, canvas.colour_legend(shown))]
 
 
-def int8_beside_fp32(pairs: Sequence[Factor]) -> list[Plot]:
-    if not pairs:
+def int8_beside_fp32(entries: Sequence[Entry], pairs: Sequence[Factor]) -> list[Plot]:
+    """Of the pairs, those that are among these entries."""
+    own = {id(entry.row) for entry in entries}
+    if not (pairs := [pair for pair in pairs if id(pair.row) in own]):
         return []
-    basis = pairs[0].row.basis
-    has_accuracy = any(pair.row.accuracy for pair in pairs)
-    has_threads = len({pair.row.threads for pair in pairs}) > 1
-    titles = [column.label(basis) for column in ((*COSTS, TOP1) if has_accuracy else COSTS)]
+    rows = [row for pair in pairs for row in (pair.row, pair.other)]
+    columns = [ENERGY.suited_to(rows), THROUGHPUT, quality_column(rows[0])]
+    columns = [column for column in columns if any(map(column.shown, rows))]
+    has_threads = len({row.threads for row in rows}) > 1
     names = [
-        f"{pair.row.family} on {RUNTIMES[pair.row.runtime].title}"
-        + (f", threads: {pair.row.threads}" if has_threads else "")
+        f"{canvas.shorten(pair.row.family)} on {RUNTIMES[pair.row.runtime].title}"
+        + (f", {counted(pair.row.threads, 'thread')}" if has_threads else "")
         for pair in pairs
     ]
+    titles = [column.label(rows[0].basis) for column in columns]
     panels = _named_panels(names, titles, line_in=1.8 * _LINE_IN)
-    rows = [row for pair in pairs for row in (pair.row, pair.other)]
     places = [line + offset for line in range(len(pairs)) for offset in (-0.2, 0.2)]
-    colours = [canvas.precision_colour(row.precision) for row in rows]
-    figures = ([row.energy_j_per_image for row in rows], [row.throughput_ips for row in rows])
-    for axes, intervals, mark in zip(
-        panels, (*figures, [top1_percent(row) for row in rows]), (basis, "", ""), strict=False
-    ):
-        _bars(axes, intervals, colours, mark, places, thickness=0.36)
+    colours = [canvas.kind_colour(row) for row in rows]
+    for axes, column in zip(panels, columns, strict=True):
+        _column_bars(axes, column, rows, colours, places, thickness=0.36)
     caption = "Each network in FP32 and INT8, at peak. Whiskers are 95% intervals."
     return [
         canvas.finish(panels[0], caption, canvas.swatches({"FP32": colours[0], "INT8": colours[1]}))
@@ -66,35 +76,34 @@ def int8_beside_fp32(pairs: Sequence[Factor]) -> list[Plot]:
 
 
 def latency(entries: Sequence[Entry]) -> list[Plot]:
-    timed = [(entry, entry.row.stages_ms) for entry in entries if entry.row.stages_ms]
-    if not (shown := [entry for entry, _ in timed]):
+    if not (shown := [entry for entry in entries if entry.row.stages_ms]):
         return []
-    spread, stages = _panels(shown, "Frame to label, ms", "Share of each stage, %", ratios=(3, 2))
+    title = f"Frame to {shown[0].words.answer}, ms"
+    spread, shares = _panels(shown, title, "Share of each stage, %", ratios=(3, 2))
+    stages = stages_of(shown)
+    colours = {heading: _STAGE_COLOURS[field] for field, heading in stages.items()}
     _boxes(spread, shown)
-    _stack(stages, [astuple(stages_ms) for _, stages_ms in timed])
+    stages_ms = [[getattr(entry.row.stages_ms, field) for field in stages] for entry in shown]
+    _stack(shares, stages_ms, list(colours.values()))
     caption = (
         "Latency of single frames: the box spans the middle half, the whisker the 1st to the 99th "
         "percentile, and the mark is the median. Stages are medians."
     )
-    names = Stages.__struct_fields__
-    legend = canvas.swatches(dict(zip(names, _STAGE_COLOURS, strict=True)))
-    return [canvas.finish(spread, caption, canvas.colour_legend(shown) | legend)]
+    return [canvas.finish(spread, caption, canvas.colour_legend(shown) | canvas.swatches(colours))]
 
 
 def memory(entries: Sequence[Entry]) -> list[Plot]:
-    peaks = [(entry, entry.row.peak_rss_mb) for entry in entries if entry.row.peak_rss_mb]
-    if not (shown := [entry for entry, _ in peaks]):
+    if not (shown := [entry for entry in entries if entry.row.peak_rss_mb]):
         return []
-    resident, on_disk = _panels(shown, MEMORY.title, "Model file, MB")
-    colours = [canvas.colour(entry) for entry in shown]
-    _bars(resident, [Interval(peak_mb) for _, peak_mb in peaks], colours)
-    _bars(on_disk, [Interval(entry.row.size_mb) for entry in shown], colours)
+    panels = _panels(shown, MEMORY.title, _FILE_SIZE.title)
+    for axes, column in zip(panels, (MEMORY, _FILE_SIZE), strict=True):
+        _column_bars(axes, column, [it.row for it in shown], [canvas.colour(it) for it in shown])
     caption = "The most memory that each variant's process held in any round, runtime included."
-    return [canvas.finish(resident, caption, canvas.colour_legend(shown))]
+    return [canvas.finish(panels[0], caption, canvas.colour_legend(shown))]
 
 
 def _panels(entries: Sequence[Entry], *titles: str, ratios: Sequence[int] = (1, 1)) -> list[Axes]:
-    names = [f"{entry.name}  #{entry.number}" for entry in entries]
+    names = [f"{canvas.label(entry)}  #{entry.number}" for entry in entries]
     return _named_panels(names, titles, _LINE_IN, width_ratios=ratios)
 
 
@@ -109,34 +118,31 @@ def _named_panels(
     for line, name in enumerate(names):
         # Text, since each tick is a dozen objects and sixty of them are slow.
         place = panels[0].get_yaxis_transform()
-        panels[0].text(-0.02, line, canvas.shorten(name), transform=place, ha="right", va="center")
+        panels[0].text(-0.02, line, name, transform=place, ha="right", va="center")
     return panels
 
 
-def _bars(
+def _column_bars(
     axes: Axes,
-    intervals: Sequence[Interval | None],
+    column: Column,
+    rows: Sequence[Row],
     colours: Sequence[str],
-    basis: str = "",
     places: Sequence[float] = (),
     thickness: float = 0.66,
 ) -> None:
     bars = [
-        (place, interval, *canvas.ends(interval), colour)
-        for place, interval, colour in zip(
-            places or range(len(intervals)), intervals, colours, strict=True
-        )
-        if interval
+        (place, interval.value, *canvas.ends(interval), column.bare(row), colour)
+        for place, row, colour in zip(places or range(len(rows)), rows, colours, strict=True)
+        if (interval := column.shown(row))
     ]
     if not bars:
         return
-    spans = [(place, 0.0, interval.value) for place, interval, *_ in bars]
+    spans = [(place, 0.0, value) for place, value, *_ in bars]
     _rectangles(axes, spans, [bar[-1] for bar in bars], thickness)
-    reach = max(high for _, _, _, high, _ in bars) or 1.0
-    whiskers = [((low, place), (high, place)) for place, _, low, high, _ in bars]
+    reach = max(high for _, _, _, high, *_ in bars) or 1.0
+    whiskers = [((low, place), (high, place)) for place, _, low, high, *_ in bars]
     canvas.segments(axes, whiskers, color=canvas.INK, linewidth=1)
-    for place, interval, _, high, _ in bars:
-        text = energy(interval.value, basis)
+    for place, _, _, high, text, _ in bars:
         x = high + 0.015 * reach
         axes.text(x, place, text, va="center", size=8, color=canvas.QUIET, in_layout=False)
     axes.set_xlim(0, 1.25 * reach)
@@ -164,12 +170,12 @@ def _boxes(axes: Axes, entries: Sequence[Entry]) -> None:
         axes.set_xlim(left=0)
 
 
-def _stack(axes: Axes, parts: Sequence[Sequence[float]]) -> None:
+def _stack(axes: Axes, parts: Sequence[Sequence[float]], colours: Sequence[str]) -> None:
     spans = []
     for line, values in enumerate(parts):
         shares = [100 * value / (sum(values) or 1) for value in values]
         spans += [(line, sum(shares[:at]), sum(shares[: at + 1])) for at in range(len(shares))]
-    _rectangles(axes, spans, _STAGE_COLOURS, 0.66)
+    _rectangles(axes, spans, colours, 0.66)
     axes.set_xlim(0, 100)
 
 
@@ -185,12 +191,6 @@ def _rectangles(
     axes.add_collection(PolyCollection(corners, facecolors=colours, zorder=1.5))
 
 
-def top1_percent(row: Row) -> Interval | None:
-    if (scores := row.accuracy) is None:
-        return None
-    return Interval(100 * scores.top1, 100 * scores.top1_low, 100 * scores.top1_high)
-
-
 def fleet_spread(fleet: Fleet) -> list[Plot]:
     return [
         _fleet_spread(title, variants)
@@ -200,7 +200,7 @@ def fleet_spread(fleet: Fleet) -> list[Plot]:
 
 
 def _fleet_spread(title: str, variants: Sequence[FleetVariant]) -> Plot:
-    names = [variant_name(variant, variants) for variant in variants]
+    names = [canvas.short_variant(variant_name(it, variants), it.model) for it in variants]
     titles = [column.label(variants[0].basis) for column in COSTS]
     joules, speed = _named_panels(names, titles, line_in=0.3)
     _dots(joules, [variant.energy_j_per_image for variant in variants])

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from edge.records.results import Interval
+from edge.records.results import Interval, Row
 from edge.report.page.entries import Entry
 from edge.report.parts import Plot
 from edge.report.text import one_line, variant_kind
@@ -30,8 +30,17 @@ PALETTE = ("#2563a8", "#e08a1e", "#2a9270", "#9356a8", "#56b0dd", "#8a6237", "#d
 WIDTH_IN = 10.5
 UNFIT = "not fit to ship"
 
-_PRECISION_COLOURS = {"fp32": PALETTE[0], "int8": PALETTE[1], "fp16": PALETTE[2]}
-_LONGEST_LABEL = 56
+_KIND_COLOURS = {
+    "FP32": PALETTE[0],
+    "INT8": PALETTE[1],
+    "FP16": PALETTE[2],
+    "FP32→FP16": PALETTE[4],
+    "INT8→FP16": PALETTE[5],
+    "FP16→FP16": "#14513d",
+    "MIXED": PALETTE[3],
+    "MIXED→FP16": PALETTE[6],
+}
+_LONGEST_NAME = 32
 _STYLE = {
     "font.size": 9,
     "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
@@ -76,13 +85,14 @@ def finish(axes: Axes, caption: str, legend: Mapping[str, Artist] | None = None)
     figure = axes.figure
     assert isinstance(figure, Figure)
     if legend:
-        labels = [shorten(label) for label in legend]
-        columns = max(1, 160 // (max(map(len, labels)) + 8))
+        labels = list(legend)
+        columns = max(1, 150 // (max(map(len, labels)) + 8))
         figure.legend(list(legend.values()), labels, loc="outside lower center", ncols=columns)
     text = io.StringIO()
     no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     # The salt makes a page repeatable, and keeps its plots' clip paths apart.
-    with matplotlib.rc_context({"svg.hashsalt": caption}):
+    salt = caption + "".join(each.get_text() for panel in figure.axes for each in panel.texts)
+    with matplotlib.rc_context({"svg.hashsalt": salt}):
         figure.savefig(text, format="svg", metadata=no_metadata)
     svg = text.getvalue()
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
@@ -90,11 +100,11 @@ def finish(axes: Axes, caption: str, legend: Mapping[str, Artist] | None = None)
 
 
 def colour(entry: Entry) -> str:
-    return precision_colour(variant_kind(entry.row).lower()) if entry.is_fit else GREY
+    return kind_colour(entry.row) if entry.is_fit else GREY
 
 
-def precision_colour(precision: str) -> str:
-    return _PRECISION_COLOURS.get(precision, PALETTE[3])
+def kind_colour(row: Row) -> str:
+    return _KIND_COLOURS.get(variant_kind(row), INK)
 
 
 def colour_legend(entries: Iterable[Entry]) -> dict[str, Artist]:
@@ -108,8 +118,17 @@ def swatches(colours: Mapping[str, str]) -> dict[str, Artist]:
 
 def shorten(name: str) -> str:
     name = one_line(name)
-    half = _LONGEST_LABEL // 2
-    return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def short_variant(name: str, model: str) -> str:
+    """Only the model's part of the name is cut, since the rest tells its variants apart."""
+    return one_line(name).replace(one_line(model), shorten(model), 1)
+
+
+def label(entry: Entry) -> str:
+    return short_variant(entry.name, entry.row.model)
 
 
 def ends(interval: Interval) -> tuple[float, float]:

@@ -11,11 +11,10 @@ from matplotlib.transforms import Affine2D, Bbox
 
 from edge.analyse.ranking import pareto_front
 from edge.records.results import Interval
-from edge.report.columns import ENERGY, TOP1
+from edge.report.columns import ENERGY, TOP1, quality_column
 from edge.report.page.entries import Entry
 from edge.report.parts import Plot
 from edge.report.plots import canvas
-from edge.report.plots.bars import top1_percent
 from edge.report.text import pace
 from edge.runtimes import RUNTIMES
 
@@ -43,47 +42,50 @@ class _Point(NamedTuple):
 
 
 def pareto(entries: Sequence[Entry]) -> list[Plot]:
-    """For entries that share a pace."""
+    """For entries that share a task and a pace."""
+    first = entries[0].row
+    energy, quality = ENERGY.suited_to(entry.row for entry in entries), quality_column(first)
     points = [
-        _Point(entry, joules, top1)
+        _Point(entry, x, y)
         for entry in entries
-        if (joules := entry.row.energy_j_per_image) and (top1 := top1_percent(entry.row))
+        if (x := energy.shown(entry.row)) and (y := quality.shown(entry.row))
     ]
     # A broken model far below a crowd would squeeze the crowd into a strip.
     if is_crowded := len(points) > _MOST_NUMBERED:
         points = [point for point in points if point.entry.is_fit]
     if not points:
         return []
-    first = entries[0].row
     on_front = {id(row) for row in pareto_front([entry.row for entry in entries], first.fps)}
     front = [point for point in points if id(point.entry.row) in on_front]
     named = front if is_crowded else points
-    axes, key = canvas.new_figure(4.2, 1, 2, width_ratios=(2, 1))
-    _draw(axes, points, ENERGY.label(first.basis), TOP1.title)
+    axes, key = canvas.new_figure(4.2, 1, 2, width_ratios=(3, 2))
+    _draw(axes, points, energy.label(first.basis), quality.title)
     corners = [point.x.value for point in front], [point.y.value for point in front]
     (line,) = axes.step(*corners, where="post", color=canvas.PALETTE[2], zorder=1.8)
     axes.scatter(*corners, s=120, facecolors="none", edgecolors=canvas.PALETTE[2], zorder=4)
     place_labels(axes, [(str(it.entry.number), it.xy) for it in named], [it.xy for it in points])
     _name(key, named, on_front)
+    subject = "Accuracy" if quality is TOP1 else quality.heading
     caption = (
-        f"Accuracy against energy at {pace(first.fps)}, with 95% intervals. No variant is both "
+        f"{subject} against energy at {pace(first.fps)}, with 95% intervals. No variant is both "
         "cheaper and more accurate than one on the Pareto front, which is ringed and named in bold."
     ) + (" Only variants with the status ok are drawn." if is_crowded else "")
     return [canvas.finish(axes, caption, _legend(points) | {"Pareto front": line})]
 
 
 def against_macs(entries: Sequence[Entry]) -> list[Plot]:
-    """For entries that share a pace. One network alone has nothing to show here."""
+    """For entries that share a task and a pace. One network alone has nothing to show here."""
     counted = [(it, Interval(it.row.macs / 1e6)) for it in entries if it.is_fit and it.row.macs]
     millions = [macs.value for _, macs in counted]
     if not counted or max(millions) < _LEAST_MAC_RATIO * min(millions):
         return []
     first = counted[0][0].row
+    columns = quality_column(first), ENERGY.suited_to(entry.row for entry, _ in counted)
     panels = {
-        TOP1.title: [_Point(it, macs, y) for it, macs in counted if (y := top1_percent(it.row))],
-        ENERGY.label(first.basis): [
-            _Point(it, macs, y) for it, macs in counted if (y := it.row.energy_j_per_image)
-        ],
+        column.label(first.basis): [
+            _Point(entry, macs, y) for entry, macs in counted if (y := column.shown(entry.row))
+        ]
+        for column in columns
     }
     panels = {label: points for label, points in panels.items() if points}
     all_axes = canvas.new_figure(4.2, 1, len(panels))
@@ -104,7 +106,7 @@ def against_macs(entries: Sequence[Entry]) -> list[Plot]:
 def _draw(axes: Axes, points: Sequence[_Point], x_label: str, y_label: str) -> None:
     axes.set(xlabel=x_label, ylabel=y_label)
     canvas.scale_for(axes.xaxis, [point.x.value for point in points])
-    if y_label != TOP1.title:
+    if y_label != quality_column(points[0].entry.row).title:
         canvas.scale_for(axes.yaxis, [point.y.value for point in points])
     axes.margins(0.08)
     whiskers = []
@@ -125,7 +127,7 @@ def _name(key: Axes, points: Sequence[_Point], on_front: set[int]) -> None:
     key.set_axis_off()
     for line, (entry, _, _) in enumerate(points[:_MOST_NAMED]):
         weight = "bold" if id(entry.row) in on_front else "normal"
-        text = f"{entry.number}  {canvas.shorten(entry.name)}"
+        text = f"{entry.number}  {canvas.label(entry)}"
         key.text(0, 1 - line / _MOST_NAMED, text, va="top", size=8.5, weight=weight)
     if (rest := len(points) - _MOST_NAMED) > 0:
         key.text(0, 0, f"and {rest} more", va="top", size=8.5)

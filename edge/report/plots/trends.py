@@ -76,7 +76,7 @@ def training(arms: Sequence[Arm]) -> list[Plot]:
         for place, arm in enumerate(shown):
             curve = arm.curve(field)
             seeds = f"{len(arm.trainings)} seeds, " if len(arm.trainings) > 1 else ""
-            label = f"{arm.name} ({seeds}{arm.training_s.value:,.0f} s)"
+            label = f"{canvas.shorten(arm.name)} ({seeds}{arm.training_s.value:,.0f} s)"
             legend[label] = _banded(axes, list(curve), list(curve.values()), place)
         axes.set_title(title)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -101,7 +101,9 @@ def _relative_line(
         for each in found.values()
     ]
     if place < len(canvas.PALETTE) - 1:
-        return {f"#{entry.number} {entry.name}": _banded(axes, list(found), changes, place)}
+        return {
+            f"#{entry.number} {canvas.label(entry)}": _banded(axes, list(found), changes, place)
+        }
     values = [change.value for change in changes]
     (line,) = axes.plot(list(found), values, color=canvas.GREY, linewidth=0.6, zorder=1)
     return {"other variants": line}
