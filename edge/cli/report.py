@@ -36,8 +36,9 @@ def command(
 ) -> None:
     """Render a stored run.
 
-    RUN is an id, the start of one, or a series' name. The default is the latest run. With
-    --fleet it is a series' name, and the default is the series that most boards ran.
+    RUN is an id, the start or end of one, a series' name, or an exported JSON file. The default
+    is the latest run. With --fleet it is a series' name, and the default is the series that most
+    boards ran.
 
     \b
       edge report nightly --output nightly.html
@@ -92,18 +93,14 @@ def _check_writable(output: Path) -> None:
 
 
 def _report_run(reference: str | None, format: str, output: Path | None, photos: bool) -> None:
-    from edge.store.series import leading_up_to
-    from edge.store.store import open_store
+    from edge.runs import find_run
 
-    with open_store(write=False) as store:
-        raw = store.load(store.find(reference))
-        check = store.summary(raw.plan.id).check
-        history = leading_up_to(store, raw.plan, formats.HISTORY_RUNS)
+    raw, summary, history = find_run(reference, formats.HISTORY_RUNS)
 
     from edge.analyse.document import analyse
     from edge.report.comparison import gated
 
-    document = gated(analyse(raw, check))
+    document = gated(analyse(raw, summary.check))
     if format == "table" and not output:
         from edge.report.terminal import print_table
 

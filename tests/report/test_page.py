@@ -5,14 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from scipy import stats
-from support.reports import Html, page, rendered
+from support.reports import AWKWARD, Html, page, rendered
 from support.runs import CLASSES, Spec, build_run, import_runs
 
 from edge.analyse.document import analyse
 from edge.analyse.ranking import pareto_front
 from edge.records.board import Health
+from edge.records.detection import ClassDetection, Detection
 from edge.records.model import EpochScores, Training
+from edge.records.raw import Stages
 from edge.records.results import Interval
+from edge.report import markdown
+from edge.report.html import render
 
 SPECS = (
     Spec(name="big", ips=20, accuracy=0.95),
@@ -36,18 +40,21 @@ def test_the_page_stands_alone_and_has_every_plot(edge):
     source = edge("report", "-f", "html").stdout
     html = Html(source)
 
-    assert (html.sections[0], *html.sections[-2:]) == ("Conclusion", "Method", "Notes")
+    assert html.sections == [
+        *("What to ship", "What it costs", "What it gets wrong"),
+        *("History", "Method", "In the studies' terms", "Notes"),
+    ]
     assert "preprocessing was raw, RGB" in html.texts[-1]
     assert html.texts[2].startswith("small FP32 on LiteRT is cheapest at peak: 0.0250 J/img")
     assert [caption.split()[:3] for caption in html.plots] == [
-        ["Energy", "per", "image"],
         ["Accuracy", "against", "energy"],
-        ["What", "multiply-adds", "(MACs)"],
+        ["Energy", "per", "image"],
         ["Each", "network", "in"],
         ["Latency", "of", "single"],
         ["The", "most", "memory"],
-        ["Board", "power", "as"],
+        ["What", "multiply-adds", "(MACs)"],
         ["The", "series'", "last"],
+        ["Board", "power", "as"],
     ]
     assert {"idle", "clean window", "spoiled window", "°C"} <= set(html.plot("Board power"))
     assert any("Test board (bench), 4 cores" in text for text in html.texts)
@@ -63,13 +70,13 @@ def test_the_page_stands_alone_and_has_every_plot(edge):
 def test_the_figures_on_the_page_are_the_true_ones(edge):
     import_runs(edge, _full_run())
     html = page(edge)
-    assert [(it["Variant"], it["J/img"], it["Status"]) for it in html.tables["At peak"]] == [
-        ("small FP32 on LiteRT", "0.0250 ±0.0%", "ok"),
-        ("big INT8 on LiteRT", "0.100 ±0.0%", "ok"),
-        ("poor FP32 on LiteRT", "0.125 ±0.0%", "ok"),
-        ("big FP32 on LiteRT", "0.250 ±0.0%", "ok"),
-        ("hot FP32 on LiteRT", "0.00556 ±0.0%", "invalid"),
-        ("small INT8 on LiteRT", "0.0125 ±0.0%", "failed"),
+    assert [(it["Variant"], it["mJ/img"], it["Status"]) for it in html.tables["At peak"]] == [
+        ("small FP32 on LiteRT", "25.0 ±0.0%", "ok"),
+        ("big INT8 on LiteRT", "100 ±0.0%", "ok"),
+        ("poor FP32 on LiteRT", "125 ±0.0%", "ok"),
+        ("big FP32 on LiteRT", "250 ±0.0%", "ok"),
+        ("hot FP32 on LiteRT", "5.56 ±0.0%", "invalid"),
+        ("small INT8 on LiteRT", "12.5 ±0.0%", "failed"),
     ]
     big, small = html.tables["What INT8 gained"]
     assert big["Faster"] == big["Less energy"] == "2.50× (2.50–2.50)"
@@ -78,9 +85,94 @@ def test_the_figures_on_the_page_are_the_true_ones(edge):
     tops = html.tables["Confusion matrix"][0]
     assert [tops[label] for label in CLASSES] == ["68", "12", "0", "0", "0"]
 
-    markdown = rendered(edge("report", "-f", "md").stdout)
-    assert markdown.tables.items() <= html.tables.items()
-    assert len(markdown.tables) == len(html.tables) - 2  # all but the two of each model's classes
+    text = rendered(edge("report", "-f", "md").stdout)
+    assert text.sections[:3] == html.sections[:3]
+    assert text.tables.items() <= html.tables.items()
+    assert len(text.tables) == len(html.tables) - 2  # all but the two of each model's classes
+
+
+def test_runtimes_and_fp16_are_told_apart_and_each_has_its_verdict():
+    name = "a_network_with_a_name_that_is_far_too_long_for_any_plot"
+    runtimes = ("litert", "onnxruntime", "ncnn", "openvino", "ncnn")
+    raw = build_run(
+        *(
+            Spec(f"{at}", runtime, ips=100 + at, threads=1 + at % 2, accuracy=0.9 if at else 0.5)
+            for at, runtime in enumerate(reversed(runtimes))
+        )
+    )
+    models = [
+        replace(it, name=name, family=name, arithmetic="fp32" if at else "fp16")
+        for at, it in enumerate(raw.plan.models)
+    ]
+    raw.plan = replace(raw.plan, models=models)
+    html = Html(render(analyse(raw)))
+
+    verdicts = {
+        it["Variant"].removeprefix(f"{name} "): it["Verdict"]
+        for it in html.tables["Each variant against its reference"]
+    }
+    assert verdicts == {
+        "FP32 on ONNX Runtime": "pass",
+        "FP32 on ncnn": "pass",
+        "FP32 on OpenVINO": "pass",
+        "FP32→FP16 on ncnn": "fail",
+    }
+    for caption in ("Accuracy against", "Energy per", "Latency of", "The most memory"):
+        labels = "\n".join(html.plot(caption))
+        assert all(f"any_plot {variant}, " in labels for variant in verdicts)
+    assert {"LiteRT", "ONNX Runtime", "ncnn", "OpenVINO"} <= set(html.plot("Accuracy against"))
+
+
+def _mixed_run():
+    """A classifier, two detectors of which one has NMS in its graph, and a segmenter."""
+    tasks = {"net": "classify", "yolo": "detect", "ssd": "detect", "seg": "other"}
+    raw = build_run(
+        Spec("net", accuracy=0.9), Spec("yolo", ips=10), Spec("ssd", ips=20), Spec("seg")
+    )
+    raw.plan = replace(raw.plan, models=[replace(m, task=tasks[m.name]) for m in raw.plan.models])
+    document = analyse(raw)
+    for at, score in ((1, 0.35), (2, 0.2)):
+        classes = [
+            ClassDetection(label=label, objects=9, map=score + gap, map50=0.6)
+            for label, gap in (("cat", 0.1), (AWKWARD, -0.1))
+        ]
+        interval = {"map_low": score - 0.02, "map_high": score + 0.01}
+        scores = Detection(map=score, map50=0.6, images=50, per_class=classes, **interval)
+        stages = Stages(0, 1, 40, 2, 3 if at == 1 else 0)
+        document.results[at] = replace(document.results[at], detection=scores, stages_ms=stages)
+    return document
+
+
+def test_each_task_has_its_own_tables_and_plots():
+    document = _mixed_run()
+    html = Html(render(document))
+
+    def models(texts):
+        return {name for name in ("net", "yolo", "ssd", "seg") if f"{name} FP32" in str(texts)}
+
+    own = {"Classifiers": {"net"}, "Detectors": {"yolo", "ssd"}, "Other models": {"seg"}}
+    for task, names in own.items():
+        assert models(html.tables[f"{task}: At peak"]) == names
+        assert models(html.plot(f"{task}: Energy per image")) == names
+    assert models(html.tables["This run in study A's columns"]) == {"net"}
+    assert models(html.plot("Classifiers: Accuracy against energy")) == {"net"}
+    assert "mAP 50-95, %" in html.plot("Detectors: mAP against energy")
+
+    ssd, yolo = html.tables["Detectors: At peak"]
+    assert (yolo["J/img"], yolo["mAP"]) == ("0.500 ±0.0%", "35.0% (33.0–36.0)")
+    assert "Top-1" not in ssd
+    by_class = html.tables["mAP by class, the weakest first"]
+    assert [(it["Class"], it["mAP"]) for it in by_class] == [(AWKWARD, "10.0%"), ("cat", "30.0%")]
+
+    labelled, boxed, undecoded = (rows for title, rows in html.tables.items() if "Frame" in title)
+    assert [row["NMS"] for row in boxed] == ["-", "3.00"]
+    assert "NMS" not in {*labelled[0], *undecoded[0], *html.plot("Classifiers: Latency")}
+    assert "decode" not in undecoded[0]
+    assert sum("Decoding is left out" in text for text in html.texts) == 1
+
+    ids = [attributes["id"] for _, attributes in html.elements if "id" in attributes]
+    assert len(ids) == len(set(ids))
+    assert rendered(markdown.render(document)).tables.items() <= html.tables.items()
 
 
 def test_an_estimate_is_marked_wherever_it_stands(edge):
@@ -91,7 +183,7 @@ def test_an_estimate_is_marked_wherever_it_stands(edge):
     assert "~J/img (estimated)" in html.plot("Energy per image")
     assert "~W (estimated)" in html.plot("No sensor was read")
     assert "Energy is estimated (~) from CPU time, model error ±30%." in html.texts
-    assert "Accuracy" not in html.sections
+    assert "What it gets wrong" not in html.sections
 
 
 def test_history_is_of_one_board_and_basis_up_to_the_run(edge):

@@ -67,7 +67,7 @@ def box_galleries(
 ) -> list[Gallery]:
     photos = {each.model: each.boxes.photos for each in raw.evaluations if each.boxes}
     shown = [(it, photos[it.model]) for it in one_per_file(entries) if photos.get(it.model)]
-    note = f"The model's own boxes from {DEFAULT_THRESHOLD:.0%} confidence, up to {_MOST_BOXES}."
+    note = f"Found with {DEFAULT_THRESHOLD:.0%} confidence or more. Up to {_MOST_BOXES} are drawn."
     if not album:
         note += f" Each frame stands for a whole photo. {PHOTOS_HINT}"
     return [
@@ -82,8 +82,8 @@ def box_galleries(
 
 
 def _picture(photo: ShownPhoto, album: Album | None) -> Picture:
-    boxes = sorted(photo.boxes, key=lambda it: -it.confidence)[:_MOST_BOXES]
+    boxes = sorted(photo.boxes, key=lambda it: -it.confidence)
     counts = Counter(box.label for box in boxes)
     found = ", ".join(f"{label} ×{n}" if n > 1 else label for label, n in counts.items())
     image = album.photo(photo.file) if album else None
-    return Picture(PurePath(photo.file).name, found or "nothing found", image, boxes)
+    return Picture(PurePath(photo.file).name, found or "nothing found", image, boxes[:_MOST_BOXES])

@@ -24,8 +24,9 @@ class RunPhotos:
         # Another machine's run could name any file on this one.
         if plan.origin == "import":
             raise InputError(
-                f"--photos: run {plan.id} was imported, so its photos are on "
-                f"{plan.machine.hostname}. Make the page there, or leave out --photos."
+                f"run {plan.id} came from an exported file, so the photos that it names are not "
+                f"read. Use --photos on {plan.machine.hostname}, with the run's id, or leave "
+                "it out."
             )
         self._data = plan.data
         self._started_s = datetime.fromisoformat(plan.started).timestamp()

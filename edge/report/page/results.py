@@ -10,6 +10,7 @@ from edge.records.results import Document, Interval, Latency
 from edge.report.columns import (
     CONDITIONS,
     TEMPERATURE,
+    TOP1,
     Column,
     quality_column,
     results_for,
@@ -85,21 +86,24 @@ def verdict_tables(entries: Sequence[Entry]) -> list[Table]:
 def int8_tables(document: Document, entries: Sequence[Entry]) -> list[Table]:
     savings = {id(each.other): each for each in fp32_over_int8(document, "energy")}
     slowdowns = {id(each.other): each for each in fp32_over_int8(document, "throughput")}
+    if not any(id(entry.row) in slowdowns for entry in entries):
+        return []
     shown = [
         entry
         for entry in entries
         if id(entry.row) in slowdowns or (entry.row.int8 and entry.row.fps is None)
     ]
+    kept = "Accuracy" if (quality := quality_column(entries[0].row)) is TOP1 else quality.heading
     figures: Columns[Entry] = {
         "Less energy": lambda it: _times(savings.get(id(it.row)), inverse=False),
         "Faster": lambda it: _times(slowdowns.get(id(it.row)), inverse=True),
         "Agreement": lambda it: _percent(it, "int8.agreement"),
-        "Accuracy kept": lambda it: _percent(it, "int8.kept"),
+        f"{kept} kept": lambda it: _percent(it, "int8.kept"),
         "Verdict": lambda it: status(it.row.int8.verdict) if it.row.int8 else None,
     }
     note = (
         "Against the same network in FP32, on the same runtime and threads, with 95% intervals. "
-        "Below 1×, INT8 is the worse. It passes if it keeps 99% of FP32's accuracy."
+        "Below 1×, INT8 is the worse."
     )
     return tabulate("What INT8 gained", shown, NAMES, figures, note)
 
@@ -123,6 +127,8 @@ def latency_tables(entries: Sequence[Entry]) -> list[Table]:
     timed = [entry for entry in entries if entry.row.latency_ms and entry.row.stages_ms]
     figures = {name: column(f"latency_ms.{name}") for name in Latency.__struct_fields__}
     figures |= {name: column(f"stages_ms.{field}") for field, name in stages_of(entries).items()}
+    if "NMS" in figures:  # an SSD's is part of its inference
+        figures["NMS"] = lambda it: figure(value_at(it.row, "stages_ms.nms") or None)
     title = f"Frame to {entries[0].words.answer}, and each stage's median, in ms"
     return tabulate(title, timed, FLAGGED_NAMES, figures)
 

@@ -26,9 +26,9 @@ _LEAST_MAC_RATIO = 1.05
 _INCH_TO_PT = Affine2D().scale(72)
 _SIZE_PT = 8
 _CHARACTER_PT = 0.56 * _SIZE_PT
-_MARKER_PT = 3
+_MARKER_PT = 4
 _SIDES = ((-1, 1), (0, 1), (1, -1), (0, -1), (1, 1), (-1, -1), (1, 0), (-1, 0))
-_GAPS_PT = (6, 15, 25)
+_GAPS_PT = (7, 16, 26)
 
 
 class _Point(NamedTuple):
@@ -62,7 +62,7 @@ def pareto(entries: Sequence[Entry]) -> list[Plot]:
     _draw(axes, points, energy.label(first.basis), quality.title)
     corners = [point.x.value for point in front], [point.y.value for point in front]
     (line,) = axes.step(*corners, where="post", color=canvas.PALETTE[2], zorder=1.8)
-    axes.scatter(*corners, s=120, facecolors="none", edgecolors=canvas.PALETTE[2], zorder=4)
+    axes.scatter(*corners, s=190, facecolors="none", edgecolors=canvas.PALETTE[2], zorder=4)
     place_labels(axes, [(str(it.entry.number), it.xy) for it in named], [it.xy for it in points])
     _name(key, named, on_front)
     subject = "Accuracy" if quality is TOP1 else quality.heading
@@ -120,7 +120,7 @@ def _draw(axes: Axes, points: Sequence[_Point], x_label: str, y_label: str) -> N
         if own := [point for point in points if point.entry.row.runtime == runtime]:
             xs, ys = [point.x.value for point in own], [point.y.value for point in own]
             colours = [canvas.colour(point.entry) for point in own]
-            axes.scatter(xs, ys, 38, colours, marker=marker, edgecolors="white", zorder=3)
+            axes.scatter(xs, ys, 52, colours, marker=marker, edgecolors="white", lw=0.6, zorder=3)
 
 
 def _name(key: Axes, points: Sequence[_Point], on_front: set[int]) -> None:
@@ -136,7 +136,7 @@ def _name(key: Axes, points: Sequence[_Point], on_front: set[int]) -> None:
 def _legend(points: Sequence[_Point]) -> dict[str, Artist]:
     runtimes = {point.entry.row.runtime for point in points}
     return canvas.colour_legend(point.entry for point in points) | {
-        RUNTIMES[runtime].title: Line2D([], [], color=canvas.INK, marker=marker, linestyle="")
+        RUNTIMES[runtime].title: Line2D([], [], color=canvas.INK, marker=marker, ms=6, linestyle="")
         for runtime, marker in _MARKERS.items()
         if runtime in runtimes
     }

@@ -86,9 +86,8 @@ def soak(entries: Sequence[Entry]) -> list[Plot]:
         ):
             points = _thinned(part[part[:, 0] >= window.start_s], _SOAK_POINTS)
             times = (points[:, 0] - window.start_s) / unit_s
-            (legend[f"#{entry.number} {canvas.label(entry)}"],) = axes.plot(
-                times, points[:, 1], c=colour
-            )
+            name = f"#{entry.number} {canvas.label(entry)}"
+            (legend[name],) = axes.plot(times, points[:, 1], c=colour)
             if figures.throttled_after_s is not None:
                 axes.axvline(figures.throttled_after_s / unit_s, c=colour, ls=":")
         axes.set(ylabel=label, xmargin=0.005)
