@@ -233,7 +233,8 @@ def _accuracy(row: Row, variant: Variant, raw: RawRun) -> tuple[list[Change], li
     scored = {each.model: each for each in raw.evaluations if each.truth or each.boxes}
     before, after = scored.get(variant.against or 0), scored.get(variant.model)
     if not (before and after and (quality := quality_of(row))):
-        return [], [f"the {'old' if after else 'new'} file has no accuracy on {plan.data}"]
+        noun = TASKS[row.task].quality_noun
+        return [], [f"the {'old' if after else 'new'} file has no {noun} on {plan.data}"]
     least = plan.limits.min_accuracy_effect
     change = accuracy_change(TASKS[plan.models[variant.model].task], quality, before, after, least)
     if change.verdict == "unchanged" and -change.change > least + 1e-9:

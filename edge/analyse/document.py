@@ -83,6 +83,8 @@ def summarise(document: Document) -> Summary:
 
 
 def _without_classes(row: Row) -> Row:
+    if row.detection:
+        return replace(row, detection=replace(row.detection, per_class=[]))
     if row.accuracy is None:
         return row
     brief = replace(

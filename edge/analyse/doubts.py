@@ -11,7 +11,7 @@ from edge.records.doubts import Doubt, Kind, problems_in, status_of
 from edge.records.raw import Evaluation, RawRun
 from edge.records.results import Int8Verdict, Row
 from edge.runtimes import runtime_by_suffix
-from edge.tasks import quality_of
+from edge.tasks import TASKS, quality_of
 from edge.tasks.task import INT8_BAR
 
 _MOST_DROPPED = 0.05
@@ -28,8 +28,13 @@ def with_doubts(rows: Sequence[Row], series: Sequence[Series], raw: RawRun) -> l
     for row, own, variant in zip(rows, series, raw.plan.variants, strict=True):
         timing = _of_windows(row, own, raw.plan.accuracy_only)
         doubts = [*timing, *_of_answers(row, evaluations.get(variant.model))]
-        if raw.plan.models[variant.model].untrained:
+        model = raw.plan.models[variant.model]
+        if model.untrained:
             doubts.append(Kind.UNTRAINED.doubt())
+        if model.detector and model.detector.unsettled and not own.failure:
+            *others, last = model.detector.unsettled
+            conventions = f"{', '.join(others)} and {last}" if others else last
+            doubts.append(Kind.UNSETTLED.doubt(conventions=conventions))
         if is_cut_short:
             doubts.append(Kind.UNFINISHED.doubt())
         judged.append(
@@ -65,7 +70,7 @@ def _of_answers(row: Row, evaluation: Evaluation | None) -> Iterator[Doubt]:
     elif evaluation and evaluation.problem:
         yield Kind.UNSCORED.doubt(cause=evaluation.problem)
     elif verdict and verdict.verdict == "undecided" and (verdict.kept or 1) < INT8_BAR:
-        yield Kind.UNDER_THE_BAR.doubt(kept=verdict.kept)
+        yield Kind.UNDER_THE_BAR.doubt(kept=verdict.kept, quality=TASKS[row.task].quality_noun)
     elif verdict and verdict.kept is None and verdict.agreement < _LEAST_AGREEMENT:
         yield Kind.DISAGREES.doubt(evidence=evidence_of(row, verdict))
 

@@ -63,16 +63,16 @@ def _is_worse(verdict: Int8Verdict) -> bool:
     return verdict.kept is not None and verdict.kept < 1
 
 
-def evidence_of(row: Row, verdict: Int8Verdict) -> str:
+def evidence_of(row: Row, verdict: Int8Verdict, is_brief: bool = False) -> str:
     """To follow the variant's name: "keeps 99.4% of FP32's accuracy and agrees with…"."""
     is_rounded = (
         row.arithmetic == "fp16" if row.precision == "fp32" else row.file != verdict.reference
     )
     reference = "FP32" if is_rounded else PurePath(verdict.reference).name
-    unit = f"{verdict.images} images"
-    agreed = f"the boxes in {unit}" if row.task == "detect" else unit
-    agreement = f"agrees with {reference} on {verdict.agreement:.1%} of {agreed}"
+    task = TASKS[row.task]
+    compared = task.compared.format(images=verdict.images)
+    agreement = f"agrees with {reference} on {verdict.agreement:.1%} of {compared}"
     if verdict.kept is None:
         return agreement
-    quality = "mAP" if row.task == "detect" else "accuracy"
-    return f"keeps {verdict.kept:.1%} of {reference}'s {quality} and {agreement}"
+    kept = f"keeps {verdict.kept:.1%} of {reference}'s {task.quality_noun}"
+    return f"{kept} on {verdict.images} images" if is_brief else f"{kept} and {agreement}"

@@ -10,17 +10,19 @@ from typing import Literal
 from edge.analyse.baseline import identity
 from edge.analyse.day import battery_at_rate, battery_flat_out, day_of
 from edge.analyse.parity import evidence_of
-from edge.analyse.ranking import TIE, is_tie, is_within_noise
+from edge.analyse.ranking import TIE, gap_in_words, is_tie, job_of
 from edge.analyse.series import ENOUGH_CLEAN_ROUNDS, Figure, compare, energy
 from edge.config.suite import DEFAULT_FRAME_SIZE
+from edge.errors import InputError
 from edge.models.conventions import normalization_flags
 from edge.records.choice import Budget, Candidate, Choice
 from edge.records.doubts import Claim, Doubt, Kind
 from edge.records.model import Model
 from edge.records.raw import Plan
 from edge.records.results import P99_FRAMES, Document, Interval, Round, Row
-from edge.tasks import quality_of
-from edge.wording import counted
+from edge.tasks import TASKS, quality_of
+from edge.tasks.other import Other
+from edge.wording import counted, some_of
 
 # With no p99, a row meets a latency limit if this many frames all took under this share of it.
 _SPARING_FRAMES, _SPARING_SHARE = 20, 0.5
@@ -46,8 +48,13 @@ class Entry:
         return [each for each in self.doubts if each.blocks(self.claims) and each.kind not in moot]
 
     @property
+    def cautions(self) -> list[Doubt]:
+        """What is not known about it, though it may win."""
+        return [doubt for doubt in self.doubts if not doubt.blocks(self.claims)]
+
+    @property
     def flags(self) -> list[str]:
-        return [doubt.text for doubt in self.doubts if not doubt.blocks(self.claims)]
+        return [doubt.text for doubt in self.cautions]
 
     @property
     def fits(self) -> bool:
@@ -60,12 +67,12 @@ class Entry:
 
 def entries_of(document: Document, budget: Budget) -> list[Entry]:
     """The rows at the budget's pace, or else at peak: those that fit, then by energy."""
-    paces = [row.fps for row in document.results]
-    pace = budget.fps if budget.fps in paces else None
+    paces = {at: document.results[at].fps for at in _alternatives(document.results, budget.task)}
+    pace = budget.fps if budget.fps in paces.values() else None
     claims = Claim.SHIP | Claim.LATENCY | (Claim.ACCURACY if budget.min_accuracy else Claim(0))
 
     def entries(claims: Claim) -> list[Entry]:
-        indices = (index for index, fps in enumerate(paces) if fps == pace)
+        indices = (index for index, fps in paces.items() if fps == pace)
         found = (_entry(document, i, budget, claims) for i in indices)
         return sorted(found, key=lambda entry: (not entry.fits, entry.joules))
 
@@ -74,9 +81,27 @@ def entries_of(document: Document, budget: Budget) -> list[Entry]:
     return scored if scored and scored[0].fits else entries(claims)
 
 
+def _alternatives(rows: Sequence[Row], job: str | None) -> list[int]:
+    """The rows of one job. A file that could not be read has no known job, and so is in each."""
+    jobs = {at: job_of(row) for at, row in enumerate(rows) if row.preprocessing}
+    models: dict[str, dict[str, None]] = {}
+    for at, each in jobs.items():
+        models.setdefault(each, {})[rows[at].model] = None
+    choices = [f"--task {shlex.quote(it)} ({some_of([*names], 3)})" for it, names in models.items()]
+    if job is None and len(models) > 1:
+        raise InputError(
+            "these models do different jobs, so none can stand in for another. Give `edge tune` "
+            f"the files of one job, or give `edge pick` one of: {'; '.join(choices)}."
+        )
+    if job is not None and job not in models:
+        advice = f"Give one of: {'; '.join(choices)}." if choices else "Leave it out."
+        raise InputError(f"--task {job} matches no model in this run. {advice}")
+    return [at for at in range(len(rows)) if job is None or jobs.get(at, job) == job]
+
+
 def pick(document: Document, budget: Budget) -> Choice:
     entries = entries_of(document, budget)
-    best = _best([entry for entry in entries if entry.fits])
+    best = best_of(entries)
     entries.sort(key=lambda entry: entry is not best)
     candidates = [_candidate(document, budget, entry, best) for entry in entries]
     near = [
@@ -104,8 +129,9 @@ def pick(document: Document, budget: Budget) -> Choice:
     )
 
 
-def _best(fitting: Sequence[Entry]) -> Entry | None:
+def best_of(entries: Sequence[Entry]) -> Entry | None:
     """Of those that tie with the cheapest: the most accurate, then the least energy above idle."""
+    fitting = [entry for entry in entries if entry.fits]
     tied = (entry for entry in fitting if entry.joules <= (1 + TIE) * fitting[0].joules)
     return min(tied, key=lambda entry: (-_quality(entry.row), _net_j(entry)), default=None)
 
@@ -163,13 +189,18 @@ def _misses(row: Row, budget: Budget) -> Iterator[tuple[str, float]]:
 
 def _accuracy_doubts(row: Row, budget: Budget) -> Iterator[Doubt]:
     accuracy, least = quality_of(row), budget.min_accuracy
-    if accuracy is None and not any(doubt.blocks(Claim.ACCURACY) for doubt in row.doubts):
-        yield Kind.NO_ACCURACY.doubt()
+    noun = TASKS[row.task].quality_noun
+    if row.task == Other.name:
+        yield Kind.NOT_DECODED.doubt()
+    elif accuracy is None and not any(
+        doubt.blocks(Claim.ACCURACY) or doubt.kind is Kind.UNSETTLED for doubt in row.doubts
+    ):
+        yield Kind.NO_ACCURACY.doubt(quality=noun)
     if accuracy and least and accuracy.low < least <= accuracy.value:
-        yield Kind.ACCURACY_NEAR_LIMIT.doubt(low=accuracy.low, images=accuracy.images)
+        yield Kind.ACCURACY_NEAR_LIMIT.doubt(quality=noun, low=accuracy.low, images=accuracy.images)
     if (parity := row.parity) and parity.verdict == "undecided" and row.may_claim(Claim.SHIP):
         more = "" if parity.kept is None else "more "
-        yield Kind.UNDECIDED.doubt(evidence=evidence_of(row, parity), more=more)
+        yield Kind.UNDECIDED.doubt(evidence=evidence_of(row, parity, is_brief=True), more=more)
 
 
 def _latency_doubts(row: Row, budget: Budget, plan: Plan) -> Iterator[Doubt]:
@@ -239,17 +270,12 @@ def _cost_reason(times: Interval, row: Row, winner: Row) -> str:
     if times.value <= 1 + TIE and _quality(row) <= _quality(winner):
         tie = f"its energy is within {TIE:.0%} of the winner's"
         if _quality(row) < _quality(winner):
-            return f"{tie}, and its accuracy is lower ({_quality(row):.1%})"
+            noun = TASKS[row.task].quality_noun
+            return f"{tie}, and its {noun} is lower ({_quality(row):.1%})"
         return f"{tie}, and it uses no less above idle"
     if times.value <= 1 + TIE:
         return f"its energy is over {TIE:.0%} above the cheapest variant's"
-    extra = f"{times.value - 1:.1%} more energy"
-    if times.low is None or times.high is None:
-        return f"{extra}, from one round"
-    spread = f"{times.low - 1:+.1%} to {times.high - 1:+.1%}"
-    if is_within_noise(times):
-        return f"{extra} is within the noise ({spread})"
-    return f"{extra} ({spread})"
+    return gap_in_words(times, "energy")
 
 
 def _slower_int8(row: Row, winner: Row) -> Iterator[str]:

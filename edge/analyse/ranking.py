@@ -10,8 +10,10 @@ from edge.records.doubts import Claim
 from edge.records.results import Document, Interval, Row
 from edge.runtimes import is_switched_to_fp16
 from edge.tasks import quality_of
+from edge.tasks.other import Other
 
 TIE = 0.05  # costs this close are a tie, however sure the difference is
+_LARGE_GAP = 1.5  # from this ratio on, a gap is a factor and not a percentage
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Ranking:
     others: list[Factor]  # each one's J/img over the cheapest's, nearest first
     unscored: list[Row]  # left out, as others have an accuracy
 
+    @property
+    def job(self) -> str:
+        return job_of(self.cheapest)
+
 
 def is_within_noise(times: Interval) -> bool:
     return times.low is None or times.high is None or times.low <= 1 <= times.high
@@ -46,6 +52,30 @@ def is_tie(times: Interval) -> bool:
     ) <= times.value <= 1 + TIE
 
 
+def gap_in_words(times: Interval, what: str, other: str = "") -> str:
+    """A cost over another's: "3% less energy", "2.3 times more energy than `other`"."""
+    if times.low is not None and is_within_noise(times):
+        return f"the same {what}{f' as {other}' if other else ''}, within noise"
+    factor = max(times.value, 1 / times.value)
+    if factor >= _LARGE_GAP:
+        spread = (times.high or 0) - (times.low or 0)
+        is_rough = factor >= 9.95 or factor * spread / times.value >= 1
+        amount = (
+            f"{'about ' if is_rough else ''}{float(f'{factor:.2g}'):.{int(not is_rough)}f} times"
+        )
+    else:
+        share = abs(times.value - 1)
+        amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
+    words = f"{amount} {'less' if times.value < 1 else 'more'} {what}"
+    words += f" than {other}" if other else ""
+    return f"{words}, from one round" if times.low is None else words
+
+
+def job_of(row: Row) -> str:
+    """Only rows with the same job are alternatives. Two undecoded networks may do anything."""
+    return f"{row.task}:{row.family}" if row.task == Other.name else row.task
+
+
 def is_fit(row: Row) -> bool:
     """Whether it is fit to ship."""
     return row.may_claim(Claim.SHIP) and row.energy_j_per_image is not None
@@ -56,11 +86,11 @@ def _is_scored(row: Row) -> bool:
 
 
 def rank(document: Document) -> list[Ranking]:
-    """One ranking for each pace: a stream's joules include idle time, and peak's do not."""
+    """One for each job and pace: a stream's joules include idle time, and peak's do not."""
     plan, fit = document.raw.plan, list(filter(is_fit, document.results))
     rankings = []
-    for fps in dict.fromkeys(row.fps for row in fit):
-        rows = sorted((row for row in fit if row.fps == fps), key=joules)
+    for job, fps in dict.fromkeys((job_of(row), row.fps) for row in fit):
+        rows = sorted((row for row in fit if (job_of(row), row.fps) == (job, fps)), key=joules)
         scored = list(filter(_is_scored, rows))
         best, *rest = scored or rows
         unscored = [row for row in rows if scored and not _is_scored(row)]
@@ -70,17 +100,18 @@ def rank(document: Document) -> list[Ranking]:
 
 
 def pareto_front(rows: Sequence[Row], fps: float | None) -> list[Row]:
-    """The rows at this pace that no other beats in both energy and accuracy, cheapest first."""
+    """The rows at this pace that none of their task beats in energy and quality, cheapest first."""
     scored = [
         (joules(row), quality.value, row)
         for row in rows
         if row.fps == fps and is_fit(row) and (quality := quality_of(row))
     ]
-    front, best = [], -1.0
+    front = []
+    best: dict[str, float] = {}
     for _, value, row in sorted(scored, key=lambda point: (point[0], -point[1])):
-        if value > best:
+        if value > best.get(row.task, -1.0):
             front.append(row)
-            best = value
+            best[row.task] = value
     return front
 
 
@@ -93,8 +124,8 @@ def int8_slowdowns(document: Document) -> list[Factor]:
 def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) -> list[Factor]:
     """For each network that was measured at peak in both precisions."""
     figure: Figure = energy if metric == "energy" else throughput
-    at_peak = {
-        (row.family, row.runtime, row.threads, row.precision): row
+    at_peak: dict[tuple[object, ...], Row] = {
+        (row.family, row.task, row.runtime, row.threads, row.precision): row
         for row in document.results
         if row.may_claim(Claim.COST)
         and row.fps is None
@@ -103,8 +134,8 @@ def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) 
     }
     return [
         Factor(fp32, int8, compare(fp32, int8, figure, document.raw.plan))
-        for (family, runtime, threads, precision), int8 in at_peak.items()
-        if precision == "int8" and (fp32 := at_peak.get((family, runtime, threads, "fp32")))
+        for (*settings, precision), int8 in at_peak.items()
+        if precision == "int8" and (fp32 := at_peak.get((*settings, "fp32")))
     ]
 
 

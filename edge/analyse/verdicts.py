@@ -219,9 +219,8 @@ class Judge:
         least, quality = self.limits.min_accuracy, quality_of(row)
         if least is None or (quality and quality.value >= least):
             return entry
-        problem = (
-            quality.under(least) if quality else "it has no accuracy to hold to --min-accuracy"
-        )
+        unscored = f"it has no {TASKS[row.task].quality_noun} to hold to --min-accuracy"
+        problem = quality.under(least) if quality else unscored
         verdict = gravest([entry.verdict, "regression" if quality else "no verdict"])
         return replace(entry, verdict=verdict, problems=[problem, *entry.problems])
 
@@ -299,7 +298,8 @@ class Judge:
         if first is None:
             return None, []
         if (quality := quality_of(now.row)) is None:
-            return None, now.row.problems or ["accuracy was not taken this time: give --data"]
+            noun = TASKS[first.row.task].quality_noun
+            return None, now.row.problems or [f"{noun} was not taken this time: give --data"]
         (old_model, old), (model, new) = self._answers(first), self._answers(now)
         least = self.limits.min_accuracy_effect
         change = accuracy_change(TASKS[model.task], quality, old, new, least)
@@ -391,4 +391,5 @@ def _entry(
         verdict=verdict,
         changes=list(changes),
         problems=list(problems),
+        task=row.task,
     )

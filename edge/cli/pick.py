@@ -3,6 +3,7 @@
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec.structs import replace
@@ -27,13 +28,18 @@ from edge.wording import storable
     "--battery-wh", metavar="WH", callback=amount, help="Say how long this battery lasts."
 )
 @click.option(
+    "--task",
+    metavar="TASK",
+    help="Where a run holds several: classify, detect, or other:NAME.",
+)
+@click.option(
     "--output",
     metavar="DIR",
     type=click.Path(path_type=Path),
     help="Write the winner there, as a bundle for `edge.load`.",
 )
 @json_option
-def command(run: str | None, output: Path | None, as_json: bool, **limits: float | None) -> None:
+def command(run: str | None, output: Path | None, as_json: bool, **limits: Any) -> None:
     """Choose the variant that spends the least energy within a budget.
 
     RUN is an id, the start of one, or a series' name. The default is the latest run. The exit code

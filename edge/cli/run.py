@@ -56,7 +56,9 @@ class _RunCommand(click.Command):
 @click.option("--soak", is_flag=True, help="One long window: cold against sustained throughput.")
 @check_option
 @click.option("--against", metavar="OLD", help="Judge it against this file, bundle or folder.")
-@click.option("--min-accuracy", metavar="90%", help="Exit 3 under this accuracy.")
+@click.option(
+    "--min-accuracy", metavar="90%", help="Exit 3 under this top-1, or mAP for a detector."
+)
 @click.option("--accuracy-only", is_flag=True, help="Skip the timing.")
 @quiet_option
 @json_option
@@ -65,7 +67,7 @@ class _RunCommand(click.Command):
 def command(
     targets: tuple[str, ...], origin: "Origin", scheduled: bool, as_json: bool, **flags: Any
 ) -> None:
-    """Profile classifiers: J/img, throughput, memory and accuracy.
+    """Profile image models: J/img, throughput, memory, and top-1 or mAP.
 
     A TARGET is a .tflite, .onnx, ncnn .param or OpenVINO .xml file, a bundle, a folder of them, or
     a suite. With none, the built-in starter model is profiled.

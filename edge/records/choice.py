@@ -15,6 +15,7 @@ class Budget(Struct, frozen=True, kw_only=True):
     max_memory_mb: float | None = None
     fps: float | None = None
     battery_wh: float | None = None
+    task: str | None = None  # which of a run's models to choose among: see `ranking.job_of`
 
 
 class Battery(Struct, frozen=True, kw_only=True):

@@ -47,6 +47,8 @@ class Kind(StrEnum):
     NO_IDLE = auto()
     NOT_TIMED = auto()
     SHARED_MACHINE = auto()
+    UNSETTLED = auto()
+    NOT_DECODED = auto()
 
     def doubt(self, **facts: object) -> "Doubt":
         return Doubt(self, _RULES[self].wording.format(**facts))
@@ -117,8 +119,8 @@ _RULES = {
     ),
     Kind.UNSCORED: _Rule("{cause}", Claim.ACCURACY, "ok"),
     Kind.UNDER_THE_BAR: _Rule(
-        "it kept {kept:.1%} of FP32's accuracy, under the 99% bar, on too few images to be sure: "
-        "more labelled images would settle it",
+        "it kept {kept:.1%} of FP32's {quality}, under the 99% bar, on too few images to be "
+        "sure: more labelled images would settle it",
         Claim.SHIP,
         "ok",
     ),
@@ -128,14 +130,14 @@ _RULES = {
         "ok",
     ),
     Kind.UNDECIDED: _Rule(
-        "its verdict is undecided: it {evidence}, and {more}labelled images would settle it",
+        "the 99% bar is undecided: it {evidence}, and {more}labelled images would settle it",
         _NOTHING,
         "ok",
     ),
     Kind.UNTRAINED: _Rule("its weights are untrained", Claim.ACCURACY, "ok"),
-    Kind.NO_ACCURACY: _Rule("its accuracy is unknown: run with --data", Claim.ACCURACY, "ok"),
+    Kind.NO_ACCURACY: _Rule("its {quality} is unknown: run with --data", Claim.ACCURACY, "ok"),
     Kind.ACCURACY_NEAR_LIMIT: _Rule(
-        "its accuracy may be as low as {low:.1%}, given {images} images", _NOTHING, "ok"
+        "its {quality} may be as low as {low:.1%}, given {images} images", _NOTHING, "ok"
     ),
     Kind.DROPS_FRAMES: _Rule("it manages {rate:.1f} of {fps:g} frames a second", Claim.SHIP, "ok"),
     Kind.TOO_FEW_FRAMES: _Rule(
@@ -152,6 +154,17 @@ _RULES = {
         "its own figures were taken beside other work, which only a paired ratio cancels: "
         "run it without --against on a quiet board",
         Claim.SHIP,
+        "ok",
+    ),
+    Kind.UNSETTLED: _Rule(
+        "its boxes rest on a guess at its {conventions}: run with labelled photos (--data), or "
+        "state that in a model.yaml (`edge model inspect` gives the likeliest lines)",
+        Claim.SHIP,
+        "ok",
+    ),
+    Kind.NOT_DECODED: _Rule(
+        "it is only timed: it has no accuracy, and the decoding of its outputs is left out",
+        Claim.ACCURACY,
         "ok",
     ),
     Kind.NO_IDLE: _Rule("idle power is unknown: run again on a quiet board", Claim.SHIP, "ok"),

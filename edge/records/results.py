@@ -318,6 +318,7 @@ class VariantComparison(VariantId, frozen=True, kw_only=True):
     changes: list[Change]
     problems: list[str]
     cause: Cause | None = None
+    task: str = "classify"
 
 
 class Comparison(Struct, frozen=True, kw_only=True):

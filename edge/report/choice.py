@@ -8,31 +8,35 @@ from msgspec.structs import replace
 from edge.bench.plan import SLOWEST_STREAM_FPS
 from edge.records.choice import Candidate, Choice, Written
 from edge.records.results import Row
-from edge.report.columns import MEMORY, TAIL_LATENCY, THROUGHPUT, TOP1, phrases
+from edge.report.columns import (
+    MEMORY,
+    TAIL_LATENCY,
+    THROUGHPUT,
+    joules_per_image,
+    phrases,
+    quality_phrase,
+)
 from edge.report.day import NO_PROFILE, battery_statement, day_advice, day_statement
 from edge.report.parts import Statement
 from edge.report.text import (
     energy_note,
-    joules_per_image,
+    remark_lines,
+    sentence,
     variant_name,
 )
 from edge.wording import rate
 
 FROM_PEAK = "The cost at {rate} is worked out from peak and idle power, without capture time."
+_MOST_RIVALS = 4
+_MOST_REASONS = 6
 
 
 def choice_paragraphs(choice: Choice) -> Iterator[list[Statement]]:
     verdict = [_winner(choice, choice.winner) if choice.winner else _no_winner(choice)]
-    if choice.day:
-        yield list(_energy(choice))
-        yield list(day_advice(choice.day, choice.budget.battery_wh))
-        yield verdict
-    else:
-        yield verdict
-        yield list(_energy(choice))
-    for heading, outcomes in (("Tied with it:", ("tied",)), ("Lost:", ("costlier", "excluded"))):
-        if group := [_loser(it, choice) for it in choice.candidates if it.outcome in outcomes]:
-            yield [Statement(heading, group, is_bold=True)]
+    yield verdict
+    advice = day_advice(choice.day, choice.budget.battery_wh) if choice.day else []
+    yield [*_energy(choice), *advice]
+    yield list(_losers(choice))
     method = [Statement(f"Run {choice.run}. {energy_note(choice.power)}", tone="quiet")]
     if choice.extrapolated and (fps := choice.budget.fps):
         note = FROM_PEAK.format(rate=rate(fps))
@@ -59,7 +63,7 @@ def written(folder: str, notes: list[str]) -> Written:
 
 
 def flag_notes(flags: Sequence[str]) -> list[Statement]:
-    return [Statement(f"Note: {flag.removesuffix('.')}.", tone="warn") for flag in flags]
+    return [Statement(sentence(flag), tone="warn") for flag in flags]
 
 
 def _winner(choice: Choice, row: Row) -> Statement:
@@ -67,10 +71,13 @@ def _winner(choice: Choice, row: Row) -> Statement:
     cost = joules_per_image(best.energy_j_per_image, choice.power.basis)
     facts = [f"{cost} with idle at {rate(fps)}" if fps else f"{cost} at peak"]
     facts += phrases(row, THROUGHPUT) if fps is None else []
-    facts += phrases(row, TAIL_LATENCY, MEMORY, TOP1)
+    facts += filter(None, [*phrases(row, TAIL_LATENCY, MEMORY), quality_phrase(row)])
     details = [Statement(row.file), Statement(", ".join(facts))]
     details += flag_notes(best.flags)
-    return Statement(f"Ship {variant_name(replace(row, fps=None))}", details, "good", is_bold=True)
+    name = variant_name(replace(row, fps=None))
+    if best.flags:
+        return Statement(f"{name} is the cheapest that fits", details, is_bold=True)
+    return Statement(f"Ship {name}", details, "good", is_bold=True)
 
 
 def _energy(choice: Choice) -> Iterator[Statement]:
@@ -98,8 +105,17 @@ def _which_file(candidate: Candidate, choice: Choice) -> str:
     return f" ({candidate.file})" if len(folders) > 1 else ""
 
 
-def _loser(candidate: Candidate, choice: Choice) -> Statement:
-    name = variant_name(candidate, choice.candidates) + _which_file(candidate, choice)
-    if joules := candidate.energy_j_per_image:
-        name += f": {joules_per_image(joules, choice.power.basis)}"
-    return Statement(name, [Statement(reason, tone="quiet") for reason in candidate.reasons])
+def _losers(choice: Choice) -> Iterator[Statement]:
+    """Each reason once, from the cheapest variant on."""
+    named = [replace(it, model=it.model + _which_file(it, choice)) for it in choice.candidates]
+
+    def lines(*outcomes: str) -> list[str]:
+        return remark_lines(named, lambda it: it.reasons if it.outcome in outcomes else [], 2)
+
+    yield from listed("Also within the budget:", lines("tied", "costlier"), _MOST_RIVALS)
+    yield from listed("Ruled out:", lines("excluded"))
+
+
+def listed(heading: str, lines: list[str], most: int = _MOST_REASONS) -> list[Statement]:
+    more = ["and more, which --json lists"] if len(lines) > most else []
+    return [Statement(heading, lines[:most] + more, is_bold=True)] if lines else []

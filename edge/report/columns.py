@@ -12,7 +12,7 @@ from edge.config.user_file import MB
 from edge.errors import ExitCode
 from edge.records.doubts import Claim
 from edge.records.raw import COMMAND
-from edge.records.results import Check, Interval, Row
+from edge.records.results import Check, Interval, Row, VariantComparison
 from edge.report.parts import Cell, Tone
 from edge.report.text import (
     MISSING,
@@ -324,9 +324,20 @@ def results_for(rows: Sequence[Row]) -> tuple[Column, ...]:
     return tuple(column.suited_to(rows) for column in columns)
 
 
-def quality_column(row: Row) -> Column:
+def quality_column(row: Row | VariantComparison) -> Column:
     """What this row's task is judged by. It has no cell for a row that was not scored."""
     return MAP if row.task == Detect.name else TOP1
+
+
+def quality_phrase(row: Row) -> str:
+    """With its interval: "mAP 32.8% (30.1–35.0)". Empty if the row was not scored."""
+    column = quality_column(row)
+    return f"{column.noun} {cell.text} {cell.aside}" if (cell := column.cell(row)) else ""
+
+
+def joules_per_image(joules: Interval | None, basis: str) -> str:
+    column = ENERGY.suited_to_values([joules.value if joules else None])
+    return f"{column.text(joules, basis)} {column.heading} {margin(joules)}".rstrip()
 
 
 def phrases(row: Row, *columns: Column) -> list[str]:

@@ -21,7 +21,7 @@ from edge.records.results import (
     Document,
     Interval,
     Summary,
-    VariantId,
+    VariantComparison,
 )
 from edge.report.columns import (
     COMMAND_ENERGY,
@@ -30,6 +30,7 @@ from edge.report.columns import (
     RESULTS,
     THROUGHPUT,
     Column,
+    quality_column,
     status,
 )
 from edge.report.terminal import new_table, styled
@@ -166,17 +167,20 @@ def _ratios(against: Against, basis: str) -> str:
     )
 
 
-def _as_shown(change: Change, variant: VariantId) -> tuple[Column, Change]:
+def _as_shown(change: Change, variant: VariantComparison) -> tuple[Column, Change]:
     """A command has joules and seconds, where a model has J/img and img/s."""
+    if change.metric == "accuracy":
+        return quality_column(variant), change
+    if change.metric == "energy_j_per_image":
+        column = COMMAND_ENERGY if variant.runtime == COMMAND else ENERGY
+        return column.suited_to_values([change.before, change.after]), change
     if variant.runtime != COMMAND or change.metric == "peak_rss_mb":
         return _COLUMNS[change.metric], change
-    if change.metric == "energy_j_per_image":
-        return COMMAND_ENERGY, change
     before, after = 1 / change.before, 1 / change.after
     return COMMAND_TIME, replace(change, before=before, after=after, change=after / before - 1)
 
 
-def _movement(change: Change, variant: VariantId, basis: str) -> str:
+def _movement(change: Change, variant: VariantComparison, basis: str) -> str:
     column, change = _as_shown(change, variant)
     values = f"{column.text(change.before, basis)} -> {column.text(change.after, basis)}"
     amount = _amount(change, change.change, "+") + (f", {basis}" if column.is_energy else "")

@@ -54,6 +54,9 @@ _LATER_COLUMNS = {
         for column in COLUMNS
         if {column.path, f"{column.path}.value"}.isdisjoint(_FIRST_COLUMNS.values())
     },
+    **_parts("detection_{}", "detection", "map_low map_high images"),
+    "task": "task",
+    "nms_ms": "stages_ms.nms",
 }
 _COMMAND_COLUMNS = {
     **_whole("command status basis"),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from edge.analyse.day import CAMERA_OPEN_S, HOURS_PER_DAY
 from edge.records.choice import Battery, Day
 from edge.records.results import Power
+from edge.report.columns import COMMAND_ENERGY
 from edge.report.parts import Statement
 from edge.report.text import energy, estimate_mark, figure, is_estimate
 from edge.wording import rate
@@ -23,11 +24,12 @@ def day_statement(day: Day, fps: float, power: Power) -> Statement:
     source = "the board's profile" if is_estimate(day.basis.camera) else "its stream"
     idle_w = energy(day.idle_wh / HOURS_PER_DAY, day.basis.idle)
     work_w = day.work_wh / HOURS_PER_DAY
-    work_j = energy(work_w / fps, day.basis.work)
+    joules = COMMAND_ENERGY.suited_to_values([work_w / fps])
+    work = f"{joules.text(work_w / fps, day.basis.work)} {joules.heading}"
     parts = [
         ("idle", day.idle_wh, day.basis.idle, f"the board at rest, {idle_w} W"),
         ("camera", day.camera_wh, day.basis.camera, f"on all day, {camera_w} W from {source}"),
-        ("work", day.work_wh, day.basis.work, f"frame to label, {work_j} J above idle each"),
+        ("work", day.work_wh, day.basis.work, f"frame to answer, {work} above idle each"),
     ]
     width = max(len(energy(wh, basis)) for _, wh, basis, _ in parts)
     details = [

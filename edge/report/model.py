@@ -45,7 +45,8 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     yield "resize", sourced(model.resize + crop, "resize", "resize")
     scaling = model.normalization and describe_normalization(model.normalization)
     unknown = "unknown: give --normalize, or let `edge run --data` find it"
-    yield "normalise", sourced(scaling or unknown, "normalization", "scaling", "channel order")
+    if model.task != Other.name or "scaling" in model.stated:  # else it is a stand-in
+        yield "normalise", sourced(scaling or unknown, "normalization", "scaling", "channel order")
     yield "task", model.task
     if spec := model.detector:
         family = FAMILIES[spec.family]

@@ -29,7 +29,7 @@ METRICS = {
     "edge_check_regression": "1 if the latest check that reached a verdict found a regression.",
     "edge_variant_info": "Always 1. Its arithmetic label says what the runtime computed in.",
     "edge_variant_ok": "1 if the variant's status is ok. Costs that are in doubt are left out.",
-    "edge_variant_latency_seconds": "Time from frame to label.",
+    "edge_variant_latency_seconds": "Time from frame to answer.",
     **{it.gauge.name: it.gauge.help for it in (*COLUMNS, *COMMAND_RESULTS) if it.gauge},
     "edge_board_timestamp_seconds": "When the board's metrics were written.",
     "edge_board_power_watts": "Board input power.",

@@ -3,18 +3,20 @@
 import io
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from edge.analyse.ranking import rank
+from edge.analyse.ranking import is_fit, job_of, joules
 from edge.records.fleet import Fleet
 from edge.records.results import P99_FRAMES, Document, Interval, Row, Summary
-from edge.report.columns import RESULTS, Column, status, value_at
+from edge.report.columns import Column, results_for, status, value_at
 from edge.report.commands import command_blocks, command_conclusions
-from edge.report.conclusion import conclusions, notes, problems
+from edge.report.conclusion import Answer, answers, conclusions, notes, problems
+from edge.report.first_screen import remarks, verdicts
 from edge.report.page.fleet import fleet_page
 from edge.report.parts import STYLES, Cell, Statement
 from edge.report.text import (
@@ -31,34 +33,92 @@ from edge.wording import counted
 
 _WIDE_COLUMNS = 100
 _FILE_COLUMNS = 120
+_SCREEN_LINES = 24
+_MOST_RIVALS = 4
+_FEWEST_ROWS = 5
 
 
 def render(document: Document, history: Sequence[Summary] = ()) -> str:
-    return _as_text(lambda console: print_table(document, console))
+    return _as_text(lambda console: print_table(document, console, is_complete=True))
 
 
 def render_fleet(fleet: Fleet) -> str:
     return _as_text(lambda console: print_fleet(fleet, console))
 
 
-def print_table(document: Document, console: Console) -> None:
+def print_table(document: Document, console: Console, is_complete: bool = False) -> None:
+    """The table and the answer, on one screen. A complete report has every sentence."""
     console.print(_heading(document))
-    console.print()
     if document.commands:
+        console.print()
         print_paragraphs(([block] for block in command_blocks(document)), console)
         console.print()
-    elif document.results:
-        console.print(_table(document, is_wide=console.width >= _WIDE_COLUMNS))
+        _print_ending(document, [*command_conclusions(document), *_all_remarks(document)], console)
+    elif is_complete or not document.results:
+        if document.results:
+            console.print(_table(document, document.results, answers(document), console))
+        _print_ending(document, [*conclusions(document), *_all_remarks(document)], console)
+    else:
+        _print_screen(document, console)
+
+
+def _all_remarks(document: Document) -> list[Statement]:
+    return [
+        *(Statement(problem, tone="warn") for problem in problems(document)),
+        *(Statement(note, tone="quiet") for note in notes(document)),
+    ]
+
+
+def _print_screen(document: Document, console: Console) -> None:
+    """Comparisons give way first, and then, on a terminal alone, the costliest rows."""
+    rows, found = document.results, answers(document)
+    said = remarks(document, found)
+    said.append(Statement(f"The rest: edge report {document.id} -o report.html", tone="quiet"))
+    height = console.height if console.is_terminal else _SCREEN_LINES
+    room = height - 1 - _lines(console, lambda out: out.print(_heading(document)))  # 1: the prompt
+    table = _table(document, rows, found, console)
+    table_lines = _lines(console, lambda out: out.print(table))
+    for most_rivals in range(_MOST_RIVALS, 0, -1):
+        ending = [*verdicts(found, rows, most_rivals), *said]
+        excess = table_lines + _lines(console, partial(_print_ending, document, ending)) - room
+        if excess <= 0:
+            break
+    shown = rows
+    if excess > 0 and console.is_terminal and len(rows) > 2 * _FEWEST_ROWS:
+        count = max(_FEWEST_ROWS, len(rows) * (table_lines - excess - 3) // (table_lines - 2))
+        shown = _leading(rows, found, count)
+        table = _table(document, shown, found, console)
+    console.print(table)
+    if left_out := len(rows) - len(shown):
+        console.print(Text(f"… and {left_out} more: edge report {document.id} | less", "dim"))
+    _print_ending(document, ending, console)
+
+
+def _leading(rows: Sequence[Row], found: Sequence[Answer], count: int) -> list[Row]:
+    """The answers, then the cheapest of each section in turn. They keep the run's order."""
+    leaders = {id(answer.row) for answer in found}
+
+    def merit(row: Row) -> tuple[bool, bool, float]:
+        return id(row) not in leaders, not is_fit(row), joules(row)
+
+    places = {
+        id(row): place
+        for section in grouped(((job_of(row), row.fps), row) for row in rows).values()
+        for place, row in enumerate(sorted(section, key=merit))
+    }
+    kept = set(sorted(places, key=places.__getitem__)[:count]) | leaders
+    return [row for row in rows if id(row) in kept]
+
+
+def _lines(console: Console, show: Callable[[Console], None]) -> int:
+    return _as_text(show, console.width).count("\n")
+
+
+def _print_ending(document: Document, statements: Sequence[Statement], console: Console) -> None:
     if document.results:
         print_statements([Statement(_legend(document), tone="quiet")], console)
-    for paragraph in (
-        list(command_conclusions(document)) if document.commands else conclusions(document),
-        [Statement(problem, tone="warn") for problem in problems(document)],
-        [Statement(note, tone="quiet") for note in notes(document)],
-    ):
-        if paragraph:
-            console.print()
-        print_statements(paragraph, console, hanging=4)
+    console.print()
+    print_statements(statements, console, hanging=4)
     if check := document.check:
         console.print(Text(f"\n{printable(check.headline)}", "bold"), soft_wrap=True)
         print_statements(check.details, console, indent=2, hanging=4)
@@ -120,9 +180,9 @@ def styled(cell: Cell) -> Text:
     return Text.assemble((printable(cell.text), STYLES[cell.tone]), (aside, "dim"))
 
 
-def _as_text(show: Callable[[Console], None]) -> str:
+def _as_text(show: Callable[[Console], None], width: int = _FILE_COLUMNS) -> str:
     text = io.StringIO()
-    show(Console(file=text, width=_FILE_COLUMNS, color_system=None, markup=False, emoji=False))
+    show(Console(file=text, width=width, color_system=None, markup=False, emoji=False))
     return text.getvalue()
 
 
@@ -154,28 +214,41 @@ def _legend(document: Document) -> str:
     return legend
 
 
-def _table(document: Document, is_wide: bool) -> Table:
-    rows = document.results
-    has_threads = len({row.threads for row in rows}) > 1
-    has_room = is_wide or not (has_threads and any(row.accuracy for row in rows))
-    fits = {"always": True, "if room": has_room, "if wide": is_wide, "never": False}
-    columns = [each for each in RESULTS if fits[each.in_terminal] and any(map(each.cell, rows))]
-    headings = [*(["Thr"] if has_threads else []), *(column.heading for column in columns), ""]
-    table = new_table(["Model", "Variant"], headings, gap=int(is_wide))
-    cheapest = [ranking.cheapest for ranking in rank(document) if ranking.others]
-    paces = grouped((row.fps, row) for row in rows)
-    for fps, group in paces.items():
-        if len(paces) > 1 or fps is not None:
-            table.add_row(Text(f"at {pace(fps)}", "italic"))
-        for row in group:
-            table.add_row(
-                Text(printable(row.model)),
-                f"{variant_kind(row).lower()} {RUNTIMES[row.runtime].short_title}",
-                *([str(row.threads)] if has_threads else []),
-                *(_figure(column, row) for column in columns),
-                styled(status(row.status)),
-                style="bold" if any(row is best for best in cheapest) else None,
-            )
+def _table(
+    document: Document, rows: Sequence[Row], found: Sequence[Answer], console: Console
+) -> Table:
+    """Where it is too wide, p99 goes, then runtimes take their short names, then names wrap."""
+    is_wide = console.width >= _WIDE_COLUMNS
+    has_threads = len({row.threads for row in document.results}) > 1
+    leaders = {id(answer.row) for answer in found if answer.factors}
+    has_tasks = len({row.task for row in rows if row.preprocessing}) > 1
+    sections = grouped(((row.task if has_tasks else "", row.fps), row) for row in rows)
+    has_paces = any(row.fps is not None for row in rows)
+    unbounded = console.options.update_width(10 * console.width)
+    for has_room, is_spelt_out in ((True, True), (False, True), (False, False)):
+        fits = {"always": True, "if room": has_room or is_wide, "if wide": is_wide, "never": False}
+        columns = [
+            each
+            for each in results_for(document.results)
+            if fits[each.in_terminal] and any(map(each.cell, rows))
+        ]
+        headings = [*(["Thr"] if has_threads else []), *(column.heading for column in columns), ""]
+        table = new_table(["Model", "Variant"], headings, gap=int(is_wide))
+        for (task, fps), group in sections.items():
+            if title := f"{task} {f'at {pace(fps)}' if has_paces else ''}".strip():
+                table.add_row(Text(title, "italic"))
+            for row in group:
+                runtime = RUNTIMES[row.runtime]
+                table.add_row(
+                    Text(printable(row.model)),
+                    f"{variant_kind(row)} {runtime.title if is_spelt_out else runtime.short_title}",
+                    *([str(row.threads)] if has_threads else []),
+                    *(_figure(column, row) for column in columns),
+                    styled(status(row.status)),
+                    style="bold" if id(row) in leaders else None,
+                )
+        if console.measure(table, options=unbounded).maximum <= console.width:
+            break
     return table
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Protocol, TypeVar
@@ -56,10 +57,10 @@ def needs_millijoules(joules: Iterable[float | None]) -> bool:
 
 
 def margin(interval: Interval | None) -> str:
-    """An interval's half-width, such as "±1.4%"."""
+    """An interval's half-width, such as "±1.4%". It never reads as zero."""
     if interval is None or interval.low is None or interval.high is None or not interval.value:
         return ""
-    percent = 50 * (interval.high - interval.low) / abs(interval.value)
+    percent = max(0.1, 50 * (interval.high - interval.low) / abs(interval.value))
     return f"±{percent:.1f}%" if percent < 9.95 else f"±{percent:.0f}%"
 
 
@@ -82,10 +83,6 @@ def energy(value: float | None, basis: str) -> str:
 
 def energy_label(unit: str, basis: str) -> str:
     return f"{estimate_mark(basis)}{unit} ({basis})"
-
-
-def joules_per_image(joules: Interval | None, basis: str) -> str:
-    return f"{energy(joules.value if joules else None, basis)} J/img {margin(joules)}".rstrip()
 
 
 def basis_phrase(power: Power) -> str:
@@ -149,17 +146,34 @@ def grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
     return groups
 
 
+def sentence(clause: str) -> str:
+    """A doubt or a note, to stand on its own. A first word that may be a name keeps its case."""
+    is_word = clause.partition(" ")[0].isalpha() and clause.partition(" ")[0].islower()
+    return (clause[0].upper() + clause[1:] if is_word else clause).removesuffix(".") + "."
+
+
+def names_of(some: Sequence[Named], rows: Sequence[Named], most_named: int | None = None) -> str:
+    """A model's name stands for its variants where there are several, and all are meant."""
+    if len(some) == len(rows) > 1:
+        return "All variants"
+    meant, total = (Counter(row.model for row in each) for each in (some, rows))
+    names = (
+        printable(row.model)
+        if meant[row.model] == total[row.model] > 1
+        else variant_name(row, rows)
+        for row in some
+    )
+    return first_of(list(dict.fromkeys(names)), most_named)
+
+
 def subjects_of(
     rows: Sequence[Named], remarks_of: Callable[[Named], list[str]], most_named: int | None = None
 ) -> dict[str, str]:
     """Each remark once, with the variants that it concerns."""
     concerned = grouped(
-        (printable(remark), variant_name(row, rows)) for row in rows for remark in remarks_of(row)
+        (printable(remark), row) for row in rows for remark in dict.fromkeys(remarks_of(row))
     )
-    return {
-        remark: "All variants" if len(names) == len(rows) > 1 else first_of(names, most_named)
-        for remark, names in concerned.items()
-    }
+    return {remark: names_of(some, rows, most_named) for remark, some in concerned.items()}
 
 
 def remark_lines(

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from edge.analyse.parity import evidence_of
+from edge.analyse.ranking import gap_in_words
 from edge.board.cpufreq import CAP_FILE, GOVERNOR_FILE
 from edge.records.choice import Saving, Trial, Tuning
 from edge.records.results import Interval
-from edge.report.choice import FROM_PEAK, bundle_statement, flag_notes
-from edge.report.columns import TAIL_LATENCY, TOP1, phrases
+from edge.report.choice import FROM_PEAK, bundle_statement, flag_notes, listed
+from edge.report.columns import TAIL_LATENCY, joules_per_image, phrases, quality_phrase
 from edge.report.day import day_advice, day_statement
 from edge.report.parts import Statement
-from edge.report.text import energy_note, figure, joules_per_image, variant_name
+from edge.report.text import energy_note, figure, first_of, grouped, sentence, variant_name
 from edge.runtimes import RUNTIMES, is_switched_to_fp16
 from edge.wording import counted, rate
 
@@ -30,27 +31,27 @@ def with_snippets(tuning: Tuning) -> Tuning:
 
 
 def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:
-    pace = f"at {rate(tuning.fps)}" if tuning.fps else "flat out"
+    pace = f"at {rate(tuning.fps)}" if tuning.fps else "at peak"
     if (winner := tuning.winner) and (row := tuning.result):
-        facts = [_costs(winner, tuning), *phrases(row, TAIL_LATENCY, TOP1)]
-        details = [Statement(", ".join(facts))]
+        facts = [_costs(winner, tuning), *phrases(row, TAIL_LATENCY), quality_phrase(row)]
+        details = [Statement(", ".join(filter(None, facts)))]
         if row.parity and row.parity.verdict == "pass":
-            details.append(Statement(f"It {evidence_of(row, row.parity)}: it passes the 99% bar."))
+            evidence = evidence_of(row, row.parity, is_brief=True)
+            details.append(Statement(f"It passes the 99% bar: it {evidence}."))
         details += flag_notes(tuning.flags)
         headline = f"{pace.capitalize()}, run {_settings(winner)}"
-        yield [Statement(headline, details, "good", is_bold=True)]
-        yield from ([_saving(saving, tuning)] for saving in tuning.savings)
+        yield [Statement(headline, details, "" if tuning.flags else "good", is_bold=True)]
+        yield [_saving(saving, tuning) for saving in tuning.savings]
         if not tuning.savings:
             yield [
                 Statement("Those are the runtime's defaults: nothing that was tried beats them.")
             ]
         if tuning.day and tuning.fps:
-            yield [day_statement(tuning.day, tuning.fps, tuning.power)]
-            yield list(day_advice(tuning.day, battery_wh=None))
+            day = day_statement(tuning.day, tuning.fps, tuning.power)
+            yield [day, *day_advice(tuning.day, battery_wh=None)]
     else:
         yield [Statement(f"No settings fit {pace}.", tone="bad", is_bold=True)]
-    if ruled_out := _ruled_out(tuning):
-        yield [Statement("Ruled out:", ruled_out, is_bold=True)]
+    yield listed("Ruled out:", _ruled_out(tuning))
     measured = sum(trial.rounds > 0 for trial in tuning.searched)
     fresh = f"; the figures are from {counted(winner.rounds, 'fresh round')}" if winner else ""
     method = f"Tried {counted(measured, 'setting')}, with frames from {tuning.frames}{fresh}."
@@ -80,33 +81,26 @@ def _costs(trial: Trial, tuning: Tuning) -> str:
 
 def _saving(saving: Saving, tuning: Tuning) -> Statement:
     default = saving.default
-    details = [Statement(_costs(default, tuning), tone="quiet")]
     if saving.energy is None:
-        reasons = "; ".join(default.reasons)
-        details.append(Statement(f"No saving can be given ({reasons}).", tone="warn"))
+        reasons = [Statement(sentence(reason), tone="warn") for reason in default.reasons]
+        details = [Statement("No saving can be given.", tone="warn"), *reasons]
     else:
-        details.append(Statement(_share(saving.energy, f"{tuning.power.basis} energy")))
-        if saving.cpu_time:
-            details.append(Statement(_share(saving.cpu_time, "CPU time")))
+        gaps = [_gap(saving.energy, f"{tuning.power.basis} energy")]
+        gaps += [_gap(saving.cpu_time, "CPU time")] if saving.cpu_time else []
+        details = [Statement("; ".join(gaps))]
     return Statement(f"Against the defaults for {_settings(default)}:", details, is_bold=True)
 
 
-def _share(saved: Interval, what: str) -> str:
-    if abs(saved.value) < 0.001:
-        return f"the same {what}, to within 0.1%"
-    change = f"{abs(saved.value):.1%} {'less' if saved.value >= 0 else 'more'} {what}"
-    if saved.low is None or saved.high is None:
-        return f"{change}, from one round"
-    spread = f"95% interval of the saving: {saved.low:z.1%} to {saved.high:z.1%}"
-    return f"{change}{', a tie' if saved.low <= 0 <= saved.high else ''} ({spread})"
+def _gap(saved: Interval, what: str) -> str:
+    ends = () if saved.low is None or saved.high is None else (1 - saved.high, 1 - saved.low)
+    return gap_in_words(Interval(1 - saved.value, *ends), what)
 
 
 def _ruled_out(tuning: Tuning) -> list[str]:
     """A file that was never measured is named once, not for each of its settings."""
-    lines = dict.fromkeys(
-        f"{_settings(trial) if trial.rounds else variant_name(trial, [trial])}: "
-        + "; ".join(trial.reasons)
+    named = grouped(
+        (reason, _settings(trial) if trial.rounds else variant_name(trial, [trial]))
         for trial in tuning.searched
-        if trial.reasons
+        for reason in trial.reasons
     )
-    return list(lines)
+    return [f"{first_of([*dict.fromkeys(names)], 2)}: {reason}" for reason, names in named.items()]

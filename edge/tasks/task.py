@@ -69,6 +69,8 @@ class AccuracyPlan(Protocol):
 
 class Task(ABC):
     name: str
+    quality_noun = "accuracy"  # as in "keeps 99% of its accuracy"
+    compared = "{images} images"  # what two variants agree on
 
     @abstractmethod
     def with_outputs(self, model: Model, graph: Graph) -> Model:

@@ -7,7 +7,7 @@ from rich.text import Text
 from edge.meter.health import describe_throttling
 from edge.records.board import EARLIER_SHIFT, Health, Meter
 from edge.records.live import Activity, LiveState
-from edge.report.columns import ENERGY
+from edge.report.columns import COMMAND_ENERGY, ENERGY, THROUGHPUT
 from edge.report.text import ESTIMATE_WORDS, MISSING, energy, figure, is_estimate
 from edge.tui.drawing import (
     ACCENT,
@@ -187,7 +187,7 @@ def _progress(activity: Activity, width: int) -> Text:
 def _trouble(live: LiveState, activity: Activity, stalled_s: float) -> Text:
     rate = activity.throughput_ips
     if rate and not activity.is_command and stalled_s >= max(_STALL_S, _STALL_FRAMES / rate):
-        return text(f"0 frames/s: no new frame for {duration(stalled_s)}", f"bold {WARNING}")
+        return text(f"0 img/s: no new frame for {duration(stalled_s)}", f"bold {WARNING}")
     return text(live.message or "", WARNING)
 
 
@@ -197,14 +197,14 @@ def _figures(live: LiveState, activity: Activity) -> Text:
         parts.append(
             Text.assemble(
                 (figure(activity.throughput_ips), "bold"),
-                " executions/s" if activity.is_command else " frames/s",
+                " executions/s" if activity.is_command else f" {THROUGHPUT.heading}",
             )
         )
     if activity.energy_j_per_image is not None and live.meter:
-        joules = energy(activity.energy_j_per_image, live.meter.basis)
-        parts.append(
-            Text.assemble((joules, "bold"), " J" if activity.is_command else f" {ENERGY.heading}")
-        )
+        column = COMMAND_ENERGY if activity.is_command else ENERGY
+        column = column.suited_to_values([activity.energy_j_per_image])
+        joules = column.text(activity.energy_j_per_image, live.meter.basis)
+        parts.append(Text.assemble((joules, "bold"), f" {column.heading}"))
     if activity.label is not None and activity.confidence is not None:
         confidence = bar(activity.confidence, _CONFIDENCE_BAR, ACCENT)
         label = text(activity.label, f"bold {ACCENT}")

@@ -14,6 +14,7 @@ from edge.report.columns import (
     MEMORY,
     THROUGHPUT,
     TOP1,
+    Column,
     quality_column,
     results_for,
     status,
@@ -37,19 +38,20 @@ from edge.tui.drawing import (
 
 _LONGEST_BAR = 40
 _SHORTEST_BAR = 8
-_SORTED_BY = {"memory": [MEMORY], "accuracy": [TOP1, MAP]}  # never shed while they set the order
+# Never shed while they set the order.
+_SORTED_BY: dict[str, list[Column]] = {"memory": [MEMORY], "accuracy": [TOP1, MAP]}
 
 
 def _siblings(row: Row) -> tuple[object, ...]:
     """Equal for rows that differ in precision alone."""
-    return row.family, row.runtime, row.fps or 0, row.threads, row.spinning
+    return row.task, row.family, row.runtime, row.fps or 0, row.threads, row.spinning
 
 
 ORDERS: dict[str, Callable[[Row], tuple[object, ...]]] = {
     "model": lambda row: (*_siblings(row), not _is_fp32(row), variant_kind(row)),
-    "J/img": lambda row: (row.status != "ok", ENERGY.value(row) or math.inf),
-    "img/s": lambda row: (row.status != "ok", -(THROUGHPUT.value(row) or 0)),
-    "memory": lambda row: (row.status != "ok", row.peak_rss_mb or math.inf),
+    "J/img": lambda row: (row.task, row.status != "ok", ENERGY.value(row) or math.inf),
+    "img/s": lambda row: (row.task, row.status != "ok", -(THROUGHPUT.value(row) or 0)),
+    "memory": lambda row: (row.task, row.status != "ok", row.peak_rss_mb or math.inf),
     "accuracy": lambda row: (row.task, -(quality_column(row).value(row) or -math.inf)),
 }
 
@@ -78,10 +80,10 @@ def _name_columns(rows: Sequence[Row]) -> list[GridColumn]:
         return [GridColumn("Command", [text(row.model) for row in rows], is_name=True)]
     columns = [
         GridColumn("Model", [text(_name(row, rows)) for row in rows], is_name=True),
-        GridColumn("Type", [text(variant_kind(row), _precision_style(row)) for row in rows]),
+        GridColumn("Variant", [text(variant_kind(row), _precision_style(row)) for row in rows]),
     ]
     for heading, cells in {
-        "Runtime": [RUNTIMES[row.runtime].short_title for row in rows],
+        "Runtime": [RUNTIMES[row.runtime].title for row in rows],
         "Thr": [str(row.threads) for row in rows],
         "Pace": [pace(row.fps) for row in rows],
     }.items():
@@ -93,14 +95,13 @@ def _name_columns(rows: Sequence[Row]) -> list[GridColumn]:
 
 
 def _name(row: Row, rows: Sequence[Row]) -> str:
-    """The family, unless that would leave two files looking alike."""
+    """The model's, unless that would leave two files looking alike."""
     alike = {
         other.file
         for other in rows
-        if (other.family, other.runtime, other.precision)
-        == (row.family, row.runtime, row.precision)
+        if (other.model, other.runtime, other.precision) == (row.model, row.runtime, row.precision)
     }
-    return row.family if len(alike) == 1 else _file_name(row, alike)
+    return row.model if len(alike) == 1 else _file_name(row, alike)
 
 
 def _file_name(row: Row, alike: set[str]) -> str:

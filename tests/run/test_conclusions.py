@@ -16,8 +16,8 @@ def test_the_cheapest_is_named_with_its_factor_and_accuracy(edge):
         edge, Spec(ips=100, accuracy=0.95), Spec(precision="int8", ips=250, accuracy=0.95)
     )
 
-    assert "net INT8 on LiteRT is cheapest at peak: 0.0200 J/img, top-1 95.0%" in text
-    assert "2.50 ± 0.00 times less than net FP32 on LiteRT" in text
+    assert "Ship net INT8 on LiteRT: 0.0200 J/img at peak, top-1 95.0% (92.4–96.7)" in text
+    assert "2.5 times less energy than net FP32 on LiteRT" in text
     assert "passes the 99% bar" in text
     assert "~" not in text
 
@@ -26,18 +26,18 @@ def test_a_slower_int8_is_called_slower(edge):
     text = report(edge, Spec(ips=160), Spec(precision="int8", ips=100))
 
     assert "net FP32 on LiteRT is cheapest" in text
-    assert "INT8 is slower: net INT8 on LiteRT takes 1.60 ± 0.00 times as long" in text
+    assert "INT8 is slower: net INT8 on LiteRT takes 1.6 times more time than FP32" in text
 
 
 def test_a_broken_int8_never_wins(edge):
     text = report(edge, Spec(ips=100, accuracy=0.95), Spec(precision="int8", ips=900, accuracy=0.2))
 
     assert "INT8 is broken" in text
-    assert "net FP32 on LiteRT runs at peak" in text
+    assert "Ship net FP32 on LiteRT" in text
 
 
 def test_twins_are_tied(edge):
-    assert "tied with" in report(edge, Spec(name="a"), Spec(name="b"), noise=0.05)
+    assert ", within noise" in report(edge, Spec(name="a"), Spec(name="b"), noise=0.05)
 
 
 def test_an_invalid_row_shows_what_was_seen_and_is_not_ranked(edge):

@@ -82,7 +82,7 @@ def test_one_small_screen_holds_the_board_the_run_the_results_and_the_nightly(to
     text = top().shows("7.25 – 7.25 W")
     for fact in (
         *("measured by ina219", "81.5 °C", "1500 MHz", "throttled", "Memory"),
-        *("trial by ann", "alpha int8", "42%", "250 frames/s", "0.0290 J/img", "87% tabby"),
+        *("trial by ann", "alpha int8", "42%", "250 img/s", "0.0290 J/img", "87% tabby"),
         *("nightly · regression", "gamma costs more", "▁▁▁▇", "+25.0%"),
     ):
         assert fact in text
@@ -112,7 +112,7 @@ def test_it_follows_a_real_run_which_outlives_a_dropped_connection(top, edge):
     viewer = top()
     viewer.shows("Nothing is running", "No results yet")
     with edge.start("run", model, "--rounds", "1", "--seconds", "2", "--threads", "1") as run:
-        viewer.shows("frames/s", "estimated (~)")
+        viewer.shows("img/s", "estimated (~)")
         assert re.search(r"~[\d.]+ J/img", viewer.text)
         viewer.hang_up()
         run.send_signal(signal.SIGHUP)
@@ -131,7 +131,7 @@ def test_a_writer_that_hangs_is_stale_and_one_that_died_is_gone(top):
             viewer.shows("7.25 W", "tabby")
             write_live(running(pid=writer.pid, interval_s=0.1))
             text = viewer.shows("● stale", "has said nothing")
-            assert not re.search(r"tabby|frames/s|°C|│ 7.25 W", text)
+            assert not re.search(r"tabby|img/s|°C|│ 7.25 W", text)
         finally:
             writer.kill()
     viewer.shows("Nothing is running", "Results · earlier")
@@ -141,9 +141,9 @@ def test_a_silent_sensor_and_a_stalled_camera_show_no_old_figures(top):
     state = running(time_s=time.monotonic() - 10)
     write_live(state)
     viewer = top()
-    viewer.shows("250 frames/s")
+    viewer.shows("250 img/s")
     write_live(replace(state, time_s=state.time_s + 5, power_w=None))
-    assert "250 frames/s" not in viewer.shows("stale: no reading", " 0 frames/s", "for 5 s")
+    assert "250 img/s" not in viewer.shows("stale: no reading", " 0 img/s", "for 5 s")
 
 
 def test_a_runs_sensor_that_hangs_is_stale_until_it_answers(top, edge):

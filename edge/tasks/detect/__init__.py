@@ -23,6 +23,8 @@ DEFAULT_THRESHOLD = 0.25
 
 class Detect(Task):
     name = "detect"
+    quality_noun = "mAP"
+    compared = "the boxes in {images} images"
 
     def with_outputs(self, model: Model, graph: Graph) -> Model:
         from edge.tasks.detect.outputs import with_outputs
