@@ -13,7 +13,7 @@ from rich.text import Text
 from edge.analyse.ranking import is_fit, job_of, joules
 from edge.records.fleet import Fleet
 from edge.records.results import P99_FRAMES, Document, Interval, Row, Summary
-from edge.report.columns import Column, results_for, status, value_at
+from edge.report.columns import TAIL_LATENCY, Column, results_for, status, value_at
 from edge.report.commands import command_blocks, command_conclusions
 from edge.report.conclusion import Answer, answers, conclusions, notes, problems
 from edge.report.first_screen import remarks, verdicts
@@ -53,10 +53,14 @@ def print_table(document: Document, console: Console, is_complete: bool = False)
         console.print()
         print_paragraphs(([block] for block in command_blocks(document)), console)
         console.print()
+        _print_legend(document, None, console)
         _print_ending(document, [*command_conclusions(document), *_all_remarks(document)], console)
-    elif is_complete or not document.results:
-        if document.results:
-            console.print(_table(document, document.results, answers(document), console))
+    elif not document.results:
+        _print_ending(document, _all_remarks(document), console)
+    elif is_complete:
+        table = _table(document, document.results, answers(document), console)
+        console.print(table)
+        _print_legend(document, table, console)
         _print_ending(document, [*conclusions(document), *_all_remarks(document)], console)
     else:
         _print_screen(document, console)
@@ -77,6 +81,7 @@ def _print_screen(document: Document, console: Console) -> None:
     height = console.height if console.is_terminal else _SCREEN_LINES
     room = height - 1 - _lines(console, lambda out: out.print(_heading(document)))  # 1: the prompt
     table = _table(document, rows, found, console)
+    room -= _lines(console, partial(_print_legend, document, table))
     table_lines = _lines(console, lambda out: out.print(table))
     for most_rivals in range(_MOST_RIVALS, 0, -1):
         ending = [*verdicts(found, rows, most_rivals), *said]
@@ -91,6 +96,7 @@ def _print_screen(document: Document, console: Console) -> None:
     console.print(table)
     if left_out := len(rows) - len(shown):
         console.print(Text(f"… and {left_out} more: edge report {document.id} | less", "dim"))
+    _print_legend(document, table, console)
     _print_ending(document, ending, console)
 
 
@@ -115,8 +121,6 @@ def _lines(console: Console, show: Callable[[Console], None]) -> int:
 
 
 def _print_ending(document: Document, statements: Sequence[Statement], console: Console) -> None:
-    if document.results:
-        print_statements([Statement(_legend(document), tone="quiet")], console)
     console.print()
     print_statements(statements, console, hanging=4)
     if check := document.check:
@@ -200,7 +204,7 @@ def _heading(document: Document) -> Text:
     )
 
 
-def _legend(document: Document) -> str:
+def _print_legend(document: Document, table: Table | None, console: Console) -> None:
     rows = document.results
     legend = energy_note(document.power) + idle_note(document.power)
     rounds = sorted({row.rounds for row in rows if row.rounds})
@@ -208,10 +212,10 @@ def _legend(document: Document) -> str:
         count = f"{rounds[0]}–{rounds[-1]}" if len(rounds) > 1 else rounds[0]
         legend += f" ± is a 95% interval across {count} rounds."
     few = sorted({row.images for row in rows if row.latency_ms and row.latency_ms.p99 is None})
-    if few and not document.commands:
+    if few and table and any(column.header == TAIL_LATENCY.heading for column in table.columns):
         frames = (f"{few[0]} to " if len(few) > 1 else "") + counted(few[-1], "frame")
         legend += f" * The slowest of {frames}: a p99 needs {P99_FRAMES}."
-    return legend
+    print_statements([Statement(legend, tone="quiet")], console)
 
 
 def _table(

@@ -60,7 +60,7 @@ def test_a_camera_that_wakes_300_times_a_day(edge):
 
     assert choice["day"]["work_wh"] == pytest.approx(300 * 0.06 / 3600, rel=1e-2)
     assert choice["battery"]["days"] == pytest.approx(5, rel=1e-3)
-    assert printed.startswith("~96.0 Wh a day at 300/day idle 72.0 Wh")
+    assert "~96.0 Wh a day at 300/day idle 72.0 Wh" in printed
     for words in ("camera ~24.0 Wh", "lasts ~5.0 days", "hardly matters", "save ~23.9 Wh a day"):
         assert words in printed
     assert "edge run --fps" not in printed  # it would take no such stream

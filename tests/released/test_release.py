@@ -38,6 +38,23 @@ def assert_keeps(old, new, path="document"):
         assert new == (pytest.approx(old, rel=1e-9) if isinstance(old, float) else old), path
 
 
+def assert_shows(old, new, scale=1):
+    """The same words and figures, though a figure may be rounded further or be in mJ."""
+    number = r"(\d+(?:\.\d+)?)"
+    old_parts, new_parts = re.split(number, old), re.split(number, new)
+    assert old_parts[::2] == new_parts[::2], (old, new)
+    for before, after in zip(old_parts[1::2], new_parts[1::2], strict=True):
+        whole, _, decimals = after.partition(".")
+        zeros = len(whole[2:]) - len(whole[2:].rstrip("0"))
+        step = 10 ** (-len(decimals) if decimals else zeros)
+        is_least_margin = (before, after) == ("0.0", "0.1")
+        assert is_least_margin or abs(scale * float(before) - float(after)) <= 0.55 * step, (
+            old,
+            new,
+        )
+        scale = 1  # what follows is its margin
+
+
 @pytest.fixture
 def released(edge):
     shutil.copy(RELEASE / "edge.sqlite", edge.home)
@@ -95,17 +112,28 @@ def test_a_page_keeps_its_tables(released, run, format, read):
         for ratio in ("Less energy", "Faster"):
             was, now = (float(row.pop(ratio).partition("×")[0]) for row in (before, after))
             assert now == pytest.approx(was, rel=0.01)
-    assert_keeps(old.tables, new.tables)
+    for title, rows in old.tables.items():
+        for before, after in zip(rows, new.tables[title], strict=True):
+            is_in_mj = "mJ/img" in after
+            for heading, cell in before.items():
+                scale = 1000 if is_in_mj and heading in ("J/img", "Above idle") else 1
+                now = after["mJ/img" if is_in_mj and heading == "J/img" else heading]
+                assert_shows(cell, now, scale)
     assert old.plots.keys() <= new.plots.keys()
 
 
 @pytest.mark.parametrize("run", ["estimate", "nightly"])
 def test_the_terminal_keeps_its_table(released, run):
     def rows(text):
-        return [line.split() for line in text.splitlines() if re.match(r"garments +\w+ \w+ ", line)]
+        lines = text.replace("ONNX Runtime", "ORT").lower().splitlines()
+        return [line.split() for line in lines if re.match(r"garments +\w+ \w+ +[~\d]", line)]
 
     old = [row for row in rows(golden(f"{run}.txt")) if row[-1] == "ok"]
-    assert old == rows(report(released, run, "table"))[: len(old)] != []
+    text = report(released, run, "table")
+    assert old and "mJ/img" in text
+    for before, after in zip(old, rows(text)[: len(old)], strict=True):
+        assert before[:3] == after[:3]
+        assert_shows(" ".join(before[3:]), " ".join(after[3:]), scale=1000)
 
 
 def missing_fields(value, path):

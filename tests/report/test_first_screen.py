@@ -128,7 +128,7 @@ def test_each_job_is_ranked_alone(mixed):
 
     assert leaders == [("net", []), ("yolo", []), ("pose", []), ("depth", [])]
     assert [row.model for row in pareto_front(mixed.results, None)] == ["net", "yolo"]
-    assert "Ship yolo FP32 on LiteRT: 0.500 J/img at peak, mAP 32.8% (30.1–35.0)" in said(mixed)
+    assert "Ship yolo FP32 on LiteRT: 500 mJ/img at peak, mAP 32.8% (30.1–35.0)" in said(mixed)
     assert "decoding left out" in said(mixed)
     assert "letterboxed" in str(notes(mixed))
 
