@@ -45,7 +45,7 @@ def test_the_page_stands_alone_and_has_every_plot(edge):
         *("History", "Method", "In the studies' terms", "Notes"),
     ]
     assert "preprocessing was raw, RGB" in html.texts[-1]
-    assert html.texts[2].startswith("small FP32 on LiteRT is cheapest at peak: 0.0250 J/img")
+    assert html.texts[2].startswith("small FP32 on LiteRT is cheapest at peak: 25.0 mJ/img")
     assert [caption.split()[:3] for caption in html.plots] == [
         ["Accuracy", "against", "energy"],
         ["Energy", "per", "image"],
@@ -71,12 +71,12 @@ def test_the_figures_on_the_page_are_the_true_ones(edge):
     import_runs(edge, _full_run())
     html = page(edge)
     assert [(it["Variant"], it["mJ/img"], it["Status"]) for it in html.tables["At peak"]] == [
-        ("small FP32 on LiteRT", "25.0 ±0.0%", "ok"),
-        ("big INT8 on LiteRT", "100 ±0.0%", "ok"),
-        ("poor FP32 on LiteRT", "125 ±0.0%", "ok"),
-        ("big FP32 on LiteRT", "250 ±0.0%", "ok"),
-        ("hot FP32 on LiteRT", "5.56 ±0.0%", "invalid"),
-        ("small INT8 on LiteRT", "12.5 ±0.0%", "failed"),
+        ("small FP32 on LiteRT", "25.0 ±0.1%", "ok"),
+        ("big INT8 on LiteRT", "100 ±0.1%", "ok"),
+        ("poor FP32 on LiteRT", "125 ±0.1%", "ok"),
+        ("big FP32 on LiteRT", "250 ±0.1%", "ok"),
+        ("hot FP32 on LiteRT", "5.56 ±0.1%", "invalid"),
+        ("small INT8 on LiteRT", "12.5 ±0.1%", "failed"),
     ]
     big, small = html.tables["What INT8 gained"]
     assert big["Faster"] == big["Less energy"] == "2.50× (2.50–2.50)"
@@ -159,7 +159,7 @@ def test_each_task_has_its_own_tables_and_plots():
     assert "mAP 50-95, %" in html.plot("Detectors: mAP against energy")
 
     ssd, yolo = html.tables["Detectors: At peak"]
-    assert (yolo["J/img"], yolo["mAP"]) == ("0.500 ±0.0%", "35.0% (33.0–36.0)")
+    assert (yolo["J/img"], yolo["mAP"]) == ("0.500 ±0.1%", "35.0% (33.0–36.0)")
     assert "Top-1" not in ssd
     by_class = html.tables["mAP by class, the weakest first"]
     assert [(it["Class"], it["mAP"]) for it in by_class] == [(AWKWARD, "10.0%"), ("cat", "30.0%")]
