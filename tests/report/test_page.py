@@ -175,6 +175,17 @@ def test_each_task_has_its_own_tables_and_plots():
     assert rendered(markdown.render(document)).tables.items() <= html.tables.items()
 
 
+@pytest.mark.parametrize(
+    ("raw", "lead"),
+    [
+        (build_run(Spec(accuracy=0.9), rounds=0, accuracy_only=True), "Nothing was timed"),
+        (build_run(Spec(throttled=True), Spec("b", failure="crash")), "No variant can be"),
+    ],
+)
+def test_a_run_without_an_answer_opens_by_saying_so(raw, lead):
+    assert Html(render(analyse(raw))).texts[2].startswith(lead)
+
+
 def test_an_estimate_is_marked_wherever_it_stands(edge):
     import_runs(edge, build_run(source="estimate"))
     html = page(edge)

@@ -107,7 +107,8 @@ def test_a_classifiers_mistakes_are_named_and_shown_on_request(edge, tmp_path, m
         store.insert(raw, summarise(analyse(raw)))
 
     plain = edge("report", "-f", "html").stdout
-    assert [it["Image"] for it in Html(plain).tables["The most confident mistakes"]] == names
+    listed = Html(plain).tables["The most confident mistakes of net FP32 on LiteRT"]
+    assert [it["Image"] for it in listed] == names
     assert not _jpegs(plain)
     shown = edge("report", "-f", "html", "--photos").stdout
     assert len(_jpegs(shown)) == 2

@@ -56,19 +56,20 @@ def accuracy_tables(entries: Sequence[Entry]) -> list[Table]:
 
 def mistake_tables(entries: Sequence[Entry], has_photos: bool) -> list[Table]:
     hint = "" if has_photos else f" {PHOTOS_HINT}"
-    return tabulate(
-        "The most confident mistakes",
-        [(entry, mistake) for entry, mistakes in _surest(entries) for mistake in mistakes],
-        {
-            "Model": lambda it: it[0].file_name,
-            "Image": lambda it: it[1].image,
-            "True class": lambda it: it[1].label,
-            "Taken for": lambda it: it[1].predicted,
-        },
-        {"Confidence": lambda it: percent(it[1].confidence)},
-        f"Up to {MOST_PHOTOS} for each of the first {MOST_FILES} model files. The JSON lists up to "
-        f"{MAX_MISTAKES:,} for every file.{hint}",
-    )
+    names: Columns[Mistake] = {
+        "Image": lambda it: it.image,
+        "True class": lambda it: it.label,
+        "Taken for": lambda it: it.predicted,
+    }
+    figures: Columns[Mistake] = {"Confidence": lambda it: percent(it.confidence)}
+    note = f"The JSON lists up to {MAX_MISTAKES:,} for every model file.{hint}"
+    return [
+        table
+        for entry, mistakes in _surest(entries)
+        for table in tabulate(
+            f"The most confident mistakes of {entry.file_name}", mistakes, names, figures, note
+        )
+    ]
 
 
 def mistake_galleries(title: str, entries: Sequence[Entry], album: Album) -> list[Gallery]:

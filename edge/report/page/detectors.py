@@ -29,10 +29,10 @@ def map_tables(entries: Sequence[Entry]) -> list[Table]:
         _scored(entries),
         {"Model": lambda it: it[0].file_name},
         {
-            "Images": lambda it: f"{it[1].images:,}",
-            "Objects": lambda it: f"{sum(each.objects for each in it[1].per_class):,}",
             MAP.heading: lambda it: MAP.cell(it[0].row),
             MAP50.heading: lambda it: MAP50.cell(it[0].row),
+            "Images": lambda it: f"{it[1].images:,}",
+            "Objects": lambda it: f"{sum(each.objects for each in it[1].per_class):,}",
         },
         "mAP is COCO's, over overlaps from 50 to 95%, with its 95% interval. "
         "mAP 50 counts a box that overlaps its object by half.",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from edge.analyse.ranking import is_fit
 from edge.analyse.series import Series, Tally
 from edge.records.results import Document, Row
-from edge.report.columns import ENERGY
+from edge.report.columns import ENERGY, Column, results_for
 from edge.report.text import grouped, variant_name
 from edge.tasks import TASKS
 
@@ -37,10 +37,15 @@ class Entry:
     row: Row
     rounds: Series
     model: int  # index into Plan.models
+    columns: Sequence[Column]  # in the units that suit the whole run
 
     @property
     def is_fit(self) -> bool:
         return is_fit(self.row)
+
+    @property
+    def energy(self) -> Column:
+        return self.columns[0]
 
     @property
     def words(self) -> TaskWords:
@@ -55,10 +60,11 @@ class Entry:
 def entries_of(document: Document) -> list[Entry]:
     """By task and pace, then cheapest first, with those that are unfit to ship last."""
     rows = document.results
+    columns = results_for(rows)
     variants = zip(rows, Tally(document.raw).series, document.raw.plan.variants, strict=True)
     ordered = sorted(variants, key=lambda it: _place(it[0]))
     return [
-        Entry(number, variant_name(row, rows), row, rounds, variant.model)
+        Entry(number, variant_name(row, rows), row, rounds, variant.model, columns)
         for number, (row, rounds, variant) in enumerate(ordered, start=1)
     ]
 

@@ -45,12 +45,19 @@ def fleet_page(fleet: Fleet, plots: Sequence[Plot] = ()) -> Page:
     )
 
 
+def _costs(variants: Sequence[FleetVariant]) -> list[Column]:
+    return [
+        column.suited_to_values(getattr(variant, column.field).median for variant in variants)
+        for column in COSTS
+    ]
+
+
 def _outliers(fleet: Fleet) -> dict[str, list[str]]:
     """Each outlying board's findings, the largest first."""
     found: list[tuple[Outlier, str]] = []
     for variant in fleet.variants:
         name = variant_name(variant, fleet.variants)
-        for column in COSTS:
+        for column in _costs(fleet.variants):
             spread: Spread = getattr(variant, column.field)
             centre = f"the median's {column.text(spread.median, variant.basis)}"
             for it in spread.outliers:
@@ -95,7 +102,7 @@ def _problems(fleet: Fleet) -> Iterator[Statement]:
 def _spread_table(title: str, variants: Sequence[FleetVariant]) -> list[Table]:
     figures: Columns[FleetVariant] = {
         "Boards": lambda it: str(len(it.throughput_ips.by_board)),
-        **{column.heading: partial(_median, column) for column in COSTS},
+        **{column.heading: partial(_median, column) for column in _costs(variants)},
     }
     names: Columns[FleetVariant] = {"Variant": lambda it: variant_name(it, variants)}
     note = "The median board, then the lowest and the highest against it."

@@ -13,7 +13,6 @@ from edge.report.columns import (
     TOP1,
     Column,
     quality_column,
-    results_for,
     status,
     value_at,
 )
@@ -24,6 +23,7 @@ from edge.tasks.other import Other
 from edge.tasks.task import INT8_BAR
 
 _STAGE_HEADINGS = {"nms": "NMS"}
+_WORST_FIRST = ("fail", "undecided", "pass")
 
 NAMES: Columns[Entry] = {"#": lambda it: str(it.number), "Variant": lambda it: it.name}
 # For a table that has no status column.
@@ -50,9 +50,12 @@ def cost_tables(entries: Sequence[Entry]) -> list[Table]:
 
 
 def _cost_table(fps: float | None, entries: Sequence[Entry]) -> list[Table]:
-    columns = results_for([entry.row for entry in entries])
-    figures: Columns[Entry] = {**cells(columns), "Status": lambda it: status(it.row.status)}
-    note = _pace_note(fps) + entries[0].words.caveat
+    figures: Columns[Entry] = {
+        **cells(entries[0].columns),
+        "Status": lambda it: status(it.row.status),
+    }
+    is_timed = any(entry.row.images for entry in entries)
+    note = _pace_note(fps) + entries[0].words.caveat if is_timed else ""
     return tabulate(f"At {pace(fps)}", entries, NAMES, figures, note)
 
 
@@ -60,6 +63,7 @@ def verdict_tables(entries: Sequence[Entry]) -> list[Table]:
     judged = [(it, it.row.parity) for it in one_per_file(entries) if it.row.parity]
     if not judged:
         return []
+    judged.sort(key=lambda it: _WORST_FIRST.index(it[1].verdict))
     quality = quality_column(entries[0].row)
     note = (
         f"A variant passes if it keeps {INT8_BAR:.0%} of its reference's {quality.noun} at 95% "

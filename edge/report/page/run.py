@@ -12,7 +12,7 @@ from edge.analyse.studies import arms_of
 from edge.records.results import Document
 from edge.report.columns import check_status, results_for
 from edge.report.commands import command_conclusions, command_table
-from edge.report.conclusion import conclusions, notes, problems
+from edge.report.conclusion import answers, conclusions, notes, problems
 from edge.report.page import classifiers, detectors, results
 from edge.report.page.entries import Entry, by_task
 from edge.report.page.gallery import Album
@@ -28,7 +28,8 @@ PlotName = Literal[
 Plotter = Callable[[PlotName, Sequence[Entry]], Sequence[Plot]]
 
 _SHIP, _COST, _WRONG = "What to ship", "What it costs", "What it gets wrong"
-_NO_FIGURES = "No variant gave figures that can be relied on."
+_NO_ANSWER = "No variant can be recommended from this run."
+_NOT_TIMED = "Nothing was timed, so no variant is recommended. Leave out --accuracy-only for that."
 
 
 def run_page(
@@ -44,8 +45,7 @@ def run_page(
         title=document.name,
         subtitle=f"{machine.board} ({machine.hostname}), {utc_time(document.started)}",
         basis=energy_note(document.power),
-        conclusion=list((command_conclusions if document.commands else conclusions)(document))
-        or [Statement(_NO_FIGURES)],
+        conclusion=_conclusion(document),
         problems=_problems(document),
         sections=[first, *filter(None, rest)],
         highlights=_highlights(document),
@@ -109,6 +109,14 @@ def _errors(document: Document, entries: Sequence[Entry], album: Album | None) -
     yield Section(_WRONG, sheets=sheets)
 
 
+def _conclusion(document: Document) -> list[Statement]:
+    """It opens with the answer, or with the lack of one."""
+    found = list((command_conclusions if document.commands else conclusions)(document))
+    if rank(document):
+        return found
+    return [Statement(_NOT_TIMED if document.raw.plan.accuracy_only else _NO_ANSWER), *found]
+
+
 def _problems(document: Document) -> list[Statement]:
     found = [Statement(problem, tone="warn") for problem in problems(document)]
     if check := document.check:
@@ -118,11 +126,13 @@ def _problems(document: Document) -> list[Statement]:
 
 def _highlights(document: Document) -> dict[str, Cell]:
     """The figures of the variant that the conclusion opens with."""
-    if not (rankings := rank(document)):
+    if not (leaders := answers(document)):
         return {}
-    row = rankings[0].cheapest
+    row = leaders[0].row
     return {
-        it.highlight: cell for it in results_for([row]) if it.highlight and (cell := it.cell(row))
+        it.highlight: cell
+        for it in results_for(document.results)
+        if it.highlight and (cell := it.cell(row))
     }
 
 
@@ -141,6 +151,8 @@ def _method_facts(document: Document) -> dict[str, str]:
     }
     if document.commands:
         del facts["Frames"], facts["Accuracy"]
+    if plan.accuracy_only:
+        del facts["Energy"], facts["Windows"], facts["Frames"]
     return facts | _machine(document)
 
 

@@ -102,6 +102,7 @@ def _confidence(entries: Sequence[Entry]) -> list[Table]:
 def arm_tables(arms: Sequence[Arm]) -> list[Table]:
     if not any(training.arm for arm in arms for training in arm.trainings):
         return []
+    energy = ENERGY.suited_to(row for arm in arms for row in arm.rows)
     has_threads = len({arm.rows[0].threads for arm in arms}) > 1
     has_paces = len({arm.rows[0].fps for arm in arms}) > 1
     names: Columns[Arm] = {
@@ -116,7 +117,7 @@ def arm_tables(arms: Sequence[Arm]) -> list[Table]:
         TOP1.heading: lambda arm: _with_half_width(arm.accuracy("top1"), ".1%"),
         "Macro F1": lambda arm: _with_half_width(arm.accuracy("macro_f1"), ".3f"),
         "mAP": lambda arm: _with_half_width(arm.accuracy("map"), ".3f"),
-        ENERGY.heading: lambda arm: ENERGY.cell_of(arm.cost(ENERGY.path), arm.rows[0].basis),
+        energy.heading: lambda arm: energy.cell_of(arm.cost(energy.path), arm.rows[0].basis),
         THROUGHPUT.heading: lambda arm: THROUGHPUT.cell_of(arm.cost(THROUGHPUT.path)),
         "Training s": lambda arm: Cell(figure(arm.training_s.value), margin(arm.training_s)),
     }

@@ -10,7 +10,7 @@ from edge.analyse.ranking import Factor
 from edge.analyse.statistics import weighted_quantiles
 from edge.records.fleet import Fleet, FleetVariant, Spread
 from edge.records.results import Row
-from edge.report.columns import COSTS, ENERGY, MEMORY, THROUGHPUT, Column, quality_column
+from edge.report.columns import COSTS, MEMORY, THROUGHPUT, Column, quality_column
 from edge.report.page.entries import Entry
 from edge.report.page.fleet import groups_of
 from edge.report.page.results import stages_of
@@ -38,7 +38,7 @@ def cost(entries: Sequence[Entry]) -> list[Plot]:
     if not (shown := [entry for entry in entries if entry.row.throughput_ips]):
         return []
     rows = [entry.row for entry in shown]
-    columns = ENERGY.suited_to(rows), THROUGHPUT
+    columns = shown[0].energy, THROUGHPUT
     panels = _panels(shown, *(column.label(rows[0].basis) for column in columns))
     for axes, column in zip(panels, columns, strict=True):
         _column_bars(axes, column, rows, [canvas.colour(entry) for entry in shown])
@@ -55,7 +55,7 @@ def int8_beside_fp32(entries: Sequence[Entry], pairs: Sequence[Factor]) -> list[
     if not (pairs := [pair for pair in pairs if id(pair.row) in own]):
         return []
     rows = [row for pair in pairs for row in (pair.row, pair.other)]
-    columns = [ENERGY.suited_to(rows), THROUGHPUT, quality_column(rows[0])]
+    columns = [entries[0].energy, THROUGHPUT, quality_column(rows[0])]
     columns = [column for column in columns if any(map(column.shown, rows))]
     has_threads = len({row.threads for row in rows}) > 1
     names = [

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
+from unicodedata import east_asian_width
 
 import matplotlib.style
 import numpy as np
@@ -40,7 +41,9 @@ _KIND_COLOURS = {
     "MIXED": PALETTE[3],
     "MIXED→FP16": PALETTE[6],
 }
-_LONGEST_NAME = 32
+_WIDEST_NAME_EM = 19
+_LEGEND_EM = 82  # the width of a figure
+_LEGEND_KEY_EM = 4.8  # a swatch, and the gaps beside it
 _STYLE = {
     "font.size": 9,
     "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
@@ -86,7 +89,7 @@ def finish(axes: Axes, caption: str, legend: Mapping[str, Artist] | None = None)
     assert isinstance(figure, Figure)
     if legend:
         labels = list(legend)
-        columns = max(1, 150 // (max(map(len, labels)) + 8))
+        columns = max(1, int(_LEGEND_EM / (max(map(width_em, labels)) + _LEGEND_KEY_EM)))
         figure.legend(list(legend.values()), labels, loc="outside lower center", ncols=columns)
     text = io.StringIO()
     no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -116,10 +119,19 @@ def swatches(colours: Mapping[str, str]) -> dict[str, Artist]:
     return {label: Patch(color=each) for label, each in colours.items()}
 
 
+def width_em(text: str) -> float:
+    """A rough figure, since the reader's browser chooses the font."""
+    wide = sum(each in "MWmw…→" or east_asian_width(each) in ("F", "W") for each in text)
+    return 0.56 * len(text) + 0.44 * wide + 0.1 * sum(map(str.isupper, text))
+
+
 def shorten(name: str) -> str:
-    name = one_line(name)
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+    short = name = one_line(name)
+    half = min(len(name) // 2, _WIDEST_NAME_EM)
+    while width_em(short) > _WIDEST_NAME_EM:
+        short = f"{name[: half - 1]}…{name[-half:]}"
+        half -= 1
+    return short
 
 
 def short_variant(name: str, model: str) -> str:

@@ -11,7 +11,7 @@ from matplotlib.transforms import Affine2D, Bbox
 
 from edge.analyse.ranking import pareto_front
 from edge.records.results import Interval
-from edge.report.columns import ENERGY, TOP1, quality_column
+from edge.report.columns import TOP1, quality_column
 from edge.report.page.entries import Entry
 from edge.report.parts import Plot
 from edge.report.plots import canvas
@@ -25,7 +25,6 @@ _LEAST_MAC_RATIO = 1.05
 
 _INCH_TO_PT = Affine2D().scale(72)
 _SIZE_PT = 8
-_CHARACTER_PT = 0.56 * _SIZE_PT
 _MARKER_PT = 4
 _SIDES = ((-1, 1), (0, 1), (1, -1), (0, -1), (1, 1), (-1, -1), (1, 0), (-1, 0))
 _GAPS_PT = (7, 16, 26)
@@ -44,7 +43,7 @@ class _Point(NamedTuple):
 def pareto(entries: Sequence[Entry]) -> list[Plot]:
     """For entries that share a task and a pace."""
     first = entries[0].row
-    energy, quality = ENERGY.suited_to(entry.row for entry in entries), quality_column(first)
+    energy, quality = entries[0].energy, quality_column(first)
     points = [
         _Point(entry, x, y)
         for entry in entries
@@ -69,7 +68,7 @@ def pareto(entries: Sequence[Entry]) -> list[Plot]:
     caption = (
         f"{subject} against energy at {pace(first.fps)}, with 95% intervals. No variant is both "
         "cheaper and more accurate than one on the Pareto front, which is ringed and named in bold."
-    ) + (" Only variants with the status ok are drawn." if is_crowded else "")
+    ) + (" Only variants that are fit to ship are drawn." if is_crowded else "")
     return [canvas.finish(axes, caption, _legend(points) | {"Pareto front": line})]
 
 
@@ -80,7 +79,7 @@ def against_macs(entries: Sequence[Entry]) -> list[Plot]:
     if not counted or max(millions) < _LEAST_MAC_RATIO * min(millions):
         return []
     first = counted[0][0].row
-    columns = quality_column(first), ENERGY.suited_to(entry.row for entry, _ in counted)
+    columns = quality_column(first), entries[0].energy
     panels = {
         column.label(first.basis): [
             _Point(entry, macs, y) for entry, macs in counted if (y := column.shown(entry.row))
@@ -128,9 +127,9 @@ def _name(key: Axes, points: Sequence[_Point], on_front: set[int]) -> None:
     for line, (entry, _, _) in enumerate(points[:_MOST_NAMED]):
         weight = "bold" if id(entry.row) in on_front else "normal"
         text = f"{entry.number}  {canvas.label(entry)}"
-        key.text(0, 1 - line / _MOST_NAMED, text, va="top", size=8.5, weight=weight)
+        key.text(0, 1 - line / _MOST_NAMED, text, va="top", size=8, weight=weight)
     if (rest := len(points) - _MOST_NAMED) > 0:
-        key.text(0, 0, f"and {rest} more", va="top", size=8.5)
+        key.text(0, 0, f"and {rest} more", va="top", size=8)
 
 
 def _legend(points: Sequence[_Point]) -> dict[str, Artist]:
@@ -157,7 +156,7 @@ def place_labels(
     taken = [_box(x, y, _MARKER_PT, _MARKER_PT) for x, y in to_pt.transform(points)]
     for text, point in labels:
         x, y = to_pt.transform(point)
-        half_width, half_height = _CHARACTER_PT * len(text) / 2 + 1, _SIZE_PT / 2
+        half_width, half_height = _SIZE_PT * canvas.width_em(text) / 2 + 1, _SIZE_PT / 2
         for gap, (right, up) in product(_GAPS_PT, _SIDES):
             offset = right * (gap + half_width), up * (gap + half_height)
             box = _box(x + offset[0], y + offset[1], half_width, half_height)
