@@ -126,9 +126,9 @@ def _problems(document: Document) -> list[Statement]:
 
 def _highlights(document: Document) -> dict[str, Cell]:
     """The figures of the variant that the conclusion opens with."""
-    if not (leaders := answers(document)):
+    if not (rankings := rank(document)):
         return {}
-    row = leaders[0].row
+    row = rankings[0].cheapest if document.commands else answers(document)[0].row
     return {
         it.highlight: cell
         for it in results_for(document.results)

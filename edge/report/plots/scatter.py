@@ -156,7 +156,7 @@ def place_labels(
     taken = [_box(x, y, _MARKER_PT, _MARKER_PT) for x, y in to_pt.transform(points)]
     for text, point in labels:
         x, y = to_pt.transform(point)
-        half_width, half_height = _SIZE_PT * canvas.width_em(text) / 2 + 1, _SIZE_PT / 2
+        half_width, half_height = _SIZE_PT * canvas.width_em(text) / 2 + 3, _SIZE_PT / 2 + 1
         for gap, (right, up) in product(_GAPS_PT, _SIDES):
             offset = right * (gap + half_width), up * (gap + half_height)
             box = _box(x + offset[0], y + offset[1], half_width, half_height)
