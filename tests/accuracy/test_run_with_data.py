@@ -128,7 +128,7 @@ def test_with_no_labels_sorted_order_is_used_and_said_once(edge, tmp_path):
     models = [colour_model(tmp_path / f"{name}.onnx") for name in "mn"]
     output = " ".join(edge("run", *models, *flags, *QUICKLY).stdout.split())
     assert output.count("sorted order") == 1 and "m, n: the outputs" in output
-    assert "100.0" in output
+    assert " 100% " in output
 
 
 @pytest.mark.parametrize(

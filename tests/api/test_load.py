@@ -149,7 +149,7 @@ def test_answers_equal_the_reports_and_its_mistakes_and_thresholds(edge, bundle,
         assert each["accuracy"] == (len(kept - set(wrong)) / len(kept) if kept else None)
     told = [each for each in accuracy["thresholds"] if each["answered"] > 18][-1]
     line = f"answers {told['coverage']:.1%} of images, {told['accuracy']:.1%} right."
-    assert line in " ".join(edge("report").stdout.split())
+    assert line in " ".join(edge("report", "--format", "md").stdout.split())
     for suffix in ("md", "html"):
         edge("report", "--output", tmp_path / f"page.{suffix}")
         page = (tmp_path / f"page.{suffix}").read_text()

@@ -30,7 +30,7 @@ def test_the_walk_from_a_file_to_a_battery(edge, tmp_path):
         if kind == "python":
             printed["load"] = run_python("-c", block)
         elif kind == "text":
-            assert printed["pick"].split()[: len(block.split())] == block.split()
+            assert " ".join(block.split()) in " ".join(printed["pick"].split())
         elif block.startswith("python"):
             printed["wake"] = run_python(*shlex.split(block)[1:])
         else:

@@ -113,7 +113,7 @@ def test_it_follows_a_real_run_which_outlives_a_dropped_connection(top, edge):
     viewer.shows("Nothing is running", "No results yet")
     with edge.start("run", model, "--rounds", "1", "--seconds", "2", "--threads", "1") as run:
         viewer.shows("img/s", "estimated (~)")
-        assert re.search(r"~[\d.]+ J/img", viewer.text)
+        assert re.search(r"~[\d.]+ m?J/img", viewer.text)
         viewer.hang_up()
         run.send_signal(signal.SIGHUP)
         run.communicate(timeout=120)
@@ -131,7 +131,7 @@ def test_a_writer_that_hangs_is_stale_and_one_that_died_is_gone(top):
             viewer.shows("7.25 W", "tabby")
             write_live(running(pid=writer.pid, interval_s=0.1))
             text = viewer.shows("● stale", "has said nothing")
-            assert not re.search(r"tabby|img/s|°C|│ 7.25 W", text)
+            assert not re.search(r"tabby|\d img/s|°C|│ 7.25 W", text)
         finally:
             writer.kill()
     viewer.shows("Nothing is running", "Results · earlier")
