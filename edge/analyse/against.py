@@ -14,6 +14,7 @@ from edge.analyse.series import load_of
 from edge.analyse.statistics import ratio_of_logs, t_quantile, widening
 from edge.analyse.verdicts import accuracy_change, gravest, verdict_of, verdict_on
 from edge.meter.span import Load, Wattmeter
+from edge.records.model import Model
 from edge.records.raw import Plan, RawRun, Variant, Window, Work
 from edge.records.results import Against, Change, Interval, Metric, Row, Verdict
 from edge.tasks import TASKS, quality_of
@@ -60,6 +61,9 @@ def against_of(
     if variant.against is None:
         return None
     plan, least = raw.plan, raw.plan.limits.min_effect
+    old = plan.models[variant.against]
+    if row.preprocessing and old.task != row.task:
+        return _of_another_task(old, row) if plan.is_gate else None
     old_threads = variant.against_threads or variant.threads
     pairs = [
         _Pair(_side(w, w.work, variant.threads, plan), _side(w.old, w.old.work, old_threads, plan))
@@ -95,7 +99,7 @@ def against_of(
     elif not plan.accuracy_only:
         problems.append("no paired round was clean")
     return Against(
-        file=plan.models[variant.against].file,
+        file=old.file,
         energy_ratio=energy,
         throughput_ratio=throughput,
         verdict=verdict_of(changes, problems),
@@ -103,6 +107,23 @@ def against_of(
         is_clear=is_clear or _is_surely_worse(changes, len(pairs)),
         changes=changes,
         problems=problems,
+    )
+
+
+def _of_another_task(old: Model, row: Row) -> Against:
+    problem = (
+        f"its task is {row.task} and the old file's is {old.task}, so they cannot be compared: "
+        "give --against an earlier file of the same model"
+    )
+    return Against(
+        file=old.file,
+        energy_ratio=None,
+        throughput_ratio=None,
+        verdict="no verdict",
+        pairs=0,
+        is_clear=True,
+        changes=[],
+        problems=[problem],
     )
 
 

@@ -83,6 +83,9 @@ class Judge:
         row = now.row
         if row.status == "failed":
             return _entry(row, "failed", problems=row.problems)
+        if before and (was := before[0].row).preprocessing and was.task != row.task:
+            problem = f"its task was {was.task} and is now {row.task}: give it another name"
+            return _entry(row, "no verdict", problems=[problem])
         entry = (
             self._by_pairs(key, before, now) if row.against else self._by_nights(key, before, now)
         )

@@ -11,6 +11,7 @@ from support.runs import Spec, build_run
 from edge.analyse.document import analyse, summarise
 from edge.analyse.pick import pick
 from edge.analyse.ranking import gap_in_words, pareto_front, rank
+from edge.analyse.verdicts import Judge
 from edge.errors import InputError
 from edge.records.choice import Budget
 from edge.records.detection import ClassDetection, Detection
@@ -19,7 +20,7 @@ from edge.records.results import Change, Check, Comparison, Interval, VariantCom
 from edge.report import csv as csv_report
 from edge.report import prometheus
 from edge.report.columns import ENERGY
-from edge.report.comparison import check_of
+from edge.report.comparison import check_of, gated
 from edge.report.conclusion import notes
 from edge.report.terminal import print_table
 
@@ -153,12 +154,35 @@ def test_a_guessed_detector_never_wins():
     assert "a guess at its scaling and resize" in said(document)
 
 
+def test_no_check_sets_one_task_against_another():
+    before = summarise(with_tasks([Spec("m")]))
+    after = summarise(with_tasks([Spec("m")], m={"task": "other"}))
+    raw = build_run(Spec("new"), Spec("old"))
+    new, old = raw.plan.models
+    plan = replace(
+        raw.plan,
+        models=[new, replace(old, task="detect")],
+        variants=[replace(raw.plan.variants[0], against=1)],
+        is_gate=True,
+    )
+    gate = replace(raw, plan=plan, windows=[it for it in raw.windows if it.variant != 1])
+
+    assert Judge(lambda _: raw).compare([before], after).verdict == "no verdict"
+    check = gated(analyse(gate)).check
+    assert check.exit_code == 4
+    assert "old file's is detect" in check.details[0]
+
+
 def test_map_reaches_csv_metrics_and_checks(mixed):
     record = list(csv.DictReader(io.StringIO(csv_report.render(mixed))))[1]
     run = summarise(mixed)
     figures = {"before": 0.4, "after": 0.328, "change": -0.072, "noise": 0.01}
     variant = VariantComparison(
-        model="yolo", runtime="litert", precision="fp32", threads=4, fps=None,
+        model="yolo",
+        runtime="litert",
+        precision="fp32",
+        threads=4,
+        fps=None,
         verdict="regression",
         changes=[Change(metric="accuracy", verdict="regression", **figures)],
         problems=[],
