@@ -24,6 +24,7 @@ def share_left(model, photos, output):
     started_s = time.monotonic()
     command = [*EDGE, "tune", model, "--data", photos, "--output", output, "--json"]
     done = subprocess.run(command, capture_output=True, text=True)
+    took_s = time.monotonic() - started_s
     if done.returncode:
         raise SystemExit(done.stderr + done.stdout)
     tuning = json.loads(done.stdout)
@@ -34,7 +35,7 @@ def share_left(model, photos, output):
     print(
         f"{Path(model).name}: {winner['arithmetic']} on {winner['runtime']}, "
         f"{winner['threads']} threads, {left['value']}x the {tuning['power']['basis']} energy "
-        f"({left.get('high')} to {left.get('low')}), {judged}, {time.monotonic() - started_s:.0f} s",
+        f"({left.get('high')} to {left.get('low')}), {judged}, {took_s:.0f} s",
         flush=True,
     )
     for trial in {each["file"]: each for each in tuning["searched"] if each["reasons"]}.values():

@@ -9,19 +9,20 @@ from msgspec.structs import replace
 from edge.bench.live import Publisher
 from edge.bench.workers import Send, call, load_patience_s
 from edge.board.cpu import usable_cores
-from edge.config.suite import Options
 from edge.errors import DeviceError
-from edge.models.family import completed_by_siblings, like_reference, reference_of
+from edge.models.family import (
+    completed_by_siblings,
+    is_as_given,
+    is_full_precision,
+    like_reference,
+    reference_of,
+    source_suffix,
+)
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.tasks.detect.plan import read_like
 from edge.tasks.detect.readings import is_settled
-from edge.tasks.mixed import plan_each_task
 from edge.tasks.task import AccuracyPlan
-
-
-def plan_accuracy(models: list[Model], options: Options) -> AccuracyPlan | None:
-    return plan_each_task(models, options)
 
 
 def score_models(
@@ -34,7 +35,12 @@ def score_models(
     # References first: the others are judged with the preprocessing that suits theirs.
     for done, index in enumerate(sorted(wanted, key=partial(_references_above, models))):
         may_search = not _follow_reference(models, index, accuracy)
-        model = models[index]
+        model, reference = models[index], reference_of(models, index)
+        # What kept its reference from a score would make its own a guess.
+        problems = (each.problem for each in evaluations if each.model == reference)
+        if not may_search and (problem := next(problems, None)):
+            evaluations.append(Evaluation(model=index, problem=problem))
+            continue
         publisher.begin(phase="accuracy", subject=Path(model.file).name)
 
         def show(images: int, done: int = done) -> None:
@@ -69,6 +75,9 @@ def _follow_reference(models: list[Model], index: int, accuracy: AccuracyPlan) -
     reference = reference_of(models, index)
     if reference is None or not (models[reference].normalization and is_settled(models[reference])):
         return False
+    own = models[index]
+    if is_full_precision(own) and is_as_given(own) and not source_suffix(own):
+        return False  # another exporter may have built its scaling in
     model = like_reference(models[index], models[reference])
     models[index] = model = read_like(model, models[reference])
     if accuracy.matches.get(index) and model.labels == models[reference].labels:

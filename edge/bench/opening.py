@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from edge.bench import plan as planning
 from edge.bench import prepare
-from edge.bench.accuracy import plan_accuracy, score_models
+from edge.bench.accuracy import score_models
 from edge.bench.bench import Bench
 from edge.bench.live import Publisher, Watcher
 from edge.bench.lock import bench_lock
@@ -31,6 +31,7 @@ from edge.meter.sampler import Sampler
 from edge.meter.sources import open_power
 from edge.records.model import BLANK_MODEL, Model
 from edge.records.raw import COMMAND, METHOD, Evaluation, Origin, Plan, Variant
+from edge.tasks.mixed import plan_accuracy
 
 Prepared = tuple[Plan, list[Evaluation], NDArray[Any]]
 # Adds to the models that were read, and to the notes. Also gives the photos that it used.

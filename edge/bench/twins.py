@@ -15,25 +15,28 @@ from numpy.typing import NDArray
 from edge.bench.workers import Send, call, load_patience_s
 from edge.errors import EdgeError
 from edge.models.execution import executions
-from edge.models.family import is_as_given, is_full_precision, reference_of
+from edge.models.family import is_as_given, is_full_precision, reference_of, source_suffix
 from edge.records.model import Model
 from edge.runtimes import RUNTIMES, runtime_by_suffix
 
 Array = NDArray[Any]
 
-# Of the outputs' length. Garbage differs by 1 or more, and weights kept in FP16 by 0.01.
+# Of an output's length. Garbage differs by 1 or more, and weights kept in FP16 by 0.01.
 _FP32_TOLERANCE, _ROUNDED_TOLERANCE = 0.05, 0.6
-_MOST_VALUES = 4096
-_FAINTEST_VALUE = 0.01
+_FAINTEST_LENGTH = 0.1  # the scores for an empty frame are mostly rounding
+_MOST_VALUES = 100_000
+_MOST_LISTED = 1000  # rows of an output that lists its best boxes
+
+Parts = list[Array]  # of one frame's outputs
 
 
 def checked_against_twins(models: Sequence[Model], frames: Array, scored: set[int]) -> list[Model]:
     """With a failure for each that differs. Labels have judged those in `scored` already."""
     checked = list(models)
-    known: dict[tuple[str, str], list[Array]] = {}
+    known: dict[tuple[str, str], list[Parts]] = {}
     for index, model in enumerate(models):
         is_judged = index in scored and reference_of(models, index) in scored
-        if model.failure or is_judged or not (twin := _twin_of(model, models)):
+        if model.failure or is_judged or not (twin := twin_of(model, models)):
             continue
         try:
             if (key := (twin.file, twin.runtime)) not in known:
@@ -41,29 +44,29 @@ def checked_against_twins(models: Sequence[Model], frames: Array, scored: set[in
         except EdgeError:
             continue  # its own row says why
         try:
-            failure = _mismatch(
-                model, twin, _outputs_of(_fed_like(twin, model), frames), known[key]
-            )
+            failure = mismatch(model, twin, _outputs_of(_fed_like(twin, model), frames), known[key])
         except EdgeError as error:
             failure = str(error)
         checked[index] = replace(model, failure=failure)
     return checked
 
 
-def _twin_of(model: Model, models: Sequence[Model]) -> Model | None:
-    """The same file as it runs unasked, or else the one that it was converted from."""
-    if not is_as_given(model):
-        home = runtime_by_suffix(Path(model.file)).name
-        return executions(replace(model, arithmetic="fp32"), [home], fp16=False)[0]
-    runtime = RUNTIMES[model.runtime]
+def twin_of(model: Model, models: Sequence[Model]) -> Model | None:
+    """The file that it was converted from, or else the same file as it runs unasked."""
     sources = (
         other
         for other in models
         if (other.family, other.task) == (model.family, model.task) and not other.failure
-        if is_as_given(other) and is_full_precision(other)
-        if Path(other.file).suffix.lower() in (runtime.converts or runtime.reads)[:1]
+        if is_as_given(other) and "int8" not in (other.arithmetic, model.arithmetic)
+        if Path(other.file).suffix.lower() == source_suffix(model)
+        if other.output_kind == model.output_kind
     )
-    return next(sources, None) if model.arithmetic != "int8" else None
+    if source := min(sources, key=lambda other: not is_full_precision(other), default=None):
+        return source
+    if is_as_given(model):
+        return None
+    home = runtime_by_suffix(Path(model.file)).name
+    return executions(replace(model, arithmetic="fp32"), [home], fp16=False)[0]
 
 
 def _fed_like(twin: Model, model: Model) -> Model:
@@ -72,15 +75,16 @@ def _fed_like(twin: Model, model: Model) -> Model:
     return replace(model, normalization=twin.normalization, resize=twin.resize)
 
 
-def _mismatch(model: Model, twin: Model, ours: list[Array], theirs: list[Array]) -> str | None:
-    is_alike = model.output_kind == twin.output_kind and ours[0].shape == theirs[0].shape
-    if not (is_alike and all(np.isfinite(values).all() for values in theirs)):
+def mismatch(model: Model, twin: Model, ours: list[Parts], theirs: list[Parts]) -> str | None:
+    if not all(np.isfinite(part).all() for parts in theirs for part in parts):
         return None
+    # Formats order their outputs differently.
     errors = [
-        np.linalg.norm(a - b) / max(float(np.linalg.norm(b)), _FAINTEST_VALUE)
-        for a, b in zip(ours, theirs, strict=True)
+        max(min(_error(part, wanted) for part in own) for wanted in original)
+        for own, original in zip(ours, theirs, strict=True)
     ]
-    if np.median(errors) <= (_FP32_TOLERANCE if model.arithmetic == "fp32" else _ROUNDED_TOLERANCE):
+    is_exact = model.arithmetic == twin.arithmetic == "fp32"
+    if np.median(errors) <= (_FP32_TOLERANCE if is_exact else _ROUNDED_TOLERANCE):
         return None
     fix = "Use that one" if model.file == twin.file else "Convert it again"
     return (
@@ -89,27 +93,46 @@ def _mismatch(model: Model, twin: Model, ours: list[Array], theirs: list[Array])
     )
 
 
-def _outputs_of(model: Model, frames: Array) -> list[Array]:
+def _error(found: Array, wanted: Array) -> float:
+    if found.size != wanted.size or not np.isfinite(found).all():
+        return np.inf
+    if wanted.dtype.kind == "i":  # class numbers, which are the same or not
+        return float((found != wanted).sum() / max(1, wanted.size))
+    length = max(float(np.linalg.norm(wanted)), _FAINTEST_LENGTH)
+    return float(np.linalg.norm(found - wanted)) / length
+
+
+def _outputs_of(model: Model, frames: Array) -> list[Parts]:
     job = partial(_outputs_job, model, frames)
     return call(job, 2 * load_patience_s(model.size_bytes), runtime=model.runtime)
 
 
-def _outputs_job(model: Model, frames: Array, _: Send) -> list[Array]:
+def _outputs_job(model: Model, frames: Array, _: Send) -> list[Parts]:
     from edge.tasks.pipeline import warmed_up
 
     pipeline = warmed_up(model, threads=1)
-    found = [_comparable(model, pipeline.output_tensors())]  # of noise
+    found = [parts_of(model, pipeline.output_tensors())]  # of noise
     for frame in frames:
         pipeline.preprocess(frame)
         pipeline.infer()
-        found.append(_comparable(model, pipeline.output_tensors()))
+        found.append(parts_of(model, pipeline.output_tensors()))
     return found
 
 
-def _comparable(model: Model, outputs: list[Array]) -> Array:
-    values = np.concatenate([output.ravel() for output in outputs]).astype(np.float64)
-    if values.size == model.class_count or not values.size:
-        return values
-    # Boxes that tie come in any order, and their pixels would dwarf their scores.
-    places = np.linspace(0, values.size - 1, _MOST_VALUES).astype(int)
-    return np.asarray(np.arcsinh(np.sort(values)[places] / _FAINTEST_VALUE))
+def parts_of(model: Model, outputs: list[Array]) -> Parts:
+    """Split where one kind of value would dwarf another, as a box's pixels do its scores."""
+    parts = []
+    for output in outputs:
+        table = output.squeeze()
+        if table.dtype.itemsize < 4 or table.dtype.kind == "f":
+            table = table.astype(np.float32)
+        if table.ndim == 2:
+            table = table.T if table.shape[0] < table.shape[1] else table
+            if len(table) <= _MOST_LISTED:  # boxes that tie come in any order
+                table = np.sort(table, axis=0)
+            parts += np.split(table[:: 1 + table.size // _MOST_VALUES], [4, 5], axis=1)
+        elif model.detector and table.ndim == 1:  # an SSD's classes or scores
+            parts.append(np.sort(table))
+        else:
+            parts.append(table.ravel()[:: 1 + table.size // _MOST_VALUES])
+    return [part.ravel() for part in parts]

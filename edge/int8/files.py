@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge.bench.accuracy import plan_accuracy
 from edge.board.cpu import usable_cores
 from edge.config.bundle import is_bundle, load_bundle
 from edge.config.suite import Options
@@ -22,6 +21,7 @@ from edge.progress import say
 from edge.records.model import Model
 from edge.runtimes import MODEL_SUFFIXES
 from edge.tasks.detect.readings import is_settled, why_withheld
+from edge.tasks.mixed import plan_accuracy
 from edge.tasks.pipeline import probe
 
 

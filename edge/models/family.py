@@ -1,6 +1,6 @@
 """The precisions and formats of one network, which share labels and preprocessing."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from edge.models.conventions import in_bgr, range_holds
 from edge.models.pairing import in_families, interface
 from edge.records.model import Fact, Model
-from edge.runtimes import RUNTIMES, runtime_by_suffix
+from edge.runtimes import RUNTIMES, is_switched_to_fp16, runtime_by_suffix
 from edge.runtimes.graph import EIGHT_BIT
 
 _SHARED = {
@@ -17,6 +17,7 @@ _SHARED = {
     "resize": ("resize", "crop_fraction"),
 }
 _STATED: dict[str, Fact] = {"labels": "labels", "normalization": "scaling"}
+_FULL, _FP16_FILE, _ROUNDED = range(3)
 
 
 def share_within_families(models: Sequence[Model]) -> list[Model]:
@@ -30,50 +31,72 @@ def completed_by_siblings(models: Sequence[Model]) -> list[Model]:
 
 
 def reference_of(models: Sequence[Model], index: int, unsound: Container[int] = ()) -> int | None:
-    """The variant that this one is judged against: an FP32 file, computed in FP32.
+    """The variant that this one is judged against: the least rounded, and the least converted.
 
-    Among several of those, the runtime that comes first leads. `unsound` ones are passed over.
+    Among equals, the runtime that comes first leads. `unsound` ones are passed over.
     """
     model = models[index]
-    others = [
-        at
-        for at, other in enumerate(models)
-        if at != index and _network(other) == _network(model)
-        if not (other.failure or at in unsound)
-    ]
-    usable = [at for at in others if is_full_precision(models[at])]
-    if is_full_precision(model):
-        usable = [
-            at
-            for at in usable
-            if models[at].runtime != model.runtime
-            and (index in unsound or _precedence(models[at]) < _precedence(model))
-        ]
-    elif not usable and not is_as_given(model):
-        usable = [at for at in others if models[at].file == model.file and is_as_given(models[at])]
+
+    def is_above(other: Model) -> bool:
+        if _rounding(other) != _rounding(model):
+            return _rounding(other) < _rounding(model)
+        leads = index in unsound or _precedence(other) < _precedence(model)
+        if _rounding(model) == _ROUNDED:
+            return other.file == model.file and is_as_given(other) and not is_as_given(model)
+        return leads and other.runtime != model.runtime
 
     def distance(at: int) -> tuple[object, ...]:
         other = models[at]
-        is_another_format = runtime_by_suffix(Path(other.file)) != runtime_by_suffix(
-            Path(model.file)
-        )
-        return (
-            not is_as_given(other),
-            is_another_format,
-            other.file != model.file,
-            _precedence(other),
-        )
+        is_converted = not is_as_given(other) or bool(source_suffix(other))
+        is_another = (_format(other) != _format(model), other.file != model.file)
+        return _rounding(other), is_converted, *is_another, _precedence(other)
 
+    usable = (
+        at
+        for at, other in enumerate(models)
+        if _network(other) == _network(model) and is_above(other)
+        if not (at == index or other.failure or at in unsound)
+    )
     return min(usable, key=distance, default=None)
 
 
+def agreeing_pairs(models: Sequence[Model], can_answer: Callable[[Model], bool]) -> set[int]:
+    """The models that unlabelled photos can judge, and their references."""
+    pairs = ((index, reference_of(models, index)) for index in range(len(models)))
+    return {
+        at
+        for index, reference in pairs
+        if reference is not None and can_answer(models[index]) and can_answer(models[reference])
+        for at in (index, reference)
+    }
+
+
 def is_full_precision(model: Model) -> bool:
-    return model.precision == "fp32" and model.arithmetic != "fp16"
+    return _rounding(model) == _FULL
 
 
 def is_as_given(model: Model) -> bool:
-    """On its format's own runtime, and without FP16 arithmetic."""
-    return runtime_by_suffix(Path(model.file)).name == model.runtime and model.arithmetic != "fp16"
+    """On its format's own runtime, and not switched to FP16."""
+    is_switched = is_switched_to_fp16(model.runtime, model.arithmetic)
+    return _format(model) == model.runtime and not is_switched
+
+
+def source_suffix(model: Model) -> str | None:
+    """Of the files that its format is usually converted from."""
+    runtime = RUNTIMES[_format(model)]
+    return next(iter(runtime.converts or runtime.reads), None)
+
+
+def _rounding(model: Model) -> int:
+    if is_switched_to_fp16(model.runtime, model.arithmetic):
+        return _ROUNDED
+    # Runs from release 0.1.0 record no arithmetic, and took only FP32 for a reference.
+    is_fp16_file = model.precision == "fp16" and model.arithmetic
+    return _FULL if model.precision == "fp32" else _FP16_FILE if is_fp16_file else _ROUNDED
+
+
+def _format(model: Model) -> str:
+    return runtime_by_suffix(Path(model.file)).name
 
 
 def _precedence(model: Model) -> tuple[bool, int]:

@@ -60,7 +60,7 @@ class MixedPlan:
         return self.plans
 
 
-def plan_each_task(models: Sequence[Model], options: Options) -> AccuracyPlan | None:
+def plan_accuracy(models: Sequence[Model], options: Options) -> AccuracyPlan | None:
     """Data that suits no model is an error. Where it suits some, the others' rows say so."""
     tasks = dict.fromkeys(model.task for model in models if not model.failure)
     plans, errors = [], {}

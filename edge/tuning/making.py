@@ -1,5 +1,6 @@
 """Makes the variants that a network lacks: INT8, other formats, other runtimes and FP16."""
 
+import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -7,28 +8,31 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge.bench.accuracy import plan_accuracy, score_models
+from edge.bench.accuracy import score_models
 from edge.bench.live import Publisher
 from edge.bench.prepare import confirm_model, read_model
 from edge.bench.workers import Send, call, load_patience_s
 from edge.config.bundle import load_bundle
 from edge.config.model_files import ModelFile, without_precision
 from edge.config.suite import NAMED_SOURCES, Options
-from edge.errors import EdgeError
+from edge.errors import EdgeError, InputError
 from edge.frames.label_table import images_of
+from edge.frames.listing import spread
 from edge.models.execution import executions, named_apart
 from edge.models.family import is_as_given
 from edge.records.model import Model
 from edge.report.text import variant_kind
-from edge.runtimes import RUNTIMES
+from edge.runtimes import RUNTIMES, runtime_by_suffix
 from edge.store.bundle import describe, write_description
 from edge.tasks.detect.readings import is_settled
+from edge.tasks.mixed import plan_accuracy
 from edge.tasks.task import AGREEMENT_IMAGES, INT8_BAR, AccuracyPlan
 from edge.wording import counted
 
 FEWEST_PHOTOS = 20
 _MOST_LEARNT_FROM = 200
 _LEARNT_FROM_ONE_IN = 3  # the rest judge
+_LONGEST_BLOCK, _FEWEST_BLOCKS = 5, 60
 _MOST_TO_SETTLE = 300  # photos that show a model's scaling
 _STEPS_OF_PATIENCE = 20  # a step of the quantiser runs the model on every photo
 
@@ -40,6 +44,7 @@ class Maker:
     runtimes: list[str]
     given: list[Model] = field(default_factory=list)
     sources: dict[str, Model] = field(default_factory=dict)  # by the file that was made
+    _unscored: set[str] = field(default_factory=set)  # files that the labels could not judge
 
     def widen(
         self, models: list[Model], publisher: Publisher, notes: list[str]
@@ -47,11 +52,13 @@ class Maker:
         """Every variant that runs, the given ones first, and the photos that INT8 has seen."""
         accuracy = plan_accuracy(models, self.options) if self.options.data else None
         photos = accuracy.paths if accuracy else self._unlabelled_photos()
-        self.given = models = _settled(models, accuracy, publisher) if accuracy else models
-        step = max(_LEARNT_FROM_ONE_IN, -(-len(photos) // _MOST_LEARNT_FROM))
-        seen = photos[::step] if len(photos) >= FEWEST_PHOTOS else []
+        if accuracy:
+            models, self._unscored = _settled(models, accuracy, publisher)
+        self.given = models
+        seen = _to_learn_from(photos) if len(photos) >= FEWEST_PHOTOS else []
         files = list(models)
-        for source in filter(_is_source, models):
+        sources = {it.file: it for it in sorted(models, key=is_as_given) if _is_source(it)}
+        for source in sorted(sources.values(), key=lambda it: it.precision != "fp32"):
             for make in self._recipes(source, files, seen, publisher, notes):
                 try:
                     files.append(self._made(source, make))
@@ -64,6 +71,13 @@ class Maker:
                 f"The other {len(photos) - len(seen):,} judged every variant."
             )
         variants = [*models, *self._executions(files, publisher, notes)]
+        if not any(model.runtime in self.runtimes or model.failure for model in variants):
+            titles = " or ".join(RUNTIMES[name].title for name in self.runtimes)
+            causes = "".join(f"{note} " for note in notes[-1:])
+            raise InputError(
+                f"no variant of {Path(models[0].file).name} runs on {titles}. {causes}"
+                "Leave out --runtime."
+            )
         return named_apart(variants), seen if has_int8 else []
 
     def _unlabelled_photos(self) -> list[Path]:
@@ -80,15 +94,27 @@ class Maker:
         notes: list[str],
     ) -> Iterator[Callable[[Path], Path]]:
         """Each writes one file in the folder that it is given."""
-        path = Path(source.file)
-        have = {(it.runtime, it.precision == "int8") for it in files if it.family == source.family}
+        path, own = Path(source.file), runtime_by_suffix(Path(source.file))
+        have = {
+            (runtime_by_suffix(Path(it.file)).name, it.precision == "int8")
+            for it in files
+            if it.family == source.family
+        }
         runtimes = [RUNTIMES[name] for name in self.runtimes]
-        may_quantize = RUNTIMES[source.runtime].quantizes and (source.runtime, True) not in have
-        if may_quantize and any(runtime.can_run(path) for runtime in runtimes):
-            if reason := _why_no_int8(source, photos):
+        if not any(RUNTIMES[name].quantizes for name, _ in have):
+            notes.append(
+                "INT8 was not tried, as it is made from a .tflite or .onnx. Give that file."
+            )
+        if (
+            own.quantizes
+            and (own.name, True) not in have
+            and any(it.can_run(path) for it in runtimes)
+        ):
+            if reason := _why_no_int8(source, photos, source.file in self._unscored):
                 notes.append(f"INT8 was not tried, {reason}")
             else:
-                yield partial(_quantized, source, photos, publisher)
+                at_home = replace(source, runtime=own.name, arithmetic="fp32")
+                yield partial(_quantized, at_home, photos, publisher)
         for runtime in runtimes:
             if path.suffix.lower() not in runtime.converts or (runtime.name, False) in have:
                 continue
@@ -134,17 +160,29 @@ def _is_source(model: Model) -> bool:
     return model.precision in ("fp32", "fp16") and not model.failure
 
 
-def _settled(models: list[Model], accuracy: AccuracyPlan, publisher: Publisher) -> list[Model]:
+def _to_learn_from(photos: list[Path]) -> list[Path]:
+    """In blocks, so that few photos are judged whose neighbours in a burst were learnt from."""
+    length = max(1, min(_LONGEST_BLOCK, len(photos) // _FEWEST_BLOCKS))
+    starts = range(0, len(photos), length)
+    count = min(len(photos) // _LEARNT_FROM_ONE_IN, _MOST_LEARNT_FROM) // length
+    chosen = sorted(random.Random(0).sample(starts, count))
+    return [photo for start in chosen for photo in photos[start : start + length]]
+
+
+def _settled(
+    models: list[Model], accuracy: AccuracyPlan, publisher: Publisher
+) -> tuple[list[Model], set[str]]:
     """A file must be fed rightly before it is calibrated, and only labels can show how."""
-    sources = list(filter(_is_source, models))
-    if all("scaling" in model.stated and is_settled(model) for model in sources):
-        return models
+    facts = {"scaling", "channel order", "labels"}
+    if all(facts <= set(it.stated) and is_settled(it) for it in filter(_is_source, models)):
+        return models, set()
     paths = accuracy.paths
-    sample = set(paths[:: -(-len(paths) // _MOST_TO_SETTLE)])
-    return score_models(models, accuracy.without(set(paths) - sample), publisher)[0]
+    others = set(paths) - set(spread(paths, _MOST_TO_SETTLE))
+    models, answers = score_models(models, accuracy.without(others), publisher)
+    return models, {models[each.model].file for each in answers if each.problem}
 
 
-def _why_no_int8(source: Model, photos: list[Path]) -> str | None:
+def _why_no_int8(source: Model, photos: list[Path], is_unscored: bool) -> str | None:
     if source.untrained:
         return f"as {source.name} is untrained."
     if not (source.class_count or source.detector):
@@ -157,6 +195,8 @@ def _why_no_int8(source: Model, photos: list[Path]) -> str | None:
             f"as it needs {FEWEST_PHOTOS} photos or more. It often halves the energy: "
             "give --data a few hundred, labelled if you can."
         )
+    if is_unscored:
+        return f"as {Path(source.file).name} itself has no score on these photos."
     if not (source.normalization and is_settled(source)):
         return (
             f"as {Path(source.file).name} does not say how to feed it. "

@@ -8,8 +8,11 @@ from support.runs import Spec, build_run
 
 from edge.analyse.document import analyse
 from edge.analyse.pick import pick
+from edge.bench.twins import mismatch, parts_of, twin_of
 from edge.config.targets import starter_dir
+from edge.models.family import reference_of
 from edge.records.choice import Budget
+from edge.records.model import BLANK_MODEL
 
 
 @pytest.fixture
@@ -90,3 +93,63 @@ def test_without_labels_a_variant_must_agree_on_95_percent(same, wins):
     specs = Spec(accuracy=1), Spec(precision="int8", accuracy=same, ips=200)
     winner = pick(analysed(*specs, labelled=False), Budget()).winner
     assert (winner.precision == "int8") == wins
+
+
+@pytest.fixture
+def yolox(data, tmp_path):
+    def folder_of(*endings):
+        (tmp_path / "yolox").mkdir()
+        for ending in endings:
+            shutil.copy(data / f"detectors/yolox/yolox_nano{ending}", tmp_path / "yolox")
+        return tmp_path / "yolox"
+
+    return folder_of
+
+
+def test_with_no_fp32_file_the_fp16_one_is_the_reference(edge, data, yolox):
+    folder = yolox("_float16_quantize.tflite", "_only_int8_quantize.tflite")
+    flags = ("--data", data / "detectors/coco", "--accuracy-only")
+    sound, broken = edge.json("run", folder, *flags, code=1)["results"]
+    assert (sound["status"], broken["status"]) == ("ok", "failed")
+    assert "FP32" not in broken["problems"][0]
+
+
+def test_a_rounded_detector_that_nothing_checked_never_wins(edge, yolox):
+    folder = yolox(".onnx", "_only_int8_quantize.tflite")
+    edge("run", folder, "--source", "pattern", *QUICKLY)
+    winner, loser = edge.json("pick")["candidates"]
+    assert (winner["runtime"], loser["outcome"]) == ("onnxruntime", "excluded")
+
+
+def test_fp16_is_judged_by_the_original_and_not_by_the_conversion_that_it_runs():
+    def variant(file, runtime, arithmetic):
+        return replace(
+            BLANK_MODEL, file=file, runtime=runtime, precision="fp32", arithmetic=arithmetic
+        )
+
+    models = [
+        variant("net.param", "ncnn", "fp16"),
+        variant("net.param", "ncnn", "fp32"),
+        variant("net.onnx", "openvino", "fp16"),
+        variant("net.onnx", "onnxruntime", "fp32"),
+    ]
+    assert [reference_of(models, index) for index in range(4)] == [3, 3, 3, None]
+    assert [twin_of(model, models) for model in models] == [models[3]] * 3 + [None]
+
+
+@pytest.mark.parametrize("fault", ["none", "shuffled", "no objectness", "classes reversed"])
+@pytest.mark.parametrize("arithmetic", ["fp32", "fp16"])
+def test_a_raw_head_is_compared_value_by_value(fault, arithmetic):
+    random = np.random.default_rng(0)
+    head = np.hstack([640 * random.random((3549, 4)), random.random((3549, 81)) ** 30])
+    other = np.float32(head.astype(arithmetic.replace("fp", "float")))
+    if fault == "shuffled":
+        random.shuffle(other)
+    elif fault == "no objectness":
+        other[:, 4] = 0
+    elif fault == "classes reversed":
+        other[:, 5:] = other[:, :4:-1]
+    twin = replace(BLANK_MODEL, runtime="onnxruntime", arithmetic="fp32")
+    ours, theirs = ([parts_of(twin, [each[None]])] for each in (other, head))
+    found = mismatch(replace(twin, arithmetic=arithmetic), twin, ours, theirs)
+    assert (found is None) == (fault == "none")

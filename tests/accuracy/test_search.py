@@ -8,13 +8,13 @@ from scipy.stats import binom
 from support.colours import COLOURS, colour_labels, colour_model, colour_photos, swatch
 
 from edge.bench import accuracy as scoring
-from edge.bench.accuracy import plan_accuracy
 from edge.config.suite import Options
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.models.family import reference_of
 from edge.tasks.classify.accuracy import int8_verdict, score
 from edge.tasks.classify.search import chance_of_at_least
 from edge.tasks.loading import models_of
+from edge.tasks.mixed import plan_accuracy
 from edge.tasks.pipeline import probe
 
 

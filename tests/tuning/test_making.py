@@ -42,7 +42,7 @@ def test_one_fp32_file_becomes_a_cheaper_bundle_that_keeps_the_accuracy(edge, da
     tuning = edge.json("tune", given, *flags, *QUICKLY)
     assert (tuning["winner"]["precision"], tuning["fps"]) == ("int8", None)
     assert tuning["winner"]["file"] == str(ship / "starter_int8.tflite")
-    assert tuning["result"]["parity"]["images"] == 341 - 114  # every third one calibrated it
+    assert tuning["result"]["parity"]["images"] == 341 - 110  # the others calibrated it
     (saving,) = tuning["savings"]
     assert (saving["default"]["file"], saving["default"]["threads"]) == (str(given), 1)
     assert sorted(path.name for path in given.parent.iterdir()) == ["model.yaml", given.name]
@@ -106,3 +106,26 @@ def test_a_folder_that_cannot_take_the_bundle_is_refused_before_any_work(
     refusal = edge("tune", *colours, "--output", tmp_path / place, code=2)
     assert "Round" not in refusal.stderr
     assert "ame a" in refusal.stderr
+
+
+def test_int8_is_calibrated_in_the_channel_order_that_the_photos_show(edge, tmp_path):
+    (tmp_path / "given").mkdir()
+    model = colour_model(tmp_path / "given/net.onnx", bgr=True)
+    flags = ("--labels", colour_labels(tmp_path / "names.txt"), "--normalize", "unit")
+    flags += ("--data", colour_photos(tmp_path / "photos", each=9), "--runtime", "onnxruntime")
+    tuning = edge.json("tune", model, *flags, "--output", tmp_path / "ship", *QUICKLY)
+    assert {(it["precision"], it["status"]) for it in tuning["searched"]} == {
+        ("fp32", "ok"),
+        ("int8", "ok"),
+    }
+
+
+def test_a_runtime_that_cannot_take_the_file_is_bad_input(edge, tmp_path):
+    given = only_file(tmp_path / "given", "starter_fp32.tflite")
+    flags = ("--runtime", "ncnn", "--output", tmp_path / "ship", "--source", "pattern")
+    assert "runs on ncnn" in edge("tune", given, *flags, code=2).stderr
+
+
+def test_without_photos_an_int8_file_that_was_given_is_not_shipped(edge, tmp_path):
+    flags = ("--runtime", "litert", "--output", tmp_path / "ship", "--source", "pattern")
+    assert edge.json("tune", "starter", *flags, *QUICKLY)["winner"]["precision"] == "fp32"

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from edge.config.suite import NAMED_SOURCES, Options
 from edge.errors import InputError
 from edge.frames.label_table import images_of
-from edge.models.family import reference_of
+from edge.models.family import agreeing_pairs
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.tasks.classify.labelled import LabelledSet, load_labelled_set
@@ -51,8 +51,8 @@ class ClassifyPlan(Struct, kw_only=True):
         return [(self.root / file).absolute() for file in self.files]
 
     def without(self, paths: Collection[Path]) -> "ClassifyPlan":
-        gone = {path.absolute() for path in paths}
-        kept = [at for at, path in enumerate(self.paths) if path not in gone]
+        gone = {path.resolve() for path in paths}
+        kept = [at for at, path in enumerate(self.paths) if path.resolve() not in gone]
         files = [self.files[at] for at in kept]
         data = self.data and replace(
             self.data, files=files, truth=[self.data.truth[at] for at in kept]
@@ -102,11 +102,7 @@ def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> Cla
 
 def _agreement_plan(models: Sequence[Model], source: Path) -> ClassifyPlan | None:
     """Unlabelled photos still show whether a variant answers like its reference."""
-    paired = set()
-    for index in range(len(models)):
-        reference = reference_of(models, index)
-        if reference is not None and all(_gives_answers(models[i]) for i in (index, reference)):
-            paired |= {index, reference}
+    paired = agreeing_pairs(models, _gives_answers)
     paths = images_of(source, AGREEMENT_IMAGES) if paired else None
     if not paths:
         return None

@@ -156,11 +156,10 @@ class _Scorer:
     ) -> Iterator[Answer | UnreadableImageError]:
         plan, detector = self._plan, self._detector
         detector.reconfigure(self._ways[reading])
-        size = detector.decode_size()
 
         def load(image: int) -> tuple[Frame, Objects] | UnreadableImageError:
             try:
-                frame = read_image(plan.root / plan.files[image], size)
+                frame = read_image(plan.root / plan.files[image], None)  # whole, as `detect` does
                 return frame, self._upright.of(image) if self._upright else NO_OBJECTS
             except UnreadableImageError as error:
                 return error.with_traceback(None)  # which would keep its file in memory

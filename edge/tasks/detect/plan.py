@@ -10,7 +10,7 @@ from edge.config.suite import NAMED_SOURCES, Options
 from edge.errors import InputError
 from edge.frames.label_table import images_of
 from edge.models.conventions import in_bgr, in_rgb
-from edge.models.family import reference_of
+from edge.models.family import agreeing_pairs
 from edge.records.model import Convention, Model
 from edge.records.raw import Evaluation
 from edge.tasks.detect.classes import ClassMap, class_maps, with_class_map
@@ -112,11 +112,7 @@ def _labelled_plan(models: Sequence[Model], path: Path, class_map: Path | None) 
 
 def _agreement_plan(models: Sequence[Model], source: Path) -> DetectPlan | None:
     """Unlabelled photos still show whether a variant finds what its reference does."""
-    paired = set()
-    for index in range(len(models)):
-        reference = reference_of(models, index)
-        if reference is not None and all(_gives_boxes(models[at]) for at in (index, reference)):
-            paired |= {index, reference}
+    paired = agreeing_pairs(models, _gives_boxes)
     paths = images_of(source, AGREEMENT_IMAGES) if paired else None
     if not paths:
         return None
