@@ -5,14 +5,14 @@ from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
-from edge.analyse.parity import evidence_of
+from edge.analyse.parity import evidence_of, is_under_the_bar
 from edge.analyse.series import Series
+from edge.models.family import reference_of
 from edge.records.doubts import Doubt, Kind, problems_in, status_of
 from edge.records.raw import Evaluation, RawRun
 from edge.records.results import Int8Verdict, Row
 from edge.runtimes import runtime_by_suffix
 from edge.tasks import TASKS, quality_of
-from edge.tasks.task import INT8_BAR
 
 _MOST_DROPPED = 0.05
 _LEAST_AGREEMENT = 0.95  # without labels; variants that keep 99% of the accuracy seldom have less
@@ -35,12 +35,26 @@ def with_doubts(rows: Sequence[Row], series: Sequence[Series], raw: RawRun) -> l
             *others, last = model.detector.unsettled
             conventions = f"{', '.join(others)} and {last}" if others else last
             doubts.append(Kind.UNSETTLED.doubt(conventions=conventions))
+        if _is_unchecked(row, raw, variant.model, is_evaluated=variant.model in evaluations):
+            doubts.append(Kind.UNCHECKED.doubt())
         if is_cut_short:
             doubts.append(Kind.UNFINISHED.doubt())
         judged.append(
             replace(row, doubts=doubts, status=status_of(doubts), problems=problems_in(doubts))
         )
     return judged
+
+
+def _is_unchecked(row: Row, raw: RawRun, index: int, is_evaluated: bool) -> bool:
+    """A quantised file that needs a verdict and has none.
+
+    A classifier that was only timed needs none to be picked, and is marked as of unknown accuracy.
+    """
+    model = raw.plan.models[index]
+    if model.precision in ("fp32", "fp16") or row.parity or quality_of(row) or model.failure:
+        return False
+    is_needed = raw.plan.needs_parity or model.detector or (is_evaluated and model.arithmetic)
+    return bool(is_needed) and reference_of(raw.plan.models, index) is not None
 
 
 def _of_windows(row: Row, series: Series, is_untimed: bool) -> Iterator[Doubt]:
@@ -69,7 +83,7 @@ def _of_answers(row: Row, evaluation: Evaluation | None) -> Iterator[Doubt]:
         yield Kind.AT_CHANCE.doubt(evidence=_chance_evidence(row))
     elif evaluation and evaluation.problem:
         yield Kind.UNSCORED.doubt(cause=evaluation.problem)
-    elif verdict and verdict.verdict == "undecided" and (verdict.kept or 1) < INT8_BAR:
+    elif verdict and verdict.verdict == "undecided" and is_under_the_bar(verdict):
         yield Kind.UNDER_THE_BAR.doubt(kept=verdict.kept, quality=TASKS[row.task].quality_noun)
     elif verdict and verdict.kept is None and verdict.agreement < _LEAST_AGREEMENT:
         yield Kind.DISAGREES.doubt(evidence=evidence_of(row, verdict))

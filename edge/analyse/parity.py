@@ -12,6 +12,7 @@ from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.records.results import Int8Verdict, Row
 from edge.tasks import TASKS
+from edge.tasks.task import INT8_BAR
 
 _FEWEST_FOR_SAME = 8  # images
 
@@ -26,9 +27,9 @@ def parities(
         if reference is None or reference not in evaluations:
             return None
         if (index, reference) not in known:
-            known[index, reference] = TASKS[models[index].task].verdict(
-                evaluations[index], evaluations[reference], models[reference].file
-            )
+            task, other = TASKS[models[index].task], models[reference]
+            found = task.verdict(evaluations[index], evaluations[reference], other.file)
+            known[index, reference] = found and replace(found, reference_precision=other.precision)
         return known[index, reference]
 
     # Runs from release 0.1.0 record no arithmetic, and judged only their INT8 files.
@@ -44,7 +45,9 @@ def parities(
         if found := verdict(index, reference_of(models, index, unsound)):
             # In FP32 nothing is rounded away, so the same answers show the same network.
             is_same = index in full and found.agreement == 1 and found.images >= _FEWEST_FOR_SAME
-            verdicts[index] = replace(found, verdict="pass") if is_same else found
+            if is_same and found.verdict == "undecided" and not is_under_the_bar(found):
+                found = replace(found, verdict="pass")
+            verdicts[index] = found
             if found.verdict == "fail":
                 unsound.add(index)
     return verdicts
@@ -63,12 +66,15 @@ def _is_worse(verdict: Int8Verdict) -> bool:
     return verdict.kept is not None and verdict.kept < 1
 
 
+def is_under_the_bar(verdict: Int8Verdict) -> bool:
+    return verdict.kept is not None and verdict.kept < INT8_BAR
+
+
 def evidence_of(row: Row, verdict: Int8Verdict, is_brief: bool = False) -> str:
     """To follow the variant's name: "keeps 99.4% of FP32's accuracy and agrees with…"."""
-    is_rounded = (
-        row.arithmetic == "fp16" if row.precision == "fp32" else row.file != verdict.reference
-    )
-    reference = "FP32" if is_rounded else PurePath(verdict.reference).name
+    is_rounded = row.precision != verdict.reference_precision or row.arithmetic == "fp16"
+    is_plain = is_rounded and verdict.reference_precision == "fp32"
+    reference = "FP32" if is_plain else PurePath(verdict.reference).name
     task = TASKS[row.task]
     compared = task.compared.format(images=verdict.images)
     agreement = f"agrees with {reference} on {verdict.agreement:.1%} of {compared}"

@@ -30,6 +30,9 @@ def command(
 
     Runs the TARGET models (default: the starter) at a series of loads. The true watts come from a
     sensor, or you type them from a USB meter. Later runs use the fitted board profile.
+
+    \b
+      edge calibrate
     """
     from msgspec.structs import replace
 

@@ -28,6 +28,9 @@ def command(top: int, **flags: Any) -> None:
     """Label image files, or the camera's frames.
 
     MODEL is a model file, a bundle, or `starter`. An IMAGE may be a folder.
+
+    \b
+      edge classify starter photo.jpg --top 3
     """
     job = answering.checked_job("classify", flags)
     from edge.models.preprocess import source_size

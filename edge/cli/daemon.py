@@ -17,6 +17,9 @@ def command(config: Path | None) -> None:
     Profiles the suite in the settings when it has no result yet, when it or one of its model files
     changes, and on a schedule if one is set. It gives way to anyone else's run. SIGHUP reloads the
     settings, and SIGTERM stops it.
+
+    \b
+      edge daemon
     """
     from edge.daemon.service import serve
     from edge.daemon.systemd import log_to_stderr

@@ -44,6 +44,9 @@ def command(folder: Path | None, **flags: Any) -> None:
 
     MODEL is a model file or a bundle. An IMAGE may be a folder. A box is given as its left, top,
     right and bottom, in pixels of the upright image.
+
+    \b
+      edge detect yolo11n.onnx photos --output boxes
     """
     job = answering.checked_job("detect", flags)
     from edge.tasks.detect.detector import Detector

@@ -14,6 +14,9 @@ def command(as_json: bool) -> None:
     """Check this board's set-up, and say how to fix what is wrong.
 
     Exits 1 if a check fails. --json gives all that a bug report needs.
+
+    \b
+      edge doctor --json
     """
     from edge.doctor.examination import examine
     from edge.doctor.finding import print_findings

@@ -19,6 +19,9 @@ def command(targets: tuple[str, ...], **flags: Any) -> None:
     """Show where a model's time goes, and which operators fell out of INT8 or XNNPACK.
 
     MODEL is a .tflite, .onnx or OpenVINO .xml file, a bundle, a folder of them, or `starter`.
+
+    \b
+      edge layers model_int8.tflite --threads 1
     """
     from edge.bench.layers import measure_layers
     from edge.report.layers import print_layers

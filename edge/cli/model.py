@@ -52,6 +52,9 @@ def inspect_command(targets: tuple[str, ...], **flags: Any) -> None:
 
     MODEL is a .tflite, .onnx, ncnn .param or OpenVINO .xml file, a bundle, a folder of them, or
     `starter`.
+
+    \b
+      edge model inspect model.onnx
     """
     from edge.report.model import print_model
     from edge.tasks.loading import models_of
@@ -79,7 +82,11 @@ def _probed(model: Model) -> Model:
 @click.command("list")
 @json_option
 def list_command(as_json: bool) -> None:
-    """List the zoo's networks, and the bundles that `edge run` knows by name."""
+    """List the zoo's networks, and the bundles that `edge run` knows by name.
+
+    \b
+      edge model list --json
+    """
     from rich import box
     from rich.table import Table
 

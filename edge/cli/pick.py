@@ -42,16 +42,15 @@ from edge.wording import storable
 def command(run: str | None, output: Path | None, as_json: bool, **limits: Any) -> None:
     """Choose the variant that spends the least energy within a budget.
 
-    RUN is an id, the start of one, or a series' name. The default is the latest run. The exit code
-    is 4 if nothing fits.
+    RUN is an id, its start or end, a series' name, or an exported .json file. The default is the
+    latest run. The exit code is 4 if nothing fits.
 
     \b
       edge pick --min-accuracy 92% --fps 300/day --battery-wh 74 --output ship
     """
-    from edge.store.store import open_store
+    from edge.runs import find_run
 
-    with open_store(write=False) as store:
-        raw = store.load(store.find(run))
+    raw = find_run(run).raw
     if raw.plan.commands:
         raise InputError(
             f"run {raw.plan.id} ({raw.plan.name}) measured commands, and `edge pick` chooses among "

@@ -71,6 +71,10 @@ def command(
 
     A TARGET is a .tflite, .onnx, ncnn .param or OpenVINO .xml file, a bundle, a folder of them, or
     a suite. With none, the built-in starter model is profiled.
+
+    \b
+      edge run model.tflite model.onnx --data photos
+      edge run new.onnx --against old.onnx
     """
     from edge.running import request_of
 

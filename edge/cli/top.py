@@ -18,6 +18,9 @@ def command(once: bool, as_json: bool) -> None:
 
     Keys: 1, 2 and 3 (or Tab) switch between live, results and history; s sorts; the arrows
     scroll; q quits.
+
+    \b
+      edge top --once
     """
     from edge.report.nights import record_dead_nights
     from edge.tui import app

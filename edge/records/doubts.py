@@ -37,6 +37,7 @@ class Kind(StrEnum):
     UNSCORED = auto()
     UNDER_THE_BAR = auto()
     DISAGREES = auto()
+    UNCHECKED = auto()
     UNDECIDED = auto()
     UNTRAINED = auto()
     NO_ACCURACY = auto()
@@ -121,6 +122,11 @@ _RULES = {
     Kind.UNDER_THE_BAR: _Rule(
         "it kept {kept:.1%} of FP32's {quality}, under the 99% bar, on too few images to be "
         "sure: more labelled images would settle it",
+        Claim.SHIP,
+        "ok",
+    ),
+    Kind.UNCHECKED: _Rule(
+        "nothing shows that it answers like its float original: give --data labelled photos",
         Claim.SHIP,
         "ok",
     ),

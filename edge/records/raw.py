@@ -145,6 +145,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     limits: Limits = Limits()
     is_gate: bool = False  # `--against`: every round is a paired one
     accuracy_only: bool = False
+    needs_parity: bool = False  # `tune --output`: no quantised file wins without a verdict
     commands: list[list[str]] = []  # `edge measure`: the words of each entry in `models`
 
 

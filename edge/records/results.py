@@ -99,7 +99,8 @@ class Accuracy(Struct, frozen=True, kw_only=True):
 
 class Int8Verdict(Struct, frozen=True, kw_only=True):
     verdict: Literal["pass", "fail", "undecided"]
-    reference: str  # the FP32 file
+    reference: str  # its file
+    reference_precision: str = "fp32"
     images: int
     agreement: float
     kept: float | None  # accuracy ÷ the reference's; None without labels

@@ -75,8 +75,6 @@ def _winner(choice: Choice, row: Row) -> Statement:
     details = [Statement(row.file), Statement(", ".join(facts))]
     details += flag_notes(best.flags)
     name = variant_name(replace(row, fps=None))
-    if best.flags:
-        return Statement(f"{name} is the cheapest that fits", details, is_bold=True)
     return Statement(f"Ship {name}", details, "good", is_bold=True)
 
 

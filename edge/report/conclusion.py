@@ -21,6 +21,7 @@ from edge.tasks.task import INT8_BAR
 from edge.wording import counted
 
 MOST_NAMED = 4
+NO_ANSWER = "No variant can be recommended from this run."
 _MOST_COMPARISONS = 5
 _FITTED: dict[Resize, str] = {
     "stretch": "stretched",

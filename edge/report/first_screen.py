@@ -12,6 +12,7 @@ from edge.records.doubts import Kind
 from edge.records.results import Document, Row
 from edge.report.conclusion import (
     MOST_NAMED,
+    NO_ANSWER,
     Answer,
     caveats,
     comparisons,
@@ -26,8 +27,7 @@ from edge.report.parts import Statement, Tone
 from edge.report.text import names_of, printable, remark_lines, subjects_of
 from edge.tasks.other import Other
 
-_NO_ANSWER = "No variant can be recommended from this run."
-_UNSAFE = (Kind.UNDER_THE_BAR, Kind.DISAGREES)  # though the row's status is ok
+_UNSAFE = (Kind.UNDER_THE_BAR, Kind.DISAGREES, Kind.UNCHECKED)  # though the row's status is ok
 _SAID_ELSEWHERE = (Kind.UNSCORED, Kind.NOT_DECODED)  # as a problem, and as a note
 
 
@@ -73,7 +73,7 @@ def remarks(document: Document, found: Sequence[Answer]) -> list[Statement]:
         if note in wanted
     ]
     warnings = [*problems(document), *remark_lines(rows, doubts_of, MOST_NAMED), *_too_slow(rows)]
-    findings = [] if found or document.check else [_NO_ANSWER]
+    findings = [] if found or document.check else [NO_ANSWER]
     findings += [*_slowdowns(document), *(line for row in rows for line in soaked(row, rows))]
     return [
         *map(Statement, findings),

@@ -7,7 +7,7 @@ from rich.table import Table
 
 from edge.models.conventions import describe_normalization
 from edge.records.model import Convention, Model
-from edge.report.text import figure, printable
+from edge.report.text import figure, printable, variant_kind
 from edge.runtimes import RUNTIMES
 from edge.tasks.detect.families import FAMILIES
 from edge.tasks.detect.readings import is_settled, why_withheld
@@ -32,7 +32,8 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
         return f"{text} (from {model.origins[fact]})" if fact in model.origins else text
 
     image = model.input
-    yield "variant", f"{model.precision.upper()} on {RUNTIMES[model.runtime].title}"
+    yield "variant", f"{variant_kind(model)} on {RUNTIMES[model.runtime].title}"
+    yield "arithmetic", model.arithmetic.upper()
     yield "file", f"{figure(model.size_bytes / 1e6)} MB, SHA-256 {model.sha256[:16]}"
     yield "cost", f"{_count(model.parameters)} parameters, {_count(model.macs)} MACs"
     colour = "grey" if image.channels == 1 else image.layout.upper()

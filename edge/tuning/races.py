@@ -62,6 +62,7 @@ class Race(Schedule):
         self.variants = list(variants)
         self._budget = track.budget
         plan = replace(track.bench.plan, variants=self.variants, rounds=rounds_needed)
+        plan = replace(plan, needs_parity=track.is_shipping)
         super().__init__(track.bench, plan, track.count)
         self.analysis.raw.status = "complete"
 

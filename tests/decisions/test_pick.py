@@ -68,7 +68,7 @@ def test_a_broken_spoiled_or_failed_variant_never_wins(edge):
 def test_a_slower_int8_is_called_slower(edge):
     import_runs(edge, build_run(Spec(precision="int8", ips=100), Spec(ips=160)))
     printed = edge("pick").stdout
-    assert printed.startswith("net FP32 on LiteRT, 4 threads is the cheapest that fits")
+    assert printed.startswith("Ship net FP32 on LiteRT, 4 threads")
     assert "INT8 is slower here: 1.6 times" in printed
 
 

@@ -12,7 +12,7 @@ from edge.analyse.studies import arms_of
 from edge.records.results import Document
 from edge.report.columns import check_status, results_for
 from edge.report.commands import command_conclusions, command_table
-from edge.report.conclusion import answers, conclusions, notes, problems
+from edge.report.conclusion import NO_ANSWER, answers, conclusions, notes, problems
 from edge.report.page import classifiers, detectors, results
 from edge.report.page.entries import Entry, by_task
 from edge.report.page.gallery import Album
@@ -28,7 +28,6 @@ PlotName = Literal[
 Plotter = Callable[[PlotName, Sequence[Entry]], Sequence[Plot]]
 
 _SHIP, _COST, _WRONG = "What to ship", "What it costs", "What it gets wrong"
-_NO_ANSWER = "No variant can be recommended from this run."
 _NOT_TIMED = "Nothing was timed, so no variant is recommended. Leave out --accuracy-only for that."
 
 
@@ -114,7 +113,7 @@ def _conclusion(document: Document) -> list[Statement]:
     found = list((command_conclusions if document.commands else conclusions)(document))
     if rank(document):
         return found
-    return [Statement(_NOT_TIMED if document.raw.plan.accuracy_only else _NO_ANSWER), *found]
+    return [Statement(_NOT_TIMED if document.raw.plan.accuracy_only else NO_ANSWER), *found]
 
 
 def _problems(document: Document) -> list[Statement]:
