@@ -2,8 +2,8 @@
 #   edge model train study-b --data PHOTOS --runtime onnxruntime
 #   edge run study-b --data OTHER_PHOTOS
 train:
-  seeds: 3
-  every_arm: {max_photos: 1500}
+  seeds: 1
+  every_arm: {max_photos: 1000}
   arms:
     mobilenet-v2: {network: mobilenet-v2}
     efficientnet-lite0: {network: efficientnet-lite0}
