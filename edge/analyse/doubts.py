@@ -10,7 +10,7 @@ from edge.analyse.series import Series
 from edge.models.family import reference_of
 from edge.records.doubts import Doubt, Kind, problems_in, status_of
 from edge.records.raw import Evaluation, RawRun
-from edge.records.results import Int8Verdict, Row
+from edge.records.results import Parity, Row
 from edge.runtimes import runtime_by_suffix
 from edge.tasks import TASKS, quality_of
 
@@ -75,7 +75,7 @@ def _of_answers(row: Row, evaluation: Evaluation | None) -> Iterator[Doubt]:
     verdict = row.parity
     if verdict and verdict.verdict == "fail":
         yield Kind.BROKEN.doubt(
-            subject="INT8" if row.precision == "int8" else "this variant",
+            subject="INT8" if row.is_int8 else "this variant",
             evidence=evidence_of(row, verdict),
             fix=_remedy(row, verdict),
         )
@@ -89,13 +89,13 @@ def _of_answers(row: Row, evaluation: Evaluation | None) -> Iterator[Doubt]:
         yield Kind.DISAGREES.doubt(evidence=evidence_of(row, verdict))
 
 
-def _remedy(row: Row, verdict: Int8Verdict) -> str:
+def _remedy(row: Row, verdict: Parity) -> str:
     reference = PurePath(verdict.reference).name
     if runtime_by_suffix(Path(row.file)).name != row.runtime:
         return "run the file on its own runtime"
     if row.file == verdict.reference:
         return "leave out --fp16"
-    tool = " with `edge model quantize`" if row.precision == "int8" else ""
+    tool = " with `edge model quantize`" if row.is_int8 else ""
     return f"make it again from {reference}{tool}"
 
 

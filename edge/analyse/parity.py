@@ -10,20 +10,18 @@ from msgspec.structs import replace
 from edge.models.family import is_full_precision, reference_of
 from edge.records.model import Model
 from edge.records.raw import Evaluation
-from edge.records.results import Int8Verdict, Row
+from edge.records.results import Parity, Row
 from edge.tasks import TASKS
-from edge.tasks.task import INT8_BAR
+from edge.tasks.task import PARITY_BAR
 
 _FEWEST_FOR_SAME = 8  # images
 
 
-def parities(
-    models: Sequence[Model], evaluations: Mapping[int, Evaluation]
-) -> dict[int, Int8Verdict]:
+def parities(models: Sequence[Model], evaluations: Mapping[int, Evaluation]) -> dict[int, Parity]:
     """By model. The FP32 variants come first, since one that fails is no yardstick."""
-    known: dict[tuple[int, int], Int8Verdict | None] = {}
+    known: dict[tuple[int, int], Parity | None] = {}
 
-    def verdict(index: int, reference: int | None) -> Int8Verdict | None:
+    def verdict(index: int, reference: int | None) -> Parity | None:
         if reference is None or reference not in evaluations:
             return None
         if (index, reference) not in known:
@@ -62,15 +60,15 @@ def _rivals(models: Sequence[Model], indices: Sequence[int]) -> list[tuple[int, 
     return [(a, b) for a, b in pairs if models[a].runtime != models[b].runtime]
 
 
-def _is_worse(verdict: Int8Verdict) -> bool:
+def _is_worse(verdict: Parity) -> bool:
     return verdict.kept is not None and verdict.kept < 1
 
 
-def is_under_the_bar(verdict: Int8Verdict) -> bool:
-    return verdict.kept is not None and verdict.kept < INT8_BAR
+def is_under_the_bar(verdict: Parity) -> bool:
+    return verdict.kept is not None and verdict.kept < PARITY_BAR
 
 
-def evidence_of(row: Row, verdict: Int8Verdict, is_brief: bool = False) -> str:
+def evidence_of(row: Row, verdict: Parity, is_brief: bool = False) -> str:
     """To follow the variant's name: "keeps 99.4% of FP32's accuracy and agrees with…"."""
     is_rounded = row.precision != verdict.reference_precision or row.arithmetic == "fp16"
     is_plain = is_rounded and verdict.reference_precision == "fp32"

@@ -134,8 +134,8 @@ def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) 
     }
     return [
         Factor(fp32, int8, compare(fp32, int8, figure, document.raw.plan))
-        for (*settings, precision), int8 in at_peak.items()
-        if precision == "int8" and (fp32 := at_peak.get((*settings, "fp32")))
+        for (*settings, _), int8 in at_peak.items()
+        if int8.is_int8 and (fp32 := at_peak.get((*settings, "fp32")))
     ]
 
 

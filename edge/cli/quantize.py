@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from edge.cli.options import model_options, options_from
+from edge.cli.options import options_from, shared_options
 from edge.cli.output import json_option, print_json, remark
 from edge.errors import ExitCode
 from edge.int8.outcome import Int8Outcome
@@ -38,7 +38,7 @@ force_option = click.option("--force", is_flag=True, help="Replace what was buil
 )
 @classes_option
 @test_option
-@model_options
+@shared_options("labels", "normalize", "mean", "std", "bgr", "resize", "size")
 @click.option(
     "--output",
     type=click.Path(path_type=Path),
@@ -52,6 +52,9 @@ def quantize_command(target: str, **flags: Any) -> None:
     """Make an INT8 variant that keeps the accuracy, or say that there is none.
 
     MODEL is an FP32 .tflite or .onnx file, or a bundle.
+
+    \b
+      edge model quantize model.tflite --data photos
     """
     from edge.int8.files import quantize_files
     from edge.tasks.loading import models_of

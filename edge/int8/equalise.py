@@ -13,7 +13,7 @@ from edge.int8.graph import Graph, readers_of, writers_of
 from edge.int8.layer import Array
 from edge.int8.observed import Observed
 from edge.int8.plan import int8_nodes
-from edge.models.fingerprint import _FIRST_LAYERS, _LAST_LAYERS
+from edge.models.fingerprint import FIRST_LAYERS, LAST_LAYERS
 
 STRENGTH = 0.6  # at 1, a faint channel has no room for a photo unlike the calibration's
 MOST_GAIN = 32
@@ -49,7 +49,7 @@ def gain_groups(graph: Graph, tensors: dict[str, Observed]) -> list[GainGroup]:
 def _sketched_inputs(graph: Graph) -> set[str]:
     """Gains on these would change the weights by which the file is paired with its FP32 one."""
     layers = [index for index, node in enumerate(graph.nodes) if node.weights]
-    sketched = layers[:_FIRST_LAYERS] + layers[-_LAST_LAYERS:]
+    sketched = layers[:FIRST_LAYERS] + layers[-LAST_LAYERS:]
     mixing = (index for index in sketched if graph.layer(index).inputs_per_group > 1)
     return {graph.nodes[index].inputs[0] for index in mixing}
 

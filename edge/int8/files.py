@@ -13,13 +13,14 @@ from edge.config.targets import starter_dir
 from edge.errors import InputError
 from edge.frames.detection_set import is_detection_set
 from edge.frames.splits import FOR_SCORING
-from edge.int8.outcome import Int8Outcome, cautions, write_description
+from edge.int8.outcome import Int8Outcome, cautions
 from edge.int8.quantize import FORMATS, quantize
 from edge.models.conventions import describe_normalization
 from edge.photos import Photos, Splits, any_photos, check_apart, readable
 from edge.progress import say
 from edge.records.model import Model
 from edge.runtimes import MODEL_SUFFIXES
+from edge.store.bundle import write_description
 from edge.tasks.detect.readings import is_settled, why_withheld
 from edge.tasks.mixed import plan_accuracy
 from edge.tasks.pipeline import probe

@@ -13,14 +13,14 @@ from edge.int8.outcome import Figure, Int8Outcome, Verdict
 from edge.photos import JUDGE_PHOTOS, Photos, Splits, at_most
 from edge.records.model import Model
 from edge.records.raw import Evaluation
-from edge.records.results import Int8Verdict
+from edge.records.results import Parity
 from edge.tasks import TASKS
 from edge.tasks.classify.accuracy import hits
 from edge.tasks.classify.matching import NoMatchError, match_classes
 from edge.tasks.classify.plan import ClassifyPlan
 from edge.tasks.detect.plan import DetectPlan
 from edge.tasks.detect.plan import plan_accuracy as plan_detection
-from edge.tasks.task import INT8_BAR, AccuracyPlan
+from edge.tasks.task import PARITY_BAR, AccuracyPlan
 
 
 class Judge:
@@ -29,7 +29,7 @@ class Judge:
         self._plan = _plan(reference, splits)
         self._wanted = self._evaluation(reference, "FP32")
 
-    def compare(self, path: Path) -> Int8Verdict:
+    def compare(self, path: Path) -> Parity:
         reference = self._reference
         got = self._evaluation(variant_of(reference, path), "INT8")
         found = TASKS[reference.task].verdict(got, self._wanted, reference.file)
@@ -61,13 +61,15 @@ class Judge:
         return found
 
 
-def share_kept(found: Int8Verdict) -> float:
+def share_kept(found: Parity) -> float:
     return found.agreement if found.kept is None else found.kept
 
 
-def verdict_of(found: Int8Verdict, keep: float, is_close: bool) -> Verdict:
+def verdict_of(found: Parity, keep: float, is_close: bool) -> Verdict:
     """A miss is put down to chance only if the search, on other photos, reached its goal."""
-    if found.verdict == "fail" and keep >= INT8_BAR:  # even a broken file can match a guessing one
+    if (
+        found.verdict == "fail" and keep >= PARITY_BAR
+    ):  # even a broken file can match a guessing one
         return "rejected"
     if share_kept(found) >= keep:
         return "kept"

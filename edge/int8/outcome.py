@@ -1,15 +1,9 @@
 """What quantising a file came to, and how the terminal and model.yaml word it."""
 
 import math
-from pathlib import Path
 from typing import Literal
 
-import msgspec
-import yaml
 from msgspec import Struct
-
-from edge.config.bundle import BUNDLE_FILE, Bundle
-from edge.store.files import write_file
 
 Verdict = Literal["kept", "undecided", "rejected", "unchecked"]
 Figure = Literal["accuracy", "mAP", "agreement"]
@@ -55,14 +49,6 @@ _ADVICE = {
     "rejected": " That misses the bar, so it is rejected. Ship FP32, train with --qat, "
     "or lower --keep.",
 }
-
-
-def write_description(folder: Path, bundle: Bundle) -> None:
-    plain = msgspec.json.decode(msgspec.json.encode(bundle))
-    text = yaml.safe_dump(
-        plain, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120
-    )
-    write_file(folder / BUNDLE_FILE, text.encode())
 
 
 def cautions(outcomes: list[Int8Outcome]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edge.records.model import Fingerprint, LayerSketch
 from edge.runtimes.graph import Graph, Node, Tensor
 
-_FIRST_LAYERS, _LAST_LAYERS = 2, 3
+FIRST_LAYERS, LAST_LAYERS = 2, 3
 _CHANNELS = 9
 
 
@@ -19,7 +19,7 @@ def fingerprint(graph: Graph) -> Fingerprint:
         return Fingerprint()
     # Sorted, because exporters list parallel branches in different orders.
     sizes = sorted(node.inputs[1].origin().size or 0 for node in layers)
-    chosen = layers[:_FIRST_LAYERS] + (_heads(graph) or layers[_FIRST_LAYERS:])[-_LAST_LAYERS:]
+    chosen = layers[:FIRST_LAYERS] + (_heads(graph) or layers[FIRST_LAYERS:])[-LAST_LAYERS:]
     sketches = list(map(_sketch, chosen))
     return Fingerprint(
         structure=hashlib.sha256(str(sizes).encode()).hexdigest()[:12],
@@ -39,7 +39,7 @@ def _heads(graph: Graph) -> list[Node]:
             heads.append(node)
         if id(node) in learnt or not is_last:
             feeding.update(node.inputs)
-    if len(heads) < _LAST_LAYERS or not all(node.outputs[0].size for node in heads):
+    if len(heads) < LAST_LAYERS or not all(node.outputs[0].size for node in heads):
         return []
     return sorted(heads, key=lambda node: (node.outputs[0].size, node.inputs[1].origin().size))
 

@@ -97,7 +97,7 @@ class Accuracy(Struct, frozen=True, kw_only=True):
     mistakes: list[Mistake] = []  # the most confident first, up to MAX_MISTAKES
 
 
-class Int8Verdict(Struct, frozen=True, kw_only=True):
+class Parity(Struct, frozen=True, kw_only=True):
     verdict: Literal["pass", "fail", "undecided"]
     reference: str  # its file
     reference_precision: str = "fp32"
@@ -214,8 +214,8 @@ class Row(Struct, frozen=True, kw_only=True):
     accuracy: Accuracy | None = None
     detection: Detection | None = None
     at_chance: bool = False  # it has no accuracy because it did no better than guessing
-    parity: Int8Verdict | None = None  # against its reference, whatever made it
-    int8: Int8Verdict | None = None  # the same, for an INT8 file alone
+    parity: Parity | None = None  # against its reference, whatever made it
+    int8: Parity | None = None  # the same, for an INT8 file alone
     soak: Soak | None = None
     studies: StudyFigures | None = None
     doubts: list[Doubt] = []
@@ -226,6 +226,10 @@ class Row(Struct, frozen=True, kw_only=True):
     seconds: Interval | None = None  # these two are a command's, whose executions count as images
     peak_power_w: float | None = None
     preprocessing: Preprocessing | None = None
+
+    @property
+    def is_int8(self) -> bool:
+        return "int8" in (self.precision, self.arithmetic)
 
     def may_claim(self, claim: Claim) -> bool:
         if not self.doubts:

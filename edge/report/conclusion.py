@@ -17,7 +17,7 @@ from edge.report.parts import Statement
 from edge.report.text import figure, first_of, pace, printable, remark_lines, variant_name
 from edge.tasks import TASKS, quality_of
 from edge.tasks.other import Other
-from edge.tasks.task import INT8_BAR
+from edge.tasks.task import PARITY_BAR
 from edge.wording import counted
 
 MOST_NAMED = 4
@@ -74,7 +74,7 @@ def _better_than(row: Row, ranked: Sequence[Row]) -> Row | None:
         return found.value if (found := quality_of(each)) else 0.0
 
     best = max((it for it in ranked if it.family != row.family), key=quality, default=None)
-    return best if best and quality(row) < INT8_BAR * quality(best) else None
+    return best if best and quality(row) < PARITY_BAR * quality(best) else None
 
 
 def conclusions(document: Document) -> list[Statement]:

@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from edge.config.suite import Options
     from edge.records.model import Model
     from edge.records.raw import Evaluation
-    from edge.records.results import Int8Verdict, Row
+    from edge.records.results import Parity, Row
     from edge.runtimes.graph import Graph
     from edge.tasks.pipeline import Pipeline
 
-INT8_BAR = 0.99  # the share of its FP32 reference's quality that a variant must keep
+PARITY_BAR = 0.99  # the share of its FP32 reference's quality that a variant must keep
 AGREEMENT_IMAGES = 300  # of unlabelled photos
 
 Progress = Callable[[int], None]  # takes the number of images done
@@ -101,5 +101,5 @@ class Task(ABC):
     @abstractmethod
     def verdict(
         self, variant: Evaluation, reference: Evaluation, reference_file: str
-    ) -> Int8Verdict | None:
+    ) -> Parity | None:
         """Whether a variant keeps its reference's quality. None unless they saw the same images."""

@@ -26,7 +26,7 @@ from edge.runtimes import RUNTIMES, runtime_by_suffix
 from edge.store.bundle import describe, write_description
 from edge.tasks.detect.readings import is_settled
 from edge.tasks.mixed import plan_accuracy
-from edge.tasks.task import AGREEMENT_IMAGES, INT8_BAR, AccuracyPlan
+from edge.tasks.task import AGREEMENT_IMAGES, PARITY_BAR, AccuracyPlan
 from edge.wording import counted
 
 FEWEST_PHOTOS = 20
@@ -64,7 +64,7 @@ class Maker:
                     files.append(self._made(source, make))
                 except EdgeError as error:
                     notes.append(f"Not made: {error}")
-        has_int8 = any(model.precision == "int8" for model in files[len(models) :])
+        has_int8 = any(model.arithmetic == "int8" for model in files[len(models) :])
         if has_int8:
             notes.append(
                 f"INT8 was calibrated on {counted(len(seen), 'photo')}. "
@@ -96,7 +96,7 @@ class Maker:
         """Each writes one file in the folder that it is given."""
         path, own = Path(source.file), runtime_by_suffix(Path(source.file))
         have = {
-            (runtime_by_suffix(Path(it.file)).name, it.precision == "int8")
+            (runtime_by_suffix(Path(it.file)).name, it.arithmetic == "int8")
             for it in files
             if it.family == source.family
         }
@@ -227,4 +227,4 @@ def _quantize_job(
     files = list(map(str, paths))
     photos = readable(Photos(root=Path(), files=files, truth=[], classes=[], folders=[]))
     splits = Splits(photos, photos, test=take(photos, []))
-    quantize(source, path, splits, INT8_BAR, on_progress=lambda step: send(step, patience_s))
+    quantize(source, path, splits, PARITY_BAR, on_progress=lambda step: send(step, patience_s))

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing
 from edge.errors import InputError
-from edge.int8.outcome import cautions, write_description
+from edge.int8.outcome import cautions
 from edge.int8.quantize import REJECTED_SUFFIX, quantize
 from edge.models.labels import read_labels
 from edge.photos import Splits, any_photos, synthetic_pixels
 from edge.records.model import Training
 from edge.runtimes import RUNTIMES
+from edge.store.bundle import write_description
 from edge.store.files import write_files
 from edge.workshop.export import EXPORTERS, export, raw_pixel_model
 from edge.workshop.network import CHECKPOINT_FILE, Network

@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 
 from edge.records.raw import Evaluation
 from edge.tasks import TASKS
-from edge.tasks.classify.accuracy import int8_verdict, is_at_chance, score, wilson_interval
+from edge.tasks.classify.accuracy import is_at_chance, parity_of, score, wilson_interval
 from edge.tasks.classify.evaluate import class_ranks
 
 
@@ -46,7 +46,7 @@ def verdict(both, lost, gained, neither=0):
         return Evaluation(model=0, classes=["a", "b"], truth=[0] * sum(counts), predicted=predicted)
 
     fp32 = answers(both + lost, gained + neither, 0, 0)
-    return int8_verdict(answers(both, lost, gained, neither), fp32, "m.onnx")
+    return parity_of(answers(both, lost, gained, neither), fp32, "m.onnx")
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_at_the_bar_each_wrong_verdict_comes_about_one_time_in_twenty():
 )
 def test_without_labels_only_a_clear_break_gets_a_verdict(agreed, expected):
     int8 = Evaluation(model=1, predicted=[0] * agreed + [1] * (100 - agreed))
-    result = int8_verdict(int8, Evaluation(model=0, predicted=[0] * 100), "m.onnx")
+    result = parity_of(int8, Evaluation(model=0, predicted=[0] * 100), "m.onnx")
     assert (result.verdict, result.agreement, result.kept) == (expected, agreed / 100, None)
 
 
@@ -85,7 +85,7 @@ def test_different_answers_outside_the_datas_classes_do_not_agree():
         Evaluation(model=0, classes=["a"], truth=[0, 0], predicted=[-1, -1], outputs=outputs)
         for outputs in ([7, 8], [7, 9])
     )
-    assert int8_verdict(int8, fp32, "m.onnx").agreement == 0.5
+    assert parity_of(int8, fp32, "m.onnx").agreement == 0.5
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from edge.bench import accuracy as scoring
 from edge.config.suite import Options
 from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.models.family import reference_of
-from edge.tasks.classify.accuracy import int8_verdict, score
+from edge.tasks.classify.accuracy import parity_of, score
 from edge.tasks.classify.search import chance_of_at_least
 from edge.tasks.loading import models_of
 from edge.tasks.mixed import plan_accuracy
@@ -182,7 +182,7 @@ def test_an_int8_file_is_not_repaired_away_from_its_reference(scored, labelled, 
     colour_model(labelled.with_name("m_int8.onnx"), bgr=True, input_scale=1 / 127)
     models, (fp32, int8), _ = scored([labelled.parent], colour_photos(tmp_path / "d", 6))
     assert models[1].normalization == models[0].normalization == CONVENTIONS["unit"]
-    assert int8_verdict(int8, fp32, "m.onnx").verdict == "fail"
+    assert parity_of(int8, fp32, "m.onnx").verdict == "fail"
 
 
 @pytest.mark.parametrize(
@@ -236,7 +236,7 @@ def test_a_broken_int8_file_fails_whatever_its_name(scored, cases, folder):
     models, evaluations, _ = scored([home / folder], home / "photos", normalize="unit")
     int8 = [model.precision for model in models].index("int8")
     reference = evaluations[reference_of(models, int8)]
-    assert int8_verdict(evaluations[int8], reference, "").verdict == "fail"
+    assert parity_of(evaluations[int8], reference, "").verdict == "fail"
 
 
 @pytest.mark.parametrize("reds", [0, 1])

@@ -12,7 +12,7 @@ from support.networks import channel_tflite, node, onnx_file
 from edge.int8.judge import verdict_of
 from edge.int8.quantize import quantize
 from edge.photos import Splits, any_photos, at_most, take
-from edge.records.results import Int8Verdict
+from edge.records.results import Parity
 from edge.tasks.classify.classifier import Classifier
 
 
@@ -133,7 +133,7 @@ def test_bad_input_is_refused_with_the_fix(edge, discs, tmp_path):
     ],
 )
 def test_the_verdict(kept, of_task, is_close, verdict):
-    found = Int8Verdict(verdict=of_task, reference="", images=300, agreement=0.9, kept=kept)
+    found = Parity(verdict=of_task, reference="", images=300, agreement=0.9, kept=kept)
     assert verdict_of(found, 0.99, is_close) == verdict
 
 

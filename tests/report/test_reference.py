@@ -11,7 +11,7 @@ from edge.records.raw import Stages
 from edge.report.prometheus import METRICS
 
 DOCS = Path(__file__).parents[2] / "docs"
-RUN = "Document Power Row Latency Accuracy ClassScores Int8Verdict Soak StudyFigures"
+RUN = "Document Power Row Latency Accuracy ClassScores Parity Soak StudyFigures"
 RUN += " Against Check CommandRow Controlled Mistake Preprocessing Round Threshold"
 
 

@@ -20,7 +20,7 @@ from edge.report.page.entries import Entry, by_pace, one_per_file
 from edge.report.parts import Cell, Columns, Table, tabulate
 from edge.report.text import figure, pace, percent
 from edge.tasks.other import Other
-from edge.tasks.task import INT8_BAR
+from edge.tasks.task import PARITY_BAR
 
 _STAGE_HEADINGS = {"nms": "NMS"}
 _WORST_FIRST = ("fail", "undecided", "pass")
@@ -66,7 +66,7 @@ def verdict_tables(entries: Sequence[Entry]) -> list[Table]:
     judged.sort(key=lambda it: _WORST_FIRST.index(it[1].verdict))
     quality = quality_column(entries[0].row)
     note = (
-        f"A variant passes if it keeps {INT8_BAR:.0%} of its reference's {quality.noun} at 95% "
+        f"A variant passes if it keeps {PARITY_BAR:.0%} of its reference's {quality.noun} at 95% "
         "confidence, or answers all but identically. More photos, with labels, settle an "
         "undecided one."
     )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from edge.config.suite import Options
     from edge.records.model import Model
     from edge.records.raw import Evaluation
-    from edge.records.results import Int8Verdict, Row
+    from edge.records.results import Parity, Row
     from edge.runtimes.graph import Graph
     from edge.tasks.pipeline import Pipeline
 
@@ -57,7 +57,7 @@ class Classify(Task):
 
     def verdict(
         self, variant: Evaluation, reference: Evaluation, reference_file: str
-    ) -> Int8Verdict | None:
-        from edge.tasks.classify.accuracy import int8_verdict
+    ) -> Parity | None:
+        from edge.tasks.classify.accuracy import parity_of
 
-        return int8_verdict(variant, reference, reference_file)
+        return parity_of(variant, reference, reference_file)

@@ -12,11 +12,11 @@ from edge.records.results import (
     MAX_MISTAKES,
     Accuracy,
     ClassScores,
-    Int8Verdict,
     Mistake,
+    Parity,
     Threshold,
 )
-from edge.tasks.task import INT8_BAR, QualityChange
+from edge.tasks.task import PARITY_BAR, QualityChange
 
 MAX_CONFUSION_CLASSES = 1000
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)  # the first is `edge classify`'s own
@@ -112,9 +112,7 @@ def top1_change(before: Evaluation, after: Evaluation) -> QualityChange:
     return QualityChange(float(new.mean() - old.mean()), error)
 
 
-def int8_verdict(
-    quantised: Evaluation, reference: Evaluation, reference_file: str
-) -> Int8Verdict | None:
+def parity_of(quantised: Evaluation, reference: Evaluation, reference_file: str) -> Parity | None:
     """None unless both files answered on the same images."""
     images = len(reference.predicted)
     same_images = (quantised.truth, quantised.unreadable) == (reference.truth, reference.unreadable)
@@ -125,11 +123,11 @@ def int8_verdict(
     kept = None
     if reference.truth and hits(reference).any():
         kept = float(hits(quantised).sum() / hits(reference).sum())
-        verdict = keeps_accuracy(hits(quantised), hits(reference), INT8_BAR)
+        verdict = keeps_accuracy(hits(quantised), hits(reference), PARITY_BAR)
     # Agreement counts even with labels, since any variant keeps the accuracy of a guessing model.
     if wilson_interval(agreed, images, _Z_ONE_SIDED)[1] < _BROKEN_AGREEMENT:
         verdict = "fail"
-    return Int8Verdict(
+    return Parity(
         verdict=verdict,
         reference=reference_file,
         images=images,

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from edge.config.suite import Options
     from edge.records.model import Model
     from edge.records.raw import Evaluation
-    from edge.records.results import Int8Verdict, Row
+    from edge.records.results import Parity, Row
     from edge.runtimes.graph import Graph
     from edge.tasks.pipeline import Pipeline
 
@@ -60,7 +60,7 @@ class Detect(Task):
 
     def verdict(
         self, variant: Evaluation, reference: Evaluation, reference_file: str
-    ) -> Int8Verdict | None:
+    ) -> Parity | None:
         from edge.tasks.detect.scores import verdict
 
         return verdict(variant, reference, reference_file)

@@ -8,12 +8,12 @@ from edge.errors import InputError
 from edge.frames.listing import MAX_IMAGES
 from edge.records.detection import BoxAnswers, ClassDetection, Detection
 from edge.records.raw import Evaluation
-from edge.records.results import Int8Verdict
+from edge.records.results import Parity
 from edge.tasks.classify.accuracy import Verdict, wilson_interval
 from edge.tasks.detect.agreement import Agreement, agreement
 from edge.tasks.detect.precision import Z_ONE_SIDED, Ranking, paired_error, widened
 from edge.tasks.detect.tables import BOX, DAMAGED, MATCH, OBJECT, unpack
-from edge.tasks.task import INT8_BAR, QualityChange
+from edge.tasks.task import PARITY_BAR, QualityChange
 
 _BROKEN_AGREEMENT = 0.5
 _NEARLY_ALL = 0.95  # of the boxes: suppression picks another of two close rivals now and then
@@ -57,7 +57,7 @@ def map_change(before: Evaluation, after: Evaluation) -> QualityChange:
     return QualityChange(new.map - old.map, error)
 
 
-def verdict(variant: Evaluation, reference: Evaluation, reference_file: str) -> Int8Verdict | None:
+def verdict(variant: Evaluation, reference: Evaluation, reference_file: str) -> Parity | None:
     """None unless both answered on the same images, and there is something to judge by."""
     own, other = variant.boxes, reference.boxes
     if not (own and other and _are_paired(own, other)):
@@ -67,12 +67,12 @@ def verdict(variant: Evaluation, reference: Evaluation, reference_file: str) -> 
     kept = None
     if own.classes and other.classes and not reference.at_chance and ranking_of(other).map:
         kept = ranking_of(own).map / ranking_of(other).map
-        outcome = keeps_map(ranking_of(own), ranking_of(other), INT8_BAR)
+        outcome = keeps_map(ranking_of(own), ranking_of(other), PARITY_BAR)
     elif not shared.boxes:
         return None
     if outcome == "undecided" and shared.boxes:
         outcome = _by_agreement(shared)
-    return Int8Verdict(
+    return Parity(
         verdict=outcome,
         reference=reference_file,
         images=own.images,
