@@ -47,7 +47,7 @@ def test_known_map(edge, data, model, labelled, known):
 def test_the_broken_yolox_fails_and_its_fp16_twin_passes(edge, data):
     run = scored(edge, data / "detectors/yolox", "--data", data / YOLO_SET, code=1)
     maps = [row["detection"]["map"] for row in run["results"]]
-    assert [row["int8"]["verdict"] for row in run["results"][1:]] == ["pass", "fail"]
+    assert [row["parity"]["verdict"] for row in run["results"][1:]] == ["pass", "fail"]
     assert maps == pytest.approx([0.344, 0.340, 0.067], abs=0.01)
 
 
