@@ -99,6 +99,6 @@ def _scores(raw: RawRun) -> dict[int, dict[str, Any]]:
     evaluations = {evaluation.model: evaluation for evaluation in raw.evaluations}
     scores = {at: TASKS[models[at].task].figures(each) for at, each in evaluations.items()}
     for index, verdict in parities(models, evaluations).items():
-        is_int8 = "int8" in (models[index].precision, models[index].arithmetic)
-        scores[index] |= {"parity": verdict, "int8": verdict if is_int8 else None}
+        is_quantised = models[index].precision not in ("fp32", "fp16")
+        scores[index] |= {"parity": verdict, "int8": verdict if is_quantised else None}
     return scores

@@ -215,7 +215,7 @@ class Row(Struct, frozen=True, kw_only=True):
     detection: Detection | None = None
     at_chance: bool = False  # it has no accuracy because it did no better than guessing
     parity: Parity | None = None  # against its reference, whatever made it
-    int8: Parity | None = None  # the same, for an INT8 file alone
+    int8: Parity | None = None  # the same, for a quantised file alone
     soak: Soak | None = None
     studies: StudyFigures | None = None
     doubts: list[Doubt] = []
