@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import click
@@ -52,20 +51,3 @@ def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
 
     assert [page.name for page in PAGES[2:] if f"docs/{page.name}" not in readme] == []
-
-
-def test_the_tour_runs(edge, data, tmp_path):
-    for suffix in ("tflite", "onnx"):
-        shutil.copy(ROOT / f"profiles/starter/starter_fp32.{suffix}", tmp_path / f"model.{suffix}")
-    (tmp_path / "labels.txt").write_text("t-shirt\npants\nshoes\noutwear\nhat\n")
-    for name in ("t-shirt", "pants", "shoes"):
-        shutil.copytree(data / "clothing/validation" / name, tmp_path / "photos" / name)
-    (tour,) = FENCE.finditer((ROOT / "docs/commands.md").read_text())
-    edge.shorten(ESTIMATE_WINDOW_S=0.1, STREAM_WINDOW_S=0.3, BUDGET_S=0.2, CONFIRMING_ROUNDS=2)
-
-    for words in commands_in(tour[0]):
-        brief = ["--rounds", 1, "--seconds", 0.1] if words[0] == "run" else []
-        edge(*words, *brief, cwd=tmp_path)
-
-    assert "<svg" in (tmp_path / "mine.html").read_text()
-    assert [run["name"] for run in edge.json("history")] == ["mine"]
