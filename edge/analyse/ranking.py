@@ -54,9 +54,9 @@ def is_tie(times: Interval) -> bool:
 
 def gap_in_words(times: Interval, what: str, other: str = "") -> str:
     """A cost over another's: "3% less energy", "2.3 times more energy than `other`"."""
-    if times.low is not None and is_within_noise(times):
+    factor, is_noise = max(times.value, 1 / times.value), is_within_noise(times)
+    if times.low is not None and is_noise and factor < _LARGE_GAP:
         return f"the same {what}{f' as {other}' if other else ''}, within noise"
-    factor = max(times.value, 1 / times.value)
     if factor >= _LARGE_GAP:
         spread = (times.high or 0) - (times.low or 0)
         is_rough = factor >= 9.95 or factor * spread / times.value >= 1
@@ -68,7 +68,9 @@ def gap_in_words(times: Interval, what: str, other: str = "") -> str:
         amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
     words = f"{amount} {'less' if times.value < 1 else 'more'} {what}"
     words += f" than {other}" if other else ""
-    return f"{words}, from one round" if times.low is None else words
+    if times.low is None:
+        return f"{words}, from one round"
+    return f"{words}, but within noise" if is_noise else words
 
 
 def job_of(row: Row) -> str:

@@ -68,6 +68,7 @@ def mixed():
     [
         (Interval(0.97, 0.96, 0.98), "3% less energy"),
         (Interval(0.99, 0.97, 1.01), "the same energy, within noise"),
+        (Interval(0.5, 0.2, 1.25), "about 2 times less energy, but within noise"),
         (Interval(0.998, 0.997, 0.999), "under 1% less energy"),
         (Interval(1 / 2.3, 1 / 2.4, 1 / 2.2), "2.3 times less energy"),
         (Interval(3.3, 2.0, 5.0), "about 3 times more energy"),
