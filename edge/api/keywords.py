@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Literal, TypedDict
 
+from edge.records.model import Resize
 from edge.wording import did_you_mean
 
 Place = str | PathLike[str]
@@ -15,7 +16,7 @@ class ModelKeywords(TypedDict, total=False):
     mean: Sequence[float] | float | str | None
     std: Sequence[float] | float | str | None
     bgr: bool
-    resize: Literal["crop", "stretch"] | None
+    resize: Resize | None
     size: int | tuple[int, int] | str | None
     runtime: str | Iterable[str] | None
     fp16: bool

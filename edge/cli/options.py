@@ -29,7 +29,7 @@ _BENCH_FLAGS = {
         "camera|pattern|PATH",
         "Frames: an image, a folder or a video. [default: --data, a free camera, or the pattern]",
     ),
-    "data": ("PATH", "Class folders, or a CSV of file and label, for accuracy."),
+    "data": ("PATH", "Labelled photos: class folders, a CSV, a COCO JSON or an Ultralytics YAML."),
     "classes": ("FILE", "A YAML map that merges or drops the classes of --data."),
     "frame-size": ("WxH", "The size of the frames. [default: 640x480]"),
     "threads": ("1,2,4", "Thread counts to compare. [default: all cores]"),
@@ -39,8 +39,8 @@ _BENCH_FLAGS = {
     "max-seconds": ("S", "Start no further round after this long."),
     "power": ("auto|ina219|hwmon|pmic|estimate", "Where the watts come from. [default: auto]"),
     "name": ("NAME", "The series that the run belongs to. [default: from its targets]"),
-    "min-effect": ("5%", "The smallest change in cost that --check reports."),
-    "min-accuracy-effect": ("1%", "The smallest loss of accuracy that --check reports."),
+    "min-effect": ("5%", "The smallest change in cost that counts."),
+    "min-accuracy-effect": ("1%", "The smallest loss of accuracy that counts."),
 }
 _REPEATABLE = ("threads", "fps", "runtime")
 
@@ -96,8 +96,8 @@ def limit_options(command: F) -> F:
     """The limits that `edge pick` and `edge tune` share."""
     for flag, metavar, parse, help_text in (
         ("--max-memory-mb", "MB", amount, "The most resident memory."),
-        ("--max-latency-ms", "MS", amount, "The most time from frame to label, at p99."),
-        ("--min-accuracy", "90%", _accuracy, "The least top-1 accuracy; 0.9 works too."),
+        ("--max-latency-ms", "MS", amount, "The most time from frame to answer, at p99."),
+        ("--min-accuracy", "90%", _accuracy, "The least top-1 or mAP; 0.9 works too."),
     ):
         command = click.option(flag, metavar=metavar, callback=parse, help=help_text)(command)
     return command
