@@ -105,6 +105,12 @@ def test_the_step_schedule_matches_pytorchs():
         scheduler.step()
 
 
+def test_the_trapezoid_rises_holds_and_falls_to_nothing():
+    recipe = Recipe(schedule="trapezoid", epochs=100)
+    factors = [rate_factor(recipe, done) for done in (0, 5, 40, 70, 100)]
+    assert factors == pytest.approx([0.1, 1, 1, 0.5, 0])
+
+
 @pytest.mark.parametrize("epochs", [1, 2, 10, 100])
 def test_pictures_only_grow_and_end_at_the_networks_size(epochs):
     sizes = [size_at(Recipe(start_size=64, epochs=epochs), 140, epoch) for epoch in range(epochs)]
