@@ -36,8 +36,9 @@ NAMES = (
     "commands",
     "history_speed",
     "report_speed",
+    "training_speed",
 )
-NEED_PHOTOS = ("shipping", "tune_saving", "accuracy_pass", "resize_accuracy")
+NEED_PHOTOS = ("shipping", "tune_saving", "accuracy_pass", "resize_accuracy", "training_speed")
 
 
 def main():

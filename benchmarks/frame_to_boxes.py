@@ -198,10 +198,12 @@ def require_same_work(model, frames):
     """The script decodes our input, as a dynamic quantiser magnifies its last bit's rounding."""
     detector, (plain, _) = Detector(model, threads=1), plain_script(model)
     for frame in frames:
-        found, image = detector.detect(frame).xyxy, detector.input_tensor()
+        found, image = detector.detect(frame), detector.input_tensor()
         np.testing.assert_allclose(image, plain_input(model, frame)[0], atol=1e-5)
-        wanted = plain(frame, image)[0]
-        np.testing.assert_allclose(np.sort(found, axis=0), np.sort(wanted, axis=0), atol=0.01)
+        boxes, scores = plain(frame, image)
+        np.testing.assert_allclose(found.scores.max(initial=0), scores.max(initial=0), atol=1e-5)
+        if model.arithmetic != "int8":  # whose scores tie, and then each side keeps another box
+            np.testing.assert_allclose(np.sort(found.xyxy, 0), np.sort(boxes, 0), atol=0.01)
 
 
 def compare(model, frames, frames_file):

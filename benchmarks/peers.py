@@ -57,7 +57,7 @@ def usual_runtime(job):
 def ncnn_call(job):
     """In FP32, as the product's rows are. Its idle threads spin unless job["passive"] is set."""
     if job.get("passive"):
-        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+        os.environ["GOMP_SPINCOUNT"] = "30000"
     import ncnn
 
     net = ncnn.Net()

@@ -20,10 +20,13 @@ BRIEF = ["--rounds", "1", "--seconds", "0.05", "--threads", "1", "--source", "pa
 
 
 def run_from(checkout):
-    command = [sys.executable, "-m", "edge", "run", *FILES, *BRIEF]
+    command = [sys.executable, "-P", "-m", "edge", "run", *FILES, *BRIEF]
     started_s = time.perf_counter()
     process = subprocess.Popen(
-        command, cwd=checkout, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        command,
+        env=os.environ | {"PYTHONPATH": str(checkout)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
     )
     rows = json.load(process.stdout)["results"]
     _, _, usage = os.wait4(process.pid, 0)

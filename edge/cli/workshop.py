@@ -92,7 +92,7 @@ bundle_options = together(
     ),
     click.option(
         "--runtime",
-        type=_choice(*RUNTIMES),
+        type=_choice(*(name for name, runtime in RUNTIMES.items() if runtime.quantizes)),
         multiple=True,
         help="Export for just this one.",
     ),
@@ -114,10 +114,13 @@ bundle_options = together(
 def build_command(
     data: Path | None, classes: Path | None, labels: Path | None, **flags: Any
 ) -> None:
-    """Make FP32 and INT8 variants of a network for both runtimes.
+    """Make FP32 and INT8 variants of a network, as .tflite and .onnx.
 
     NETWORK is a name from `edge model list`, one of timm's, or a bundle to export again.
     Without --data, the INT8 variants are good for timing only.
+
+    \b
+      edge model build resnet-18 --data photos
     """
     require("workshop")
     design = _record_from(flags, Design)
@@ -146,6 +149,9 @@ def train_command(data: Path, classes: Path | None, test: Path | None, **flags: 
 
     NETWORK is a name from `edge model list` (default: mobilenet-v4-conv-small), one of timm's,
     a bundle to train further, or a study such as study-a. After a kill, the same command resumes.
+
+    \b
+      edge model train --data photos --name garments
     """
     require("workshop")
     if study_file := find_suite(flags["network"] or ""):
@@ -183,6 +189,9 @@ def prune_command(
     """Remove a trained CNN's weakest channels, then fine-tune what is left.
 
     BUNDLE comes from `edge model train`, and teaches the smaller network unless --teacher does.
+
+    \b
+      edge model prune garments --data photos
     """
     require("workshop")
     fixed = {"network": bundle, "fine_tune": True, "teacher": flags["teacher"] or bundle}
@@ -211,6 +220,9 @@ def explain_command(network: str, images: tuple[Path, ...], output: Path, as_jso
 
     NETWORK is a bundle that the workshop made, a name from `edge model list`, or one of timm's.
     IMAGES are files or folders.
+
+    \b
+      edge model explain garments photo.jpg
     """
     require("workshop")
     from edge.workshop.explain import explain

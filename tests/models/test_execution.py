@@ -136,7 +136,7 @@ def test_a_bundle_with_files_for_ncnn_answers_without_importing_a_new_runtime():
     ],
 )
 def test_the_lines_for_a_user_s_program_run(name, suffix, answer, fp16, monkeypatch):
-    monkeypatch.setenv("OMP_WAIT_POLICY", "PASSIVE")  # so that it is put back
+    monkeypatch.setenv("GOMP_SPINCOUNT", "1")  # so that it is put back
     image = numpy.random.default_rng(0).uniform(0, 255, (1, 224, 224, 3)).astype("float32")
     reference = {}
     source = str(starter_dir() / "starter_fp32.onnx")

@@ -156,13 +156,17 @@ def test_the_weights_alone_point_to_their_graph(tmp_path):
         read(conv_ncnn(tmp_path / "m.param").with_suffix(".bin"))
 
 
-def test_its_threads_do_not_spin_and_other_libraries_keep_their_policy():
+def test_its_threads_spin_only_briefly_and_other_libraries_keep_their_policy():
     """libgomp prints its settings as it loads."""
-    script = "import os, edge.runtimes.ncnn.session; print(os.environ['OMP_WAIT_POLICY'])"
-    env = os.environ | {"OMP_DISPLAY_ENV": "VERBOSE", "OMP_WAIT_POLICY": "ACTIVE"}
+    script = "import os, edge.runtimes.ncnn.session; print(os.environ['GOMP_SPINCOUNT'])"
+    env = os.environ | {
+        "OMP_DISPLAY_ENV": "VERBOSE",
+        "GOMP_SPINCOUNT": "7",
+        "OMP_WAIT_POLICY": "ACTIVE",
+    }
     done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
-    assert "GOMP_SPINCOUNT = '0'" in done.stderr
-    assert done.stdout == "ACTIVE\n"
+    assert "GOMP_SPINCOUNT = '30000'" in done.stderr
+    assert done.stdout == "7\n"
 
 
 def test_the_starter_gives_the_answers_of_its_onnx_file():

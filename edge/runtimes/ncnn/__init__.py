@@ -5,13 +5,16 @@ from pathlib import Path
 from edge.runtimes.runtime import ARM_FP16, Runtime, bin_beside
 
 FP16_OPTIONS = ("use_fp16_packed", "use_fp16_storage", "use_fp16_arithmetic")
+# A tenth of libgomp's default: its threads stay awake between layers, and sleep between frames.
+# With no spinning at all, waking them for each layer made two threads slower than one.
+SPIN_VARIABLE, SPIN_COUNT = "GOMP_SPINCOUNT", 30_000
 _ULTRALYTICS_FOLDER = "_ncnn_model"
 
 
 def _program(file: str, threads: int, spinning: bool, fp16: bool = False) -> list[str]:
     return [
         "import os",
-        'os.environ["OMP_WAIT_POLICY"] = "PASSIVE"',
+        f'os.environ["{SPIN_VARIABLE}"] = "{SPIN_COUNT}"',
         "import ncnn",
         "net = ncnn.Net()",
         f"net.opt.num_threads = {threads}",

@@ -11,27 +11,26 @@ from typing import Any
 
 from edge.errors import OutOfScopeError
 from edge.records.model import Model
-from edge.runtimes.ncnn import FP16_OPTIONS, RUNTIME
+from edge.runtimes.ncnn import FP16_OPTIONS, RUNTIME, SPIN_COUNT, SPIN_VARIABLE
 from edge.runtimes.runtime import bin_beside
 from edge.runtimes.session import Array, Session
 
-_WAIT_POLICY = "OMP_WAIT_POLICY"
 _OMP_PAUSE_HARD = 2
 
 
-def _import_without_spinning() -> Any:
-    """Its own copy of libgomp reads the policy as it loads. Other libraries keep theirs."""
-    before = os.environ.get(_WAIT_POLICY)
-    os.environ[_WAIT_POLICY] = "PASSIVE"
+def _import_with_brief_spinning() -> Any:
+    """Its own copy of libgomp reads the count as it loads. Other libraries keep theirs."""
+    before = os.environ.get(SPIN_VARIABLE)
+    os.environ[SPIN_VARIABLE] = str(SPIN_COUNT)
     try:
         return importlib.import_module("ncnn")
     finally:
-        del os.environ[_WAIT_POLICY]
+        del os.environ[SPIN_VARIABLE]
         if before is not None:
-            os.environ[_WAIT_POLICY] = before
+            os.environ[SPIN_VARIABLE] = before
 
 
-ncnn = _import_without_spinning()
+ncnn = _import_with_brief_spinning()
 # A forked child would wait for ever for libgomp's threads. Once ended, they restart on demand.
 if _end_threads := getattr(ctypes.CDLL(ncnn.ncnn.__file__), "omp_pause_resource_all", None):
     os.register_at_fork(before=partial(_end_threads, _OMP_PAUSE_HARD))
