@@ -12,6 +12,7 @@ from edge.analyse.parity import parities
 from edge.analyse.row import command_rows, row_of
 from edge.analyse.series import Tally
 from edge.analyse.studies import study_figures
+from edge.models.family import is_quantised
 from edge.records.raw import RawRun
 from edge.records.results import Check, Document, Power, Row, Summary
 from edge.tasks import TASKS
@@ -99,6 +100,8 @@ def _scores(raw: RawRun) -> dict[int, dict[str, Any]]:
     evaluations = {evaluation.model: evaluation for evaluation in raw.evaluations}
     scores = {at: TASKS[models[at].task].figures(each) for at, each in evaluations.items()}
     for index, verdict in parities(models, evaluations).items():
-        is_quantised = models[index].precision not in ("fp32", "fp16")
-        scores[index] |= {"parity": verdict, "int8": verdict if is_quantised else None}
+        scores[index] |= {
+            "parity": verdict,
+            "int8": verdict if is_quantised(models[index]) else None,
+        }
     return scores

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from edge.analyse.parity import evidence_of, is_under_the_bar
 from edge.analyse.series import Series
-from edge.models.family import reference_of
+from edge.models.family import is_quantised, reference_of
 from edge.records.doubts import Doubt, Kind, problems_in, status_of
 from edge.records.raw import Evaluation, RawRun
 from edge.records.results import Parity, Row
@@ -51,7 +51,7 @@ def _is_unchecked(row: Row, raw: RawRun, index: int, is_evaluated: bool) -> bool
     A classifier that was only timed needs none to be picked, and is marked as of unknown accuracy.
     """
     model = raw.plan.models[index]
-    if model.precision in ("fp32", "fp16") or row.parity or quality_of(row) or model.failure:
+    if not is_quantised(model) or row.parity or quality_of(row) or model.failure:
         return False
     is_needed = raw.plan.needs_parity or model.detector or (is_evaluated and model.arithmetic)
     return bool(is_needed) and reference_of(raw.plan.models, index) is not None

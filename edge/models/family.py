@@ -75,6 +75,10 @@ def is_full_precision(model: Model) -> bool:
     return _rounding(model) == _FULL
 
 
+def is_quantised(model: Model) -> bool:
+    return model.precision not in ("fp32", "fp16")
+
+
 def is_as_given(model: Model) -> bool:
     """On its format's own runtime, and not switched to FP16."""
     is_switched = is_switched_to_fp16(model.runtime, model.arithmetic)

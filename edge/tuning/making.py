@@ -19,7 +19,7 @@ from edge.errors import EdgeError, InputError
 from edge.frames.label_table import images_of
 from edge.frames.listing import spread
 from edge.models.execution import executions, named_apart
-from edge.models.family import is_as_given
+from edge.models.family import is_as_given, is_quantised
 from edge.records.model import Model
 from edge.report.text import variant_kind
 from edge.runtimes import RUNTIMES, runtime_by_suffix
@@ -64,7 +64,7 @@ class Maker:
                     files.append(self._made(source, make))
                 except EdgeError as error:
                     notes.append(f"Not made: {error}")
-        has_int8 = any(model.arithmetic == "int8" for model in files[len(models) :])
+        has_int8 = any(map(is_quantised, files[len(models) :]))
         if has_int8:
             notes.append(
                 f"INT8 was calibrated on {counted(len(seen), 'photo')}. "
@@ -96,7 +96,7 @@ class Maker:
         """Each writes one file in the folder that it is given."""
         path, own = Path(source.file), runtime_by_suffix(Path(source.file))
         have = {
-            (runtime_by_suffix(Path(it.file)).name, it.arithmetic == "int8")
+            (runtime_by_suffix(Path(it.file)).name, is_quantised(it))
             for it in files
             if it.family == source.family
         }
@@ -157,7 +157,7 @@ class Maker:
 
 
 def _is_source(model: Model) -> bool:
-    return model.precision in ("fp32", "fp16") and not model.failure
+    return not (is_quantised(model) or model.failure)
 
 
 def _to_learn_from(photos: list[Path]) -> list[Path]:
