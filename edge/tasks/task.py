@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from edge.tasks.pipeline import Pipeline
 
 PARITY_BAR = 0.99  # the share of its FP32 reference's quality that a variant must keep
+BROKEN_AGREEMENT = 0.5  # a variant that surely agrees less often fails
 AGREEMENT_IMAGES = 300  # of unlabelled photos
 
 Progress = Callable[[int], None]  # takes the number of images done

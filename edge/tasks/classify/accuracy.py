@@ -16,12 +16,11 @@ from edge.records.results import (
     Parity,
     Threshold,
 )
-from edge.tasks.task import PARITY_BAR, QualityChange
+from edge.tasks.task import BROKEN_AGREEMENT, PARITY_BAR, QualityChange
 
 MAX_CONFUSION_CLASSES = 1000
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)  # the first is `edge classify`'s own
 
-_BROKEN_AGREEMENT = 0.5
 _FEWEST_TO_TELL = 8  # images
 _Z_TWO_SIDED = NormalDist().inv_cdf(0.975)
 _Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
@@ -125,7 +124,7 @@ def parity_of(quantised: Evaluation, reference: Evaluation, reference_file: str)
         kept = float(hits(quantised).sum() / hits(reference).sum())
         verdict = keeps_accuracy(hits(quantised), hits(reference), PARITY_BAR)
     # Agreement counts even with labels, since any variant keeps the accuracy of a guessing model.
-    if wilson_interval(agreed, images, _Z_ONE_SIDED)[1] < _BROKEN_AGREEMENT:
+    if wilson_interval(agreed, images, _Z_ONE_SIDED)[1] < BROKEN_AGREEMENT:
         verdict = "fail"
     return Parity(
         verdict=verdict,

@@ -8,13 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from edge.config.suite import NAMED_SOURCES, Options
-from edge.errors import InputError
 from edge.frames.label_table import images_of
 from edge.models.family import agreeing_pairs
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.tasks.classify.labelled import LabelledSet, load_labelled_set
 from edge.tasks.classify.matching import ClassMatch, match_classes
+from edge.tasks.planning import match_each, positions_without
 from edge.tasks.task import AGREEMENT_IMAGES, Progress
 from edge.wording import some_of
 
@@ -51,8 +51,7 @@ class ClassifyPlan(Struct, kw_only=True):
         return [(self.root / file).absolute() for file in self.files]
 
     def without(self, paths: Collection[Path]) -> "ClassifyPlan":
-        gone = {path.resolve() for path in paths}
-        kept = [at for at, path in enumerate(self.paths) if path.resolve() not in gone]
+        kept = positions_without(self.paths, paths)
         files = [self.files[at] for at in kept]
         data = self.data and replace(
             self.data, files=files, truth=[self.data.truth[at] for at in kept]
@@ -80,16 +79,7 @@ def plan_accuracy(models: Sequence[Model], options: Options) -> ClassifyPlan | N
 
 def _labelled_plan(models: Sequence[Model], path: Path, options: Options) -> ClassifyPlan:
     data = load_labelled_set(path, options.classes)
-    matches: dict[int, ClassMatch | None] = {}
-    problems = {}
-    for index, model in enumerate(models):
-        if not (model.untrained or model.failure):
-            try:
-                matches[index] = match_classes(model, data)
-            except InputError as error:
-                problems[index] = str(error)
-    if problems and not matches:
-        raise InputError(next(iter(problems.values())))
+    matches, problems = match_each(models, lambda model: match_classes(model, data))
     return ClassifyPlan(
         root=data.root,
         files=data.files,

@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from edge.config.suite import NAMED_SOURCES, Options
-from edge.errors import InputError
 from edge.frames.label_table import images_of
 from edge.models.conventions import in_bgr, in_rgb
 from edge.models.family import agreeing_pairs
@@ -16,6 +15,7 @@ from edge.records.raw import Evaluation
 from edge.tasks.detect.classes import ClassMap, class_maps, with_class_map
 from edge.tasks.detect.sets import load_box_set
 from edge.tasks.detect.sets.box_set import BoxSet
+from edge.tasks.planning import match_each, positions_without
 from edge.tasks.task import AGREEMENT_IMAGES, Progress
 
 
@@ -43,8 +43,7 @@ class DetectPlan(Struct, kw_only=True):
         return (self.root / self.files[image]).absolute()
 
     def without(self, paths: Collection[Path]) -> "DetectPlan":
-        gone = {path.resolve() for path in paths}
-        kept = [image for image, path in enumerate(self.paths) if path.resolve() not in gone]
+        kept = positions_without(self.paths, paths)
         data = self.data.only(kept) if self.data else None
         files = [self.files[image] for image in kept]
         return replace(self, files=files, data=data, matches=dict(self.matches))
@@ -94,16 +93,7 @@ def read_like(model: Model, reference: Model) -> Model:
 def _labelled_plan(models: Sequence[Model], path: Path, class_map: Path | None) -> DetectPlan:
     data = load_box_set(path)
     data, sources = with_class_map(data, class_map) if class_map else (data, {})
-    matches: dict[int, list[ClassMap] | None] = {}
-    problems = {}
-    for index, model in enumerate(models):
-        if not (model.untrained or model.failure):
-            try:
-                matches[index] = class_maps(model, data, sources)
-            except InputError as error:
-                problems[index] = str(error)
-    if problems and not matches:
-        raise InputError(next(iter(problems.values())))
+    matches, problems = match_each(models, lambda model: class_maps(model, data, sources))
     problems = {index: f"No mAP: {problem}" for index, problem in problems.items()}
     return DetectPlan(
         root=data.root, files=data.files, data=data, matches=matches, problems=problems

@@ -13,9 +13,8 @@ from edge.tasks.classify.accuracy import Verdict, wilson_interval
 from edge.tasks.detect.agreement import Agreement, agreement
 from edge.tasks.detect.precision import Z_ONE_SIDED, Ranking, paired_error, widened
 from edge.tasks.detect.tables import BOX, DAMAGED, MATCH, OBJECT, unpack
-from edge.tasks.task import PARITY_BAR, QualityChange
+from edge.tasks.task import BROKEN_AGREEMENT, PARITY_BAR, QualityChange
 
-_BROKEN_AGREEMENT = 0.5
 _NEARLY_ALL = 0.95  # of the boxes: suppression picks another of two close rivals now and then
 _FEWEST_TO_TELL = 8  # images with a confident box
 
@@ -99,7 +98,7 @@ def _by_agreement(shared: Agreement) -> Verdict:
     # An image's boxes go wrong together, so the evidence is counted in images.
     agreed = math.ceil(shared.images * shared.agreed / shared.boxes)
     _, high = wilson_interval(agreed, shared.images, Z_ONE_SIDED)
-    return "fail" if high < _BROKEN_AGREEMENT else "undecided"
+    return "fail" if high < BROKEN_AGREEMENT else "undecided"
 
 
 def _are_paired(one: BoxAnswers, other: BoxAnswers) -> bool:
