@@ -1,9 +1,11 @@
-"""Keeps what C libraries print off stderr, while Python's own stderr goes on working."""
+"""Keeps what runtimes and image decoders print off stderr, where it would make cron send mail."""
 
 import ctypes
 import os
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 Undo = Callable[[], object]
 
@@ -51,4 +53,21 @@ def _point_stream_nowhere() -> Undo:
     return lambda: setattr(stream, "value", before)
 
 
-quiet_c_stderr = Hush(_point_stream_nowhere)
+_quiet_c_stream = Hush(_point_stream_nowhere)
+
+
+@contextmanager
+def silenced_stderr() -> Iterator[None]:
+    """Silences descriptor 2 or, where other threads may be writing to it, only C's `stderr`."""
+    if threading.active_count() > 1 or not sys.__stderr__:
+        with _quiet_c_stream:
+            yield
+        return
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

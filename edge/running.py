@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from edge.config.intended import intended_series
 from edge.config.suite import OPTION_KEYS, Options, parse_options
-from edge.config.targets import Request, intended_series, resolve
+from edge.config.targets import Request, resolve
 from edge.errors import EdgeError
 from edge.records.raw import Origin
 from edge.records.results import Document

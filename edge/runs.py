@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge.bench.live import read_live
-from edge.config.user_file import read_bounded
 from edge.errors import InputError
+from edge.parsing.user_file import read_bounded
 from edge.records.raw import RawRun
 from edge.records.results import Summary
 from edge.report.publish import REPORT_FORMATS, publish, publish_metrics, report_file

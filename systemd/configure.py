@@ -9,9 +9,9 @@ from pathlib import Path
 import yaml
 
 from edge.config.settings import load_settings
-from edge.config.user_file import as_text
-from edge.config.yaml_file import read_yaml
 from edge.errors import InputError
+from edge.parsing.user_file import as_text
+from edge.parsing.yaml_file import read_yaml
 
 
 def with_section(text, name, section):

@@ -11,8 +11,8 @@ from msgspec.structs import asdict, replace
 
 from edge.analyse.document import analyse, summarise
 from edge.config import values
-from edge.config.user_file import as_text
 from edge.errors import ExitCode, InputError
+from edge.parsing.user_file import as_text
 from edge.records.board import Machine
 from edge.records.raw import COMMAND, FORMAT, Evaluation, Plan, RawRun, Window, Work
 from edge.records.results import Check, Document, Summary

@@ -14,8 +14,8 @@ from edge.analyse.ranking import TIE, gap_in_words, is_tie, job_of
 from edge.analyse.series import ENOUGH_CLEAN_ROUNDS, Figure, compare, energy
 from edge.config.suite import DEFAULT_FRAME_SIZE
 from edge.errors import InputError
-from edge.models.conventions import normalization_flags
 from edge.records.choice import Budget, Candidate, Choice
+from edge.records.conventions import normalization_flags
 from edge.records.doubts import Claim, Doubt, Kind
 from edge.records.model import Model
 from edge.records.raw import Plan

@@ -15,7 +15,7 @@ from edge.analyse.statistics import (
     weighted_quantiles,
     widening,
 )
-from edge.models.conventions import convention_name
+from edge.records.conventions import convention_name
 from edge.records.model import Model
 from edge.records.raw import Plan, Stages, Variant, Work
 from edge.records.results import (

@@ -18,8 +18,8 @@ from edge.bench.window import Beat, WindowJob
 from edge.bench.workers import Worker, load_patience_s
 from edge.board import cpufreq
 from edge.board.cpufreq import CpuSetting
+from edge.config.model_files import file_stamp
 from edge.config.suite import Options
-from edge.config.targets import file_stamp
 from edge.errors import DeviceError, EdgeError
 from edge.meter.sampler import Sampler
 from edge.meter.span import OtherLoad

@@ -24,9 +24,10 @@ from edge.bench.workers import stop_servers
 from edge.board.cpu import usable_cores
 from edge.board.identity import board_model, describe_machine, new_identity
 from edge.config.boards import board_profile
+from edge.config.model_files import file_stamp
 from edge.config.settings import load_settings
 from edge.config.suite import DEFAULT_FRAME_SIZE
-from edge.config.targets import Request, file_stamp
+from edge.config.targets import Request
 from edge.meter.sampler import Sampler
 from edge.meter.sources import open_power
 from edge.records.model import BLANK_MODEL, Model

@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from edge.bench.live import Publisher
 from edge.bench.workers import Send, WorkerError, call, load_patience_s
 from edge.board.cpu import usable_cores
-from edge.config.model_files import ModelFile
+from edge.config.model_files import FoundFile, ModelFile, file_stamp
 from edge.config.suite import Options
-from edge.config.targets import FoundFile, file_stamp, in_scope
 from edge.errors import DeviceError, InputError, OutOfScopeError
-from edge.models.execution import executions_that_run
+from edge.models.execution import executions_that_run, in_scope
 from edge.models.family import share_within_families
 from edge.records.model import BLANK_MODEL, Model
 from edge.runtimes import runtime_by_suffix

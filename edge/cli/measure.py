@@ -42,7 +42,7 @@ def command(texts: tuple[str, ...], program: list[str], **flags: Any) -> None:
       edge measure 'python wake.py' 'python wake.py --int8'
       edge measure -- ffmpeg -y -i clip.mp4 frame.jpg
     """
-    from edge.config.targets import Request, series_name
+    from edge.config.targets import Request, commands_name
 
     commands = [(text, _words(text)) for text in texts]
     commands += [(shlex.join(program), program)] if program else []
@@ -54,7 +54,7 @@ def command(texts: tuple[str, ...], program: list[str], **flags: Any) -> None:
     if odd := next((text for text, _ in commands if storable(text) != text), None):
         raise InputError(f"the command {storable(odd)} is not UTF-8. Put it in a script.")
     options = options_from(flags)
-    name = options.name or series_name(text for text, _ in commands)
+    name = options.name or commands_name(text for text, _ in commands)
     take_run(Request(name, [], options, commands=commands))
 
 

@@ -9,8 +9,8 @@ import msgspec
 import yaml
 
 from edge.config.places import places, shipped_dir
-from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
+from edge.parsing.yaml_file import load_yaml
 from edge.records.board import BoardProfile
 
 GENERIC = "generic"

@@ -12,8 +12,8 @@ from msgspec import Meta, Struct, structs
 from edge.config import values
 from edge.config.places import shipped_dir
 from edge.config.suite import Normalize, check_scaling
-from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
+from edge.parsing.yaml_file import load_yaml
 from edge.records.model import BoxUnits, Channels, Family, Resize, Size, Training
 from edge.runtimes import RUNTIMES
 

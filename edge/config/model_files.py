@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from edge.config.bundle import Bundle, is_bundle, load_bundle
-from edge.config.user_file import is_hidden
+from edge.parsing.user_file import TIMM_FILE, TRANSFORMERS_FILE, ULTRALYTICS_FILE, is_hidden
 from edge.runtimes import MODEL_SUFFIXES, runtime_by_suffix
 
 SEARCH_DEPTH = 3
@@ -25,9 +25,6 @@ _ANY_PRECISION = re.compile(
     _PRECISION_WORD.format("|q|unquant(i[sz]ed)?|only|weights?|w(4|8)a(8|16|32)") + r"(?=$|[-_. ])",
     re.IGNORECASE,
 )
-TRANSFORMERS_FILE = "preprocessor_config.json"
-TIMM_FILE = "config.json"
-ULTRALYTICS_FILE = "metadata.yaml"
 
 _LABEL_SUFFIXES = (".txt", ".json", ".yaml", ".yml", ".csv", ".names", ".labels")
 _LABELS = r"labels?(_?map)?|class(es|_?names|_indices|_index)|synset(_words)?"
@@ -41,6 +38,13 @@ class ModelFile(Struct, frozen=True):
     name: str
     family: str
     bundle: Bundle | None = None
+
+
+class FoundFile(ModelFile, frozen=True, kw_only=True):
+    """A file that was not named but found, so that a fault in it need not stop the rest."""
+
+    target: Path  # the folder that was searched
+    problem: str | None = None  # its bundle's model.yaml cannot be read
 
 
 def models_under(folder: Path, depth: int = SEARCH_DEPTH) -> Iterator[Path]:
@@ -143,6 +147,14 @@ def preprocessing_files(model: Path) -> list[Path]:
     names = (TRANSFORMERS_FILE, TIMM_FILE, ULTRALYTICS_FILE)
     paths = (folder / name for name in names for folder in _folders(model))
     return [path for path in paths if path.is_file()]
+
+
+def file_stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 @lru_cache(maxsize=1024)

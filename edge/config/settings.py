@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr
 
 from edge.config.places import places
 from edge.config.values import seconds_in
-from edge.config.yaml_file import load_yaml
+from edge.parsing.yaml_file import load_yaml
 from edge.records.board import SourceName
 
 # Names a settings file. The daemon hands its runs the settings that it has accepted this way.

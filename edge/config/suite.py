@@ -11,8 +11,8 @@ from msgspec import Struct, defstruct, structs
 
 from edge.config import values
 from edge.config.places import absolute
-from edge.config.yaml_file import load_yaml
 from edge.errors import DeviceError, InputError
+from edge.parsing.yaml_file import load_yaml
 from edge.records.board import SourceName
 from edge.records.model import Channels, Resize, Size
 from edge.records.raw import Limits

@@ -1,10 +1,8 @@
 """Turns what follows `edge run` into model files and options."""
 
-import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
@@ -13,7 +11,9 @@ from msgspec import Struct, structs
 
 from edge.config.bundle import BUNDLE_FILE, is_bundle, load_bundle
 from edge.config.model_files import (
+    FoundFile,
     ModelFile,
+    file_stamp,
     label_files,
     models_under,
     name_files,
@@ -29,30 +29,17 @@ from edge.config.suite import (
     load_suite,
     located,
     merge,
-    parse_options,
 )
-from edge.config.user_file import read_text
-from edge.errors import EdgeError, InputError, OutOfScopeError
-from edge.records.model import Model
-from edge.runtimes import MODEL_SUFFIXES, RUNTIMES, USUAL_SUFFIXES, runtime_by_suffix
+from edge.errors import InputError
+from edge.runtimes import MODEL_SUFFIXES, RUNTIMES, USUAL_SUFFIXES
 from edge.wording import did_you_mean
 
 DEFAULT_SUITE = "quick"
 MAX_VARIANTS = 1000
 
-_YAML_SUFFIXES = (".yaml", ".yml")
-_NAMED_BY_STEM = (*_YAML_SUFFIXES, *MODEL_SUFFIXES)
+SUITE_SUFFIXES = (".yaml", ".yml")
 _MAX_NAME_LENGTH = 60
-_NAME_OR_CHECK = re.compile(
-    r"""(?im)^([^\S\n]{0,80})["']?(name|check)["']? *[:=\s] *("[^"\n]*"|(?:(?!\s#).)*)"""
-)
-
-
-class FoundFile(ModelFile, frozen=True, kw_only=True):
-    """A file that was not named but found, so that a fault in it need not stop the rest."""
-
-    target: Path  # the folder that was searched
-    problem: str | None = None  # its bundle's model.yaml cannot be read
+_KEPT_LENGTH = 53  # of a longer name, which leaves room for its mark
 
 
 class Request(Struct, frozen=True):
@@ -72,7 +59,7 @@ class Request(Struct, frozen=True):
             paths += preprocessing_files(file.path) + weight_files(file.path, file_stamp(file.path))
         state = (options, self.files, [(path, file_stamp(path)) for path in paths if path])
         text = ascii(msgspec.to_builtins(state, enc_hook=str))
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return _digest(text)[:16]
 
 
 def starter_dir() -> Path:
@@ -80,8 +67,8 @@ def starter_dir() -> Path:
 
 
 def resolve(targets: Sequence[str], flags: Options) -> Request:
-    found = [_find(str(target), None) for target in targets] or [_suites()[DEFAULT_SUITE]]
-    suites = [load_suite(path) for path in dict.fromkeys(found) if _is_suite(path)]
+    found = [find_target(str(target)) for target in targets] or [_suites()[DEFAULT_SUITE]]
+    suites = [load_suite(path) for path in dict.fromkeys(found) if is_suite(path)]
     if len(suites) > 1:
         raise InputError(
             f"{suites[0].path} and {suites[1].path} are both suites, each with its own options. "
@@ -90,7 +77,7 @@ def resolve(targets: Sequence[str], flags: Options) -> Request:
     options = merge(suites[0].options, flags) if suites else flags
     check_options(options)
     sources = [
-        source for path in found for source in (_listed(suites[0]) if _is_suite(path) else [path])
+        source for path in found for source in (_listed(suites[0]) if is_suite(path) else [path])
     ]
     paths = _for_runtimes(_model_paths(sources, found[0]), options.runtime)
     _check_variant_count(len(paths), options)
@@ -98,16 +85,16 @@ def resolve(targets: Sequence[str], flags: Options) -> Request:
     networks = {f.path.parent if f.bundle else without_precision(f.family) for f in files}
     options = structs.replace(options, several_targets=len(set(sources)) > 1 or len(networks) > 1)
     if not options.against:
-        return Request(options.name or _series_name(found), files, options)
-    old = _find(options.against, None)
-    if _is_suite(old):
+        return Request(options.name or series_name(found), files, options)
+    old = find_target(options.against)
+    if is_suite(old):
         raise InputError(f"--against {old} is a suite. Give a model file, a bundle or a folder.")
-    name = options.name or f"{_series_name(found)} against {_series_name([old])}"
+    name = options.name or f"{series_name(found)} against {series_name([old])}"
     old_paths = _for_runtimes(_model_paths([old], old), options.runtime)
     return Request(name, files, options, _model_files(old_paths))
 
 
-def _find(target: str, suite: Suite | None) -> Path:
+def find_target(target: str, suite: Suite | None = None) -> Path:
     """A path that exists wins over a name."""
     typed = target.replace("\\", "/") if suite else target
     path = located(typed, suite.path.parent if suite else Path())
@@ -143,7 +130,7 @@ def bundle_folders() -> dict[str, Path]:
 
 
 def find_suite(name: str) -> Path | None:
-    return Path(name) if _is_suite(Path(name)) else _suites().get(name)
+    return Path(name) if is_suite(Path(name)) else _suites().get(name)
 
 
 def _model_names() -> dict[str, Path]:
@@ -154,17 +141,17 @@ def _suites() -> dict[str, Path]:
     """By name. The user's own replace the shipped ones."""
     folders = (shipped_dir("bench_configs"), places().suites_dir)
     paths = (path for folder in folders for path in sorted(folder.glob("[!.]*")))
-    return {path.stem: path for path in paths if _is_suite(path)}
+    return {path.stem: path for path in paths if is_suite(path)}
 
 
-def _is_suite(path: Path) -> bool:
-    return path.suffix.lower() in _YAML_SUFFIXES and not path.is_dir()
+def is_suite(path: Path) -> bool:
+    return path.suffix.lower() in SUITE_SUFFIXES and not path.is_dir()
 
 
 def _listed(suite: Suite) -> list[Path]:
     _check_variant_count(len(suite.targets), Options())
-    paths = [_find(target, suite) for target in suite.targets]
-    if inner := next(filter(_is_suite, paths), None):
+    paths = [find_target(target, suite) for target in suite.targets]
+    if inner := next(filter(is_suite, paths), None):
         raise InputError(f"{suite.path}: {inner.name} is a suite too. List its targets instead.")
     return [_trained(suite), *paths] if suite.train else paths
 
@@ -264,71 +251,34 @@ def _check_variant_count(file_count: int, options: Options) -> None:
         )
 
 
-def _series_name(found: Sequence[Path]) -> str:
-    return series_name({path.stem if path.is_file() else path.name for path in found})
+def series_name(found: Sequence[Path]) -> str:
+    """Baselines are stored under it, so it cannot change."""
+    name = _joined({path.stem if path.is_file() else path.name for path in found})
+    return name if len(name) <= _MAX_NAME_LENGTH else _marked(name[:_KEPT_LENGTH], name)
 
 
-def series_name(parts: Iterable[str]) -> str:
-    name = "+".join(sorted(parts))
-    name = "".join(character if character.isprintable() else "?" for character in name)
+def commands_name(commands: Iterable[str]) -> str:
+    """The series of `edge measure`. A long one loses its paths' folders, and then whole words."""
+    import textwrap
+
+    name = _joined(commands)
     if len(name) <= _MAX_NAME_LENGTH:
         return name
-    return f"{name[: _MAX_NAME_LENGTH - 7]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    bare = re.sub(r"[^\s+='\"]*/(?=\w)", "", name)
+    words = textwrap.wrap(bare, _KEPT_LENGTH - 3, break_on_hyphens=False)
+    return _marked(f"{words[0]}...", name)
 
 
-def file_stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
+def _joined(parts: Iterable[str]) -> str:
+    return "".join(each if each.isprintable() else "?" for each in "+".join(sorted(parts)))
 
 
-def intended_series(targets: Sequence[str], name: str | None) -> tuple[str, bool]:
-    """For targets that cannot be resolved: their series, and whether their suite is checked."""
-    found, options = [], Options()
-    for target in targets or [DEFAULT_SUITE]:
-        path = Path(Path(target).stem if Path(target).suffix in _NAMED_BY_STEM else target)
-        with suppress(EdgeError, OSError):
-            path = _find(target, None)
-            options = _readable_options(path) if _is_suite(path) else options
-        found.append(path)
-    return name or options.name or _series_name(found), options.check
+def _marked(short: str, whole: str) -> str:
+    """So that two long names stay apart."""
+    return f"{short}-{_digest(whole)[:6]}"
 
 
-def _readable_options(suite: Path) -> Options:
-    """Of a suite that cannot be loaded, the name and the check that its lines still give."""
-    with suppress(InputError):
-        return load_suite(suite).options
-    text = read_text(suite, 1, "")
-    if text.lstrip().startswith("{"):
-        text = re.sub("[{},]", "\n", text)
-    options = Options()
-    # The least indented line has the last word.
-    for _, key, value in sorted(_NAME_OR_CHECK.findall(text), key=lambda line: -len(line[0])):
-        with suppress(InputError):
-            options = merge(options, parse_options({key.lower(): value.strip().strip("\"'")}))
-    return options
+def _digest(text: str) -> str:
+    import hashlib  # slow to import, and `edge.load` has no need of it
 
-
-def in_scope(
-    readings: Iterable[tuple[ModelFile, Callable[[], Model]]], on_note: Callable[[str], object]
-) -> list[Model]:
-    """The models read. A file that is out of scope is passed over if it was found among others."""
-    models, passed_over = [], []
-    for file, read in readings:
-        runtime = runtime_by_suffix(file.path)
-        if isinstance(file, FoundFile) and runtime.extra and not runtime.is_installed():
-            passed_over.append(OutOfScopeError(f"{file.path}: {runtime.absence()}"))
-            continue
-        try:
-            models.append(read())
-        except OutOfScopeError as error:
-            if not isinstance(file, FoundFile):
-                raise
-            passed_over.append(error)
-    if passed_over and not models:
-        raise passed_over[0]
-    for reason in passed_over:
-        on_note(f"Passed over: {reason}")
-    return models
+    return hashlib.sha256(text.encode()).hexdigest()

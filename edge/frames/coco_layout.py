@@ -8,10 +8,10 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from edge.config.user_file import as_text, read_text
 from edge.errors import InputError
 from edge.frames.listing import MAX_IMAGES, spread
 from edge.frames.splits import split_mentioned
+from edge.parsing.user_file import as_text, read_text
 from edge.wording import reason_of
 
 MAX_MB = 500

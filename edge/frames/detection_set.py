@@ -6,11 +6,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.config.user_file import is_hidden
 from edge.errors import InputError
 from edge.frames.coco_layout import coco_images, looks_like_coco, read_coco
 from edge.frames.splits import Split, split_mentioned
 from edge.frames.yolo_layout import looks_like_yolo, read_description, yolo_images
+from edge.parsing.user_file import is_hidden
 from edge.wording import some_of
 
 # Detectors' published figures are on the validation split, and test splits often have no labels.

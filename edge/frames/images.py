@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import cv2
 import numpy as np
 
-from edge.chatter import Hush, Undo, quiet_c_stderr
-from edge.config.user_file import MB
+from edge.chatter import Hush, Undo, silenced_stderr
 from edge.errors import InputError
 from edge.frames.stream import Frame, Size
+from edge.parsing.user_file import MB
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -184,7 +184,7 @@ def _reduction(size: Size, min_size: Size | None) -> int:
 
 def _decoded(path: Path, content: bytes, flags: int) -> Frame:
     try:
-        with _quiet_opencv, quiet_c_stderr:  # we name each file that fails
+        with _quiet_opencv, silenced_stderr():  # we name each file that fails
             frame = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     except cv2.error:
         frame = None

@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.config.user_file import DELIMITERS, Cells, Table, cell_at, read_text
 from edge.errors import InputError
 from edge.frames.detection_set import set_images
 from edge.frames.listing import MAX_IMAGES, image_names, images_in, is_image_name, spread
 from edge.frames.splits import FOR_SCORING, Split, split_begun, split_called, split_mentioned
+from edge.parsing.user_file import DELIMITERS, Cells, Table, cell_at, read_text
 from edge.wording import some_of
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")

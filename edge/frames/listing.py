@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from edge.config.user_file import is_hidden
 from edge.errors import InputError
+from edge.parsing.user_file import is_hidden
 
 T = TypeVar("T")
 

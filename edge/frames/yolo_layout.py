@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from edge.config.user_file import read_text
-from edge.config.yaml_file import read_yaml
 from edge.errors import InputError
 from edge.frames.listing import MAX_IMAGES, image_names, is_image_name
 from edge.frames.splits import Split, split_called, split_mentioned
+from edge.parsing.user_file import read_text
+from edge.parsing.yaml_file import read_yaml
 
 MAX_YAML_MB = 4
 MAX_LIST_MB = 100

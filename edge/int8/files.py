@@ -15,9 +15,9 @@ from edge.frames.detection_set import is_detection_set
 from edge.frames.splits import FOR_SCORING
 from edge.int8.outcome import Int8Outcome, cautions
 from edge.int8.quantize import FORMATS, quantize
-from edge.models.conventions import describe_normalization
 from edge.photos import Photos, Splits, any_photos, check_apart, readable
 from edge.progress import say
+from edge.records.conventions import describe_normalization
 from edge.records.model import Model
 from edge.runtimes import MODEL_SUFFIXES
 from edge.store.bundle import write_description

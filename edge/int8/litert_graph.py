@@ -13,10 +13,10 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
+from edge.chatter import silenced_stderr
 from edge.int8.graph import LAYERS, MOVES, PIXELS, Kind, Node, Plan, Quantization
 from edge.int8.layer import Array, Layer
 from edge.records.model import Model
-from edge.runtimes.session import silenced_stderr
 
 _Op, _Type = schema.BuiltinOperator, schema.TensorType
 _Activation = schema.ActivationFunctionType

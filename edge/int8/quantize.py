@@ -21,10 +21,10 @@ from edge.int8.onnx_graph import OnnxGraph
 from edge.int8.outcome import Int8Outcome
 from edge.int8.plan import int8_nodes
 from edge.int8.search import Search
-from edge.models.conventions import CONVENTIONS
 from edge.models.preprocess import input_table, make_preprocessor, source_size
 from edge.photos import Photos, Splits, at_most, synthetic_pixels
 from edge.progress import hushed, status
+from edge.records.conventions import CONVENTIONS
 from edge.records.model import InputSpec, Model
 from edge.store.files import write_file
 from edge.tasks.other import Other

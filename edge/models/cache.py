@@ -28,7 +28,7 @@ MAX_ENTRIES = 64
 SETTLED_S = 2.0
 
 _PACKAGE = Path(__file__).parents[1]
-_READERS = ("config", "models", "records", "runtimes", "tasks")
+_READERS = ("config", "models", "parsing", "records", "runtimes", "tasks")
 _MISSES = (OSError, EdgeError, ValueError, RuntimeError, msgspec.MsgspecError)
 
 

@@ -1,17 +1,16 @@
 """How a file is run: on which runtime, in which arithmetic, and with which settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from edge.config.bundle import BUNDLE_FILE, Bundle
-from edge.config.model_files import ModelFile
+from edge.config.model_files import FoundFile, ModelFile
 from edge.config.suite import Options
-from edge.config.targets import FoundFile
 from edge.errors import OutOfScopeError
 from edge.records.model import Model
-from edge.runtimes import RUNTIMES, is_switched_to_fp16
+from edge.runtimes import RUNTIMES, is_switched_to_fp16, runtime_by_suffix
 
 
 def with_execution(model: Model, file: ModelFile, options: Options) -> Model:
@@ -48,6 +47,29 @@ def executions(model: Model, runtimes: Sequence[str] | None, fp16: bool) -> list
         if fp16 and usual.arithmetic == "fp32" and RUNTIMES[name].has_fp16():
             found.append(replace(usual, arithmetic="fp16"))
     return found
+
+
+def in_scope(
+    readings: Iterable[tuple[ModelFile, Callable[[], Model]]], on_note: Callable[[str], object]
+) -> list[Model]:
+    """The models read. A file that is out of scope is passed over if it was found among others."""
+    models, passed_over = [], []
+    for file, read in readings:
+        runtime = runtime_by_suffix(file.path)
+        if isinstance(file, FoundFile) and runtime.extra and not runtime.is_installed():
+            passed_over.append(OutOfScopeError(f"{file.path}: {runtime.absence()}"))
+            continue
+        try:
+            models.append(read())
+        except OutOfScopeError as error:
+            if not isinstance(file, FoundFile):
+                raise
+            passed_over.append(error)
+    if passed_over and not models:
+        raise passed_over[0]
+    for reason in passed_over:
+        on_note(f"Passed over: {reason}")
+    return models
 
 
 def executions_that_run(

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge.models.conventions import in_bgr, range_holds
 from edge.models.pairing import in_families, interface
+from edge.records.conventions import in_bgr, range_holds
 from edge.records.model import Fact, Model
 from edge.runtimes import RUNTIMES, is_switched_to_fp16, runtime_by_suffix
 from edge.runtimes.graph import EIGHT_BIT

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from edge.config.model_files import label_files
 from edge.errors import InputError
-from edge.models.labels import HEADING, labels_in, read_labels
-from edge.models.metadata import read_structure
+from edge.parsing.labels import HEADING, labels_in, read_labels
+from edge.parsing.metadata import read_structure
 from edge.wording import counted, some_of
 
 BACKGROUND = "background"

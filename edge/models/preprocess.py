@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge.models.conventions import CONVENTIONS, convention_of_range
+from edge.records.conventions import CONVENTIONS, convention_of_range
 from edge.records.model import InputSpec, Model, Normalization
 from edge.runtimes.graph import EIGHT_BIT
 from edge.runtimes.session import Array

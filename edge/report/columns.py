@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from edge.config.user_file import MB
 from edge.errors import ExitCode
+from edge.parsing.user_file import MB
 from edge.records.doubts import Claim
 from edge.records.raw import COMMAND
 from edge.records.results import Check, Interval, Row, VariantComparison

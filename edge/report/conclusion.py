@@ -7,8 +7,8 @@ from edge.analyse.parity import evidence_of
 from edge.analyse.pick import best_of, entries_of
 from edge.analyse.ranking import Factor, Ranking, gap_in_words, int8_slowdowns, job_of, rank
 from edge.analyse.series import compare, energy
-from edge.models.conventions import describe_normalization
 from edge.records.choice import Budget
+from edge.records.conventions import describe_normalization
 from edge.records.doubts import Doubt, Kind
 from edge.records.model import Normalization, Resize
 from edge.records.results import Document, Row

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.table import Table
 
-from edge.models.conventions import describe_normalization
+from edge.records.conventions import describe_normalization
 from edge.records.model import Convention, Model
 from edge.report.text import figure, printable, variant_kind
 from edge.runtimes import RUNTIMES

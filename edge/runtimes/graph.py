@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from edge.records.model import BoxUnits, Family, Normalization, Resize, Size
+from edge.parsing.metadata import Metadata
 from edge.runtimes.session import Array
 
 # "move" hands its first input's values on: a reshape, a transpose, a cast.
@@ -92,21 +92,6 @@ def dequantized(levels: Array, scales: Array, zero_points: Array, axis: int) -> 
 
     real: Array = (levels.astype(np.float32) - spread(zero_points)) * spread(scales)
     return real
-
-
-@dataclass(kw_only=True)
-class Metadata:
-    """What one source says about a model's use. None where it says nothing."""
-
-    labels: list[str] | None = None
-    normalization: Normalization | None = None
-    bgr: bool | None = None
-    resize: Resize | None = None
-    crop_fraction: float | None = None
-    size: Size | None = None
-    task: str | None = None
-    family: Family | None = None  # these two are a detector's
-    box_units: BoxUnits | None = None
 
 
 @dataclass

@@ -113,7 +113,7 @@ class Runtime(NamedTuple):
         return f"{self.title} is not installed. Run {self.install_command}."
 
     def load(self, model: Model, threads: int, spinning: bool) -> Session:
-        from edge.runtimes.session import silenced_stderr
+        from edge.chatter import silenced_stderr
 
         with silenced_stderr():
             return cast("Session", self._module("session").load(model, threads, spinning))

@@ -1,16 +1,11 @@
 """A loaded model and its profile, as every runtime presents them."""
 
-import contextlib
-import os
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 from numpy.typing import NDArray
-
-from edge.chatter import quiet_c_stderr
 
 Array = NDArray[Any]
 
@@ -44,20 +39,3 @@ def precision_of(dtypes: Iterable[str]) -> str | None:
     """Of an operator with these operands."""
     names = {"int8": "int8", "uint8": "int8", "float16": "fp16", "float": "fp32", "float32": "fp32"}
     return next((names[dtype] for dtype in dtypes if dtype in names), None)
-
-
-@contextlib.contextmanager
-def silenced_stderr() -> Iterator[None]:
-    """Runtimes announce themselves on descriptor 2, which would make cron send mail."""
-    if threading.active_count() > 1:  # the others may be writing to it
-        with quiet_c_stderr:
-            yield
-        return
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)

@@ -14,9 +14,9 @@ from edge.config.model_files import models_under, name_files
 from edge.config.suite import Options
 from edge.errors import InputError
 from edge.models.artifact import checksum, copy_model
-from edge.models.conventions import CONVENTIONS, convention_name
 from edge.models.execution import is_fp16_variant
 from edge.models.label_choice import BACKGROUND
+from edge.records.conventions import CONVENTIONS, convention_name
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.records.results import Document, Row

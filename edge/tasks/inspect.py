@@ -7,17 +7,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing
-from edge.config.model_files import ModelFile, preprocessing_files
+from edge.config.model_files import FoundFile, ModelFile, preprocessing_files
 from edge.config.suite import Options
-from edge.config.targets import FoundFile
 from edge.errors import InputError, OutOfScopeError
 from edge.models import counts
 from edge.models.artifact import checksum, with_file
-from edge.models.conventions import CONVENTIONS, convention_of_range, in_bgr, range_holds
 from edge.models.execution import with_execution
-from edge.models.files import read_graph
 from edge.models.fingerprint import fingerprint
-from edge.models.image_input import DEFAULT_SIZE, SCOPE, describe_tensors, image_input
 from edge.models.label_choice import (
     LabelsError,
     fit_labels,
@@ -26,9 +22,12 @@ from edge.models.label_choice import (
     reconcile,
     require_fit,
 )
-from edge.models.metadata import read_settings
+from edge.parsing.metadata import Metadata, read_settings
+from edge.records.conventions import CONVENTIONS, convention_of_range, in_bgr, range_holds
 from edge.records.model import BLANK_MODEL, Fact, Model, Normalization, Size
-from edge.runtimes.graph import EIGHT_BIT, Graph, Metadata, Tensor
+from edge.runtimes.files import read_graph
+from edge.runtimes.graph import EIGHT_BIT, Graph, Tensor
+from edge.runtimes.image_input import DEFAULT_SIZE, SCOPE, describe_tensors, image_input
 from edge.tasks.detect.readings import completed, custom_of
 from edge.tasks.other import Other
 from edge.tasks.recognise import with_task

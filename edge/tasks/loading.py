@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from edge.board.cpu import usable_cores
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
-from edge.config.targets import Request, in_scope, resolve
+from edge.config.targets import Request, resolve
 from edge.errors import InputError, OutOfScopeError
 from edge.models.cache import ModelCache
-from edge.models.execution import executions_that_run, is_fp16_variant
+from edge.models.execution import executions_that_run, in_scope, is_fp16_variant
 from edge.records.model import Model
 from edge.runtimes import RUNTIMES, runtime_by_suffix
 from edge.tasks.answers import require_answers

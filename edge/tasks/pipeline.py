@@ -10,8 +10,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.config.suite import DEFAULT_FRAME_SIZE
-from edge.models.conventions import CONVENTIONS
 from edge.models.preprocess import make_preprocessor, placement, source_size
+from edge.records.conventions import CONVENTIONS
 from edge.records.model import Model, Normalization
 from edge.runtimes import RUNTIMES
 from edge.runtimes.session import Array

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from edge.config.bundle import BUNDLE_FILE
 from edge.errors import InputError, OutOfScopeError
-from edge.models.image_input import describe_tensors
+from edge.parsing.metadata import Metadata
 from edge.records.model import Family, Model
-from edge.runtimes.graph import Graph, Metadata
+from edge.runtimes.graph import Graph
+from edge.runtimes.image_input import describe_tensors
 from edge.tasks.classify import Classify
 from edge.tasks.classify.outputs import RivalScoresError
 from edge.tasks.detect import Detect

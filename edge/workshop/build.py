@@ -12,7 +12,7 @@ from edge.config.bundle import BUNDLE_FILE, Bundle, Preprocessing
 from edge.errors import InputError
 from edge.int8.outcome import cautions
 from edge.int8.quantize import REJECTED_SUFFIX, quantize
-from edge.models.labels import read_labels
+from edge.parsing.labels import read_labels
 from edge.photos import Splits, any_photos, synthetic_pixels
 from edge.records.model import Training
 from edge.runtimes import RUNTIMES

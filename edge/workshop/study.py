@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from edge.analyse.statistics import mean_interval
 from edge.config.bundle import is_bundle, load_bundle
 from edge.config.suite import load_suite
-from edge.config.yaml_file import key_name
 from edge.errors import InputError
 from edge.int8.outcome import Int8Outcome
+from edge.parsing.yaml_file import key_name
 from edge.photos import Splits
 from edge.progress import say
 from edge.wording import did_you_mean

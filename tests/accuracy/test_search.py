@@ -9,8 +9,8 @@ from support.colours import COLOURS, colour_labels, colour_model, colour_photos,
 
 from edge.bench import accuracy as scoring
 from edge.config.suite import Options
-from edge.models.conventions import CONVENTIONS, in_bgr
 from edge.models.family import reference_of
+from edge.records.conventions import CONVENTIONS, in_bgr
 from edge.tasks.classify.accuracy import parity_of, score
 from edge.tasks.classify.search import chance_of_at_least
 from edge.tasks.loading import models_of

@@ -4,9 +4,10 @@ import pytest
 from support.colours import QUICKLY, colour_model
 
 from edge.cli.options import options_from
+from edge.config.intended import intended_series
 from edge.config.places import shipped_dir
 from edge.config.suite import Options, load_suite
-from edge.config.targets import intended_series, resolve
+from edge.config.targets import resolve
 from edge.errors import InputError
 
 CLEAN = "targets: [m.onnx]\nthreads: [1, 2]\nframe_size: 320x240\nseconds: 90\ncheck: true\n"

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from edge.config.bundle import load_bundle
 from edge.config.suite import load_suite
-from edge.config.yaml_file import read_yaml
 from edge.errors import InputError
+from edge.parsing.yaml_file import read_yaml
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20)

@@ -12,8 +12,8 @@ from support.networks import node, onnx_file
 
 import edge
 from edge.config.suite import Options
-from edge.models.conventions import describe_normalization
-from edge.models.metadata import read_settings
+from edge.parsing.metadata import read_settings
+from edge.records.conventions import describe_normalization
 from edge.tasks.detect.readings import bundle_keys, is_settled, readings
 from edge.tasks.loading import models_of
 

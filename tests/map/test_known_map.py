@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from edge.config.suite import Options
 from edge.config.targets import resolve
-from edge.models.conventions import CONVENTIONS, in_bgr
+from edge.records.conventions import CONVENTIONS, in_bgr
 from edge.tasks.detect.plan import plan_accuracy
 from edge.tasks.detect.scores import figures
 from edge.tasks.inspect import inspect_model

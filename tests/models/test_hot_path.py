@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 from scipy.special import expit, softmax
 
-from edge.models.conventions import CONVENTIONS
 from edge.models.preprocess import input_table, make_preprocessor
+from edge.records.conventions import CONVENTIONS
 from edge.records.model import InputSpec, Model
 from edge.runtimes.session import Session
 from edge.tasks.classify.classifier import Scores

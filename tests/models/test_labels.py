@@ -11,7 +11,7 @@ from support.networks import channel_onnx
 
 from edge.errors import InputError
 from edge.models.label_choice import fit_labels
-from edge.models.labels import parse_labels, read_labels
+from edge.parsing.labels import parse_labels, read_labels
 
 WORDS = st.text("bcdfgé猫-_'", min_size=2, max_size=6).map(lambda word: f"w{word}z")
 NAMES = st.lists(

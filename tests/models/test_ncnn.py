@@ -23,8 +23,8 @@ from edge.config.suite import Options
 from edge.config.targets import starter_dir
 from edge.errors import EdgeError, InputError
 from edge.models import counts
-from edge.models.files import read_graph
 from edge.runtimes import RUNTIMES
+from edge.runtimes.files import read_graph
 from edge.tasks.loading import models_of
 
 NCNN = RUNTIMES["ncnn"]

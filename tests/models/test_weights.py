@@ -6,7 +6,7 @@ import pytest
 from support.networks import CHANNEL_MEANS, channel_onnx, node, onnx_file
 
 from edge.config.targets import starter_dir
-from edge.models.files import read_graph
+from edge.runtimes.files import read_graph
 
 
 def weights_of(path):

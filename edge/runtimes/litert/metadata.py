@@ -10,12 +10,11 @@ from typing import Any
 from flatbuffers import encode, number_types, packer
 from flatbuffers.table import Table
 
-from edge.config.user_file import MB
 from edge.errors import InputError
-from edge.models.labels import MAX_LABELS_MB, parse_labels, parse_structure
-from edge.models.metadata import ultralytics_metadata
+from edge.parsing.labels import MAX_LABELS_MB, parse_labels, parse_structure
+from edge.parsing.metadata import Metadata, ultralytics_metadata
+from edge.parsing.user_file import MB
 from edge.records.model import Normalization
-from edge.runtimes.graph import Metadata
 
 _NORMALIZATION_OPTIONS = 1
 _TENSOR_AXIS_LABELS = 2

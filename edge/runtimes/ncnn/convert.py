@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from edge.errors import DeviceError, EdgeError, InputError
-from edge.models.files import read_graph
+from edge.runtimes.files import read_graph
 from edge.runtimes.onnxruntime import RUNTIME as ONNX
 from edge.signals import die_with_parent
 from edge.wording import reason_of

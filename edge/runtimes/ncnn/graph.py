@@ -5,18 +5,19 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from edge.chatter import silenced_stderr
 from edge.errors import InputError, OutOfScopeError
-from edge.models.files import read_graph as read_other_graph
-from edge.models.image_input import image_input
-from edge.models.metadata import read_settings
+from edge.parsing.metadata import Metadata, read_settings
 from edge.records.model import Size
 from edge.runtimes import litert, onnxruntime
-from edge.runtimes.graph import Graph, Kind, Metadata, Node, Tensor
+from edge.runtimes.files import read_graph as read_other_graph
+from edge.runtimes.graph import Graph, Kind, Node, Tensor
+from edge.runtimes.image_input import image_input
 from edge.runtimes.ncnn import RUNTIME
 from edge.runtimes.ncnn.session import ncnn, new_mat, open_net, output_blobs, with_batch_axis
 from edge.runtimes.ncnn.weights import Block, blocks_by_layer
 from edge.runtimes.runtime import bin_beside
-from edge.runtimes.session import Array, silenced_stderr
+from edge.runtimes.session import Array
 from edge.wording import some_of
 
 Shape = tuple[int, ...]

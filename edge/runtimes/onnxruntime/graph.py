@@ -12,12 +12,12 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import inliner, numpy_helper
 
 from edge.errors import InputError, OutOfScopeError
-from edge.models.conventions import CONVENTIONS
-from edge.models.image_input import DEFAULT_SIZE, image_input
-from edge.models.labels import parse_labels
-from edge.models.metadata import ultralytics_metadata
+from edge.parsing.labels import parse_labels
+from edge.parsing.metadata import Metadata, ultralytics_metadata
+from edge.records.conventions import CONVENTIONS
 from edge.records.model import Size
-from edge.runtimes.graph import Graph, Kind, Metadata, Node, Tensor
+from edge.runtimes.graph import Graph, Kind, Node, Tensor
+from edge.runtimes.image_input import DEFAULT_SIZE, image_input
 from edge.runtimes.onnxruntime import RUNTIME
 from edge.runtimes.onnxruntime.weights import Weights
 

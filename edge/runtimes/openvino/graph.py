@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import openvino
 
+from edge.chatter import silenced_stderr
 from edge.errors import InputError
-from edge.models.image_input import DEFAULT_SIZE, image_input
-from edge.models.metadata import read_settings
+from edge.parsing.metadata import Metadata, read_settings
 from edge.records.model import Channels, Normalization, Size
-from edge.runtimes.graph import Graph, Kind, Metadata, Node, Tensor
+from edge.runtimes.graph import Graph, Kind, Node, Tensor
+from edge.runtimes.image_input import DEFAULT_SIZE, image_input
 from edge.runtimes.openvino import RUNTIME, settings
 from edge.runtimes.openvino.session import cause_of
 from edge.runtimes.runtime import bin_beside
-from edge.runtimes.session import Array, silenced_stderr
+from edge.runtimes.session import Array
 
 _KINDS: dict[Kind, str] = {
     "conv": "Convolution GroupConvolution",

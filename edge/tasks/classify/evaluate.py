@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from edge.config.places import places
 from edge.errors import DeviceError
 from edge.frames.images import UnreadableImageError, map_ahead, read_ahead, read_image
-from edge.models.conventions import describe_normalization, in_bgr, normalization_flags
 from edge.models.preprocess import source_size
+from edge.records.conventions import describe_normalization, in_bgr, normalization_flags
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.tasks.classify.accuracy import can_show_guessing, hits, is_at_chance

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from edge.config.user_file import is_hidden
-from edge.config.yaml_file import load_yaml
 from edge.errors import InputError
 from edge.frames.label_table import read_label_table
 from edge.frames.listing import images_in
 from edge.frames.splits import FOR_SCORING, Split, split_called, split_mentioned
+from edge.parsing.user_file import is_hidden
+from edge.parsing.yaml_file import load_yaml
 from edge.wording import some_of, storable
 
 # cat.0.jpg, great_dane_12.jpg, Rose (3).png

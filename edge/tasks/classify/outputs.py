@@ -5,9 +5,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge.errors import OutOfScopeError
-from edge.models.image_input import describe_tensors
 from edge.records.model import InputSpec, Model
 from edge.runtimes.graph import Graph, Tensor
+from edge.runtimes.image_input import describe_tensors
 
 
 class RivalScoresError(OutOfScopeError):

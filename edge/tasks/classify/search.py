@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge.frames.stream import Frame
-from edge.models.conventions import CONVENTIONS, in_bgr
+from edge.records.conventions import CONVENTIONS, in_bgr
 from edge.records.model import Model, Normalization
 from edge.tasks.classify.classifier import Classifier
 from edge.tasks.classify.matching import ClassMatch

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from edge.frames.images import UnreadableImageError, map_ahead, read_image
 from edge.frames.listing import spread
 from edge.frames.stream import Frame
-from edge.models.conventions import describe_normalization
+from edge.records.conventions import describe_normalization
 from edge.records.detection import BoxAnswers, ShownBox, ShownPhoto
 from edge.records.model import Model
 from edge.records.raw import Evaluation

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from edge.errors import OutOfScopeError
-from edge.models.image_input import describe_tensors
 from edge.records.model import BoxUnits, Convention, DetectorSpec, Family, InputSpec, Model
 from edge.runtimes.graph import SSD_OPERATOR, Graph, Node, Tensor
+from edge.runtimes.image_input import describe_tensors
 from edge.runtimes.litert import RUNTIME as LITERT
 from edge.tasks.detect import evidence
 from edge.tasks.detect.families import FAMILIES

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from edge.config.suite import NAMED_SOURCES, Options
 from edge.frames.label_table import images_of
-from edge.models.conventions import in_bgr, in_rgb
 from edge.models.family import agreeing_pairs
+from edge.records.conventions import in_bgr, in_rgb
 from edge.records.model import Convention, Model
 from edge.records.raw import Evaluation
 from edge.tasks.detect.classes import ClassMap, class_maps, with_class_map

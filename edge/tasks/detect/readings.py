@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from edge.config.bundle import BUNDLE_FILE
 from edge.errors import InputError
-from edge.models.conventions import CONVENTIONS, convention_name, in_bgr, in_rgb
+from edge.parsing.metadata import Metadata
+from edge.records.conventions import CONVENTIONS, convention_name, in_bgr, in_rgb
 from edge.records.model import BoxUnits, Convention, DetectorSpec, Family, Model, Resize
-from edge.runtimes.graph import Metadata
 from edge.tasks.detect.families import FAMILIES
 
 T = TypeVar("T")

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from edge.config.user_file import read_text
 from edge.errors import InputError
 from edge.frames.splits import Split, split_called
 from edge.frames.yolo_layout import label_file, read_description, yolo_images
-from edge.models.labels import read_labels
+from edge.parsing.labels import read_labels
+from edge.parsing.user_file import read_text
 from edge.tasks.detect.sets.box_set import MAX_CLASSES, BoxSet, Collector, named
 
 MAX_LABELS_MB = 10

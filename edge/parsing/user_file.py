@@ -12,6 +12,10 @@ from typing import Self
 from edge.errors import InputError
 
 MB = 1_000_000
+# What exporters call the settings that they leave beside a model.
+TRANSFORMERS_FILE = "preprocessor_config.json"
+TIMM_FILE = "config.json"
+ULTRALYTICS_FILE = "metadata.yaml"
 
 _CODE_FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
 DELIMITERS = ",;\t|"

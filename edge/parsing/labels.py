@@ -4,9 +4,9 @@ import json
 import re
 from pathlib import Path
 
-from edge.config.user_file import MB, Cells, Table, cell_at, read_text
-from edge.config.yaml_file import parse_yaml
 from edge.errors import InputError
+from edge.parsing.user_file import MB, Cells, Table, cell_at, read_text
+from edge.parsing.yaml_file import parse_yaml
 from edge.wording import storable
 
 MAX_LABELS_MB = 4

@@ -13,14 +13,14 @@ T = TypeVar("T")
 
 def read_yaml(path: Path, as_text: bool = False) -> object:
     """The file's plain values. With `as_text`, `no` and `007` stay the words that were typed."""
-    from edge.config.yaml_reader import Reader
+    from edge.parsing.yaml_reader import Reader
 
     return Reader(Path(path), as_text).read()
 
 
 def parse_yaml(text: str, source: str) -> object:
     """YAML that is not a file of its own. `no` and `007` stay the words that were typed."""
-    from edge.config.yaml_reader import Reader
+    from edge.parsing.yaml_reader import Reader
 
     return Reader(Path(source), as_text=True).parse(storable(text))
 
@@ -30,7 +30,7 @@ def load_yaml(path: Path, record: type[T]) -> T:
 
     A record may have `in_place_of(word)`, the advice for a lone word where its keys belong.
     """
-    from edge.config.yaml_reader import Reader
+    from edge.parsing.yaml_reader import Reader
 
     values = Reader(Path(path), as_text=False).read(record)
     try:

@@ -2,19 +2,24 @@
 
 import contextlib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
-from edge.config.model_files import TIMM_FILE, TRANSFORMERS_FILE, ULTRALYTICS_FILE
-from edge.config.user_file import as_text, read_bounded
 from edge.errors import InputError
-from edge.models.conventions import CONVENTIONS
-from edge.models.labels import MAX_LABELS_MB, labels_in, parse_structure
-from edge.records.model import Channels, Family, Normalization, Size
-from edge.runtimes.graph import Metadata
+from edge.parsing.labels import MAX_LABELS_MB, labels_in, parse_structure
+from edge.parsing.user_file import (
+    TIMM_FILE,
+    TRANSFORMERS_FILE,
+    ULTRALYTICS_FILE,
+    as_text,
+    read_bounded,
+)
+from edge.records.conventions import CONVENTIONS
+from edge.records.model import BoxUnits, Channels, Family, Normalization, Resize, Size
 
 _Side = Annotated[int, Meta(ge=1, le=4096)]
 _Mean = Annotated[float, Meta(ge=-65535, le=65535)]
@@ -25,6 +30,21 @@ _Deviations = _Positive | Annotated[list[_Positive], Meta(min_length=1, max_leng
 _Pair = Annotated[list[_Side], Meta(min_length=2, max_length=2)]
 _Fraction = Annotated[float, Meta(ge=0.1, le=2)]
 _WARPED_FROM = 384  # ConvNeXt's processor, which ResNets share, crops only below this size
+
+
+@dataclass(kw_only=True)
+class Metadata:
+    """What one source says about a model's use. None where it says nothing."""
+
+    labels: list[str] | None = None
+    normalization: Normalization | None = None
+    bgr: bool | None = None
+    resize: Resize | None = None
+    crop_fraction: float | None = None
+    size: Size | None = None
+    task: str | None = None
+    family: Family | None = None  # these two are a detector's
+    box_units: BoxUnits | None = None
 
 
 class _Sides(Struct):

@@ -8,9 +8,9 @@ from typing import Any
 import yaml
 from msgspec import inspect as types
 
-from edge.config.user_file import read_text
-from edge.config.yaml_file import key_name
 from edge.errors import InputError
+from edge.parsing.user_file import read_text
+from edge.parsing.yaml_file import key_name
 from edge.wording import did_you_mean
 
 MAX_MB = 4
