@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import track
 from rich.text import Text
 
-from edge.report.text import printable
+from edge.wording import printable
 
 T = TypeVar("T")
 

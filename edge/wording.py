@@ -1,9 +1,11 @@
 """Small pieces of messages, for every layer."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 _RATE_UNITS = {"/min": 60, "/hour": 3600, "/day": 86400, "/week": 7 * 86400}
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def counted(count: int, noun: str) -> str:
@@ -36,3 +38,18 @@ def rate(fps: float) -> str:
     counts = {unit: fps * seconds for unit, seconds in _RATE_UNITS.items() if fps * seconds > 0.999}
     unit, count = min({" fps": fps, **counts}.items(), key=lambda each: len(f"{each[1]:g}"))
     return f"{count:g}{unit}"
+
+
+def printable(text: str) -> str:
+    """Users' text with nothing left in it that a terminal would obey."""
+    return _CONTROL_CHARACTERS.sub("\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", " ")
+
+
+def sentence(clause: str) -> str:
+    """A doubt or a note, to stand on its own. A first word that may be a name keeps its case."""
+    is_word = clause.partition(" ")[0].isalpha() and clause.partition(" ")[0].islower()
+    return (clause[0].upper() + clause[1:] if is_word else clause).removesuffix(".") + "."

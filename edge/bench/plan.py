@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from edge.analyse.naming import variant_name
 from edge.board.cpu import usable_cores
 from edge.config.suite import Options
 from edge.errors import InputError
@@ -13,6 +14,7 @@ from edge.models.execution import is_fp16_variant
 from edge.records.board import BoardProfile, Meter
 from edge.records.model import Model
 from edge.records.raw import COMMAND, Variant
+from edge.records.results import VariantId
 from edge.runtimes import RUNTIMES
 from edge.wording import counted, rate
 
@@ -125,9 +127,16 @@ def _partner(model: Model, olds: list[Model], are_single: bool) -> int:
 def describe_variant(model: Model, variant: Variant) -> str:
     if model.runtime == COMMAND:
         return model.name
-    pace = f" {variant.fps:g} fps" if variant.fps else ""
-    kind = model.precision + ("→fp16" if is_fp16_variant(model) else "")
-    return f"{model.name} {kind} {model.runtime} ×{variant.threads}{pace}"
+    return variant_name(
+        VariantId(
+            model=model.name,
+            runtime=model.runtime,
+            precision=model.precision,
+            arithmetic=model.arithmetic,
+            threads=variant.threads,
+            fps=variant.fps,
+        )
+    )
 
 
 def window_s(

@@ -18,8 +18,7 @@ import msgspec
 from edge.cli.options import model_options, options_from, together
 from edge.cli.output import json_option, remark
 from edge.errors import ExitCode, InputError
-from edge.report.text import one_line
-from edge.wording import storable
+from edge.wording import one_line, storable
 
 if TYPE_CHECKING:
     from edge.config.suite import Options

@@ -8,7 +8,7 @@ import click
 from edge.bench.calibration import Operator, calibrate_board, save
 from edge.cli.output import console, json_option, print_json
 from edge.errors import InputError
-from edge.report.text import printable
+from edge.wording import printable
 
 _WATTS = re.compile(r"(\d+(?:[.,]\d+)?) *w?", re.IGNORECASE)
 

@@ -12,8 +12,8 @@ import click
 from edge.cli import answering
 from edge.cli.output import end_with_reader, remark
 from edge.errors import InputError
-from edge.report.text import one_line
 from edge.tasks.detect import DEFAULT_THRESHOLD
+from edge.wording import one_line
 
 if TYPE_CHECKING:
     from edge.frames.stream import Frame

@@ -8,10 +8,9 @@ from msgspec import Struct
 
 from edge.cli.output import json_option, print_json, remark
 from edge.errors import ExitCode, InputError
-from edge.report.text import printable
 from edge.runs import read_export
 from edge.store.store import Store, open_store
-from edge.wording import storable
+from edge.wording import printable, storable
 
 
 class _Outcome(Struct, kw_only=True):

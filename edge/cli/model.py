@@ -13,7 +13,7 @@ from edge.config.bundle import zoo
 from edge.config.targets import bundle_folders
 from edge.errors import DeviceError
 from edge.records.model import Model
-from edge.report.text import printable
+from edge.wording import printable
 
 COMMANDS = {
     "With the plain install": {

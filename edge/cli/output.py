@@ -70,6 +70,6 @@ def console(stderr: bool = False) -> "Console":
 
 
 def remark(text: str, kind: str = "note") -> None:
-    from edge.report.text import printable
+    from edge.wording import printable
 
     click.echo(f"{kind}: {printable(text)}", err=True)

@@ -13,7 +13,8 @@ from rich.text import Text
 from edge.bench.live import Watcher
 from edge.cli.output import console
 from edge.records.live import Activity
-from edge.report.text import figure, printable
+from edge.report.text import figure
+from edge.wording import printable
 
 _REFRESHES_PER_S = 1  # drawing costs CPU time that the sensor would see
 

@@ -11,7 +11,7 @@ from edge.cli.options import options_from, shared_options
 from edge.cli.output import json_option, print_json, remark
 from edge.errors import ExitCode
 from edge.int8.outcome import Int8Outcome
-from edge.report.text import printable
+from edge.wording import printable
 
 EXISTING = click.Path(exists=True, path_type=Path)
 

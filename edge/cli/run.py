@@ -111,7 +111,7 @@ def _exit_code(document: "Document") -> int:
 def _print(document: "Document", options: "Options", exit_code: int) -> None:
     from edge.report.conclusion import problems
     from edge.report.terminal import print_table
-    from edge.report.text import printable
+    from edge.wording import printable
 
     check = document.check
     verdict = [check.headline, *(f"  {line}" for line in check.details)] if check else []

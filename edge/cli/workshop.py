@@ -24,8 +24,9 @@ from edge.cli.quantize import (
 from edge.config.places import places
 from edge.config.targets import find_suite
 from edge.errors import InputError
-from edge.report.text import figure, printable
+from edge.report.text import figure
 from edge.runtimes import RUNTIMES
+from edge.wording import printable
 from edge.workshop import require
 from edge.workshop.outcomes import ArmOutcome, BundleOutcome
 from edge.workshop.recipe import (

@@ -6,7 +6,7 @@ import os
 import socket
 import sys
 
-from edge.report.text import printable
+from edge.wording import printable
 
 VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from rich.console import Console
 from rich.text import Text
 
-from edge.report.text import printable
+from edge.wording import printable
 
 _STYLES = {"ok": "green", "info": "dim", "warn": "yellow", "fail": "bold red"}
 

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from edge.analyse.calibration import Calibration
 from edge.report.terminal import new_table
-from edge.report.text import printable
+from edge.wording import printable
 
 
 def print_calibration(calibration: Calibration, out: Console) -> None:

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
+from edge.analyse.naming import remark_lines, variant_name
 from edge.bench.plan import SLOWEST_STREAM_FPS
 from edge.records.choice import Candidate, Choice, Written
 from edge.records.results import Row
@@ -18,13 +19,8 @@ from edge.report.columns import (
 )
 from edge.report.day import NO_PROFILE, battery_statement, day_advice, day_statement
 from edge.report.parts import Statement
-from edge.report.text import (
-    energy_note,
-    remark_lines,
-    sentence,
-    variant_name,
-)
-from edge.wording import rate
+from edge.report.text import energy_note
+from edge.wording import rate, sentence
 
 FROM_PEAK = "The cost at {rate} is worked out from peak and idle power, without capture time."
 _MOST_RIVALS = 4

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from edge.analyse.naming import variant_name
 from edge.analyse.ranking import gap_in_words, rank
 from edge.analyse.series import compare, throughput
 from edge.records.results import Document, Row
 from edge.report.columns import Column, results_for, status
 from edge.report.page.entries import Entry
 from edge.report.parts import Cell, Columns, Statement, Table, tabulate
-from edge.report.text import MISSING, variant_name
+from edge.report.text import MISSING
 from edge.wording import counted
 
 

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from edge.analyse.document import summarise
+from edge.analyse.naming import remark_lines, variant_name
 from edge.analyse.verdicts import EXIT_CODES, UNMATCHED, Judge
 from edge.records.raw import COMMAND
 from edge.records.results import (
@@ -34,8 +35,8 @@ from edge.report.columns import (
     status,
 )
 from edge.report.terminal import new_table, styled
-from edge.report.text import basis_phrase, printable, remark_lines, variant_name
-from edge.wording import counted
+from edge.report.text import basis_phrase
+from edge.wording import counted, printable
 
 _COLUMNS = {column.field: column for column in RESULTS}
 _HEADLINES = {

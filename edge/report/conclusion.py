@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from edge.analyse.naming import first_of, pace, remark_lines, variant_name
 from edge.analyse.parity import evidence_of
 from edge.analyse.pick import best_of, entries_of
 from edge.analyse.ranking import Factor, Ranking, gap_in_words, int8_slowdowns, job_of, rank
@@ -14,11 +15,11 @@ from edge.records.model import Normalization, Resize
 from edge.records.results import Document, Row
 from edge.report.columns import ENERGY, quality_column, quality_phrase
 from edge.report.parts import Statement
-from edge.report.text import figure, first_of, pace, printable, remark_lines, variant_name
+from edge.report.text import figure
 from edge.tasks import TASKS, quality_of
 from edge.tasks.other import Other
 from edge.tasks.task import PARITY_BAR
-from edge.wording import counted
+from edge.wording import counted, printable
 
 MOST_NAMED = 4
 NO_ANSWER = "No variant can be recommended from this run."

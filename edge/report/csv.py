@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from edge.records.fleet import Fleet
 from edge.records.results import Document, Interval, Summary
 from edge.report.columns import COLUMNS, COSTS, value_at
-from edge.report.text import printable
+from edge.wording import printable
 
 
 def _parts(prefix: str, field: str, names: str) -> dict[str, str]:

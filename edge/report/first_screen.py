@@ -6,6 +6,7 @@ missing or unsafe.
 
 from collections.abc import Iterator, Sequence
 
+from edge.analyse.naming import names_of, remark_lines, subjects_of
 from edge.analyse.parity import evidence_of
 from edge.analyse.ranking import int8_slowdowns
 from edge.records.doubts import Kind
@@ -24,8 +25,8 @@ from edge.report.conclusion import (
     too_slow,
 )
 from edge.report.parts import Statement, Tone
-from edge.report.text import names_of, printable, remark_lines, subjects_of
 from edge.tasks.other import Other
+from edge.wording import printable
 
 _UNSAFE = (Kind.UNDER_THE_BAR, Kind.DISAGREES, Kind.UNCHECKED)  # though the row's status is ok
 _SAID_ELSEWHERE = (Kind.UNSCORED, Kind.NOT_DECODED)  # as a problem, and as a note

@@ -17,7 +17,7 @@ from edge.report.page.run import PlotName, run_page
 from edge.report.parts import Page, Plot
 from edge.report.plots import bars, scatter, timeline, trends
 from edge.report.plots.canvas import house_style
-from edge.report.text import printable
+from edge.wording import printable
 
 
 def render(document: Document, history: Sequence[Summary] = (), album: Album | None = None) -> str:

@@ -6,10 +6,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from edge.analyse.naming import variant_kind
 from edge.bench.layers import Layers
-from edge.report.text import figure, printable, variant_kind
+from edge.report.text import figure
 from edge.runtimes import RUNTIMES
-from edge.wording import counted
+from edge.wording import counted, printable
 
 _SHOWN_SHARE = 0.005
 _BAR_CELLS = 12

@@ -12,7 +12,7 @@ from edge.report.page.fleet import fleet_page
 from edge.report.page.gallery import Gallery
 from edge.report.page.run import run_page
 from edge.report.parts import Page, Section, Statement, Table
-from edge.report.text import one_line
+from edge.wording import one_line
 
 # An underscore inside a word is not markup, and most file names have one.
 _INLINE_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.table import Table
 
+from edge.analyse.naming import variant_kind
 from edge.records.conventions import describe_normalization
 from edge.records.model import Convention, Model
-from edge.report.text import figure, printable, variant_kind
+from edge.report.text import figure
 from edge.runtimes import RUNTIMES
 from edge.tasks.detect.families import FAMILIES
 from edge.tasks.detect.readings import is_settled, why_withheld
 from edge.tasks.other import Other
-from edge.wording import counted, some_of
+from edge.wording import counted, printable, some_of
 
 
 def print_model(model: Model, out: Console) -> None:

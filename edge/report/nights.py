@@ -22,9 +22,8 @@ from edge.errors import EdgeError, ExitCode
 from edge.records.board import BoardProfile, Estimate, Meter
 from edge.records.raw import METHOD, Origin, Plan, RawRun
 from edge.records.results import Check, Power, Summary
-from edge.report.text import printable
 from edge.store.store import open_store
-from edge.wording import storable
+from edge.wording import printable, storable
 
 _NO_METER = Meter(source="estimate", basis="estimated", covers="nothing: no window was taken")
 _NO_PROFILE = BoardProfile("none", Estimate(idle_w=0.0, load_w=0.0))

@@ -17,8 +17,9 @@ from edge.records.live import LiveState
 from edge.records.raw import COMMAND
 from edge.records.results import Document, Row, Summary
 from edge.report.columns import COLUMNS, COMMAND_RESULTS, Column
-from edge.report.text import is_estimate, pace, printable
+from edge.report.text import is_estimate
 from edge.runtimes import is_switched_to_fp16
+from edge.wording import printable
 
 METRICS = {
     "edge_run_timestamp_seconds": "When the series' latest complete run started.",
@@ -120,7 +121,7 @@ def _variant_labels(row: Row) -> Labels:
         "runtime": row.runtime,
         "precision": row.precision,
         "threads": str(row.threads),
-        "pace": pace(row.fps),
+        "pace": "peak" if row.fps is None else f"{row.fps:g} fps",
         # Only where it is a setting, so that no other variant's series changes its labels.
         **({"arithmetic": "fp16"} if is_switched_to_fp16(row.runtime, row.arithmetic) else {}),
     }

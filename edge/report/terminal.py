@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from edge.analyse.naming import grouped, pace, variant_kind
 from edge.analyse.ranking import is_fit, job_of, joules
 from edge.records.fleet import Fleet
 from edge.records.results import P99_FRAMES, Document, Interval, Row, Summary
@@ -19,17 +20,9 @@ from edge.report.conclusion import Answer, answers, conclusions, notes, problems
 from edge.report.first_screen import remarks, verdicts
 from edge.report.page.fleet import fleet_page
 from edge.report.parts import STYLES, Cell, Statement
-from edge.report.text import (
-    energy_note,
-    grouped,
-    idle_note,
-    margin,
-    pace,
-    printable,
-    variant_kind,
-)
+from edge.report.text import energy_note, idle_note, margin
 from edge.runtimes import RUNTIMES
-from edge.wording import counted
+from edge.wording import counted, printable
 
 _WIDE_COLUMNS = 100
 _FILE_COLUMNS = 120

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from edge.analyse.naming import first_of, grouped, variant_name
 from edge.analyse.parity import evidence_of
 from edge.analyse.ranking import gap_in_words
 from edge.board.cpufreq import CAP_FILE, GOVERNOR_FILE
@@ -13,9 +14,9 @@ from edge.report.choice import FROM_PEAK, bundle_statement, flag_notes, listed
 from edge.report.columns import TAIL_LATENCY, joules_per_image, phrases, quality_phrase
 from edge.report.day import day_advice, day_statement
 from edge.report.parts import Statement
-from edge.report.text import energy_note, figure, first_of, grouped, sentence, variant_name
+from edge.report.text import energy_note, figure
 from edge.runtimes import RUNTIMES, is_switched_to_fp16
-from edge.wording import counted, rate
+from edge.wording import counted, rate, sentence
 
 _POLICIES = "/sys/devices/system/cpu/cpufreq/policy*"
 

@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from edge.report.parts import STYLES, Cell
-from edge.report.text import one_line
+from edge.wording import one_line
 
 P = ParamSpec("P")
 

@@ -8,9 +8,10 @@ from itertools import islice
 from rich.text import Text
 
 from edge.analyse.fleet import board_names
+from edge.analyse.naming import variant_name
 from edge.records.results import Summary
 from edge.report.columns import check_status, results_for, status
-from edge.report.text import MISSING, energy_note, variant_name
+from edge.report.text import MISSING, energy_note
 from edge.store.series import baseline_of, series_of
 from edge.store.store import Store
 from edge.tui.drawing import (

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from rich.text import Text
 
+from edge.analyse.naming import pace, subjects_of, variant_kind
 from edge.records.raw import COMMAND
 from edge.records.results import Row
 from edge.report.columns import (
@@ -19,7 +20,7 @@ from edge.report.columns import (
     results_for,
     status,
 )
-from edge.report.text import margin, pace, subjects_of, variant_kind
+from edge.report.text import margin
 from edge.runtimes import RUNTIMES
 from edge.tui.drawing import (
     ACCENT,

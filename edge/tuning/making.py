@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from edge.analyse.naming import variant_kind
 from edge.bench.accuracy import score_models
 from edge.bench.live import Publisher
 from edge.bench.prepare import confirm_model, read_model
@@ -21,7 +22,6 @@ from edge.frames.listing import spread
 from edge.models.execution import executions, named_apart
 from edge.models.family import is_as_given, is_quantised
 from edge.records.model import Model
-from edge.report.text import variant_kind
 from edge.runtimes import RUNTIMES, runtime_by_suffix
 from edge.store.bundle import describe, write_description
 from edge.tasks.detect.readings import is_settled

@@ -16,6 +16,7 @@ from support.tiny import BRIEF
 import edge as api
 from edge.analyse.baseline import by_variant
 from edge.analyse.document import analyse
+from edge.analyse.naming import variant_name
 from edge.config.suite import Options, parse_options
 from edge.config.targets import resolve, starter_dir
 from edge.errors import InputError
@@ -23,7 +24,6 @@ from edge.models.execution import executions
 from edge.records.model import BLANK_MODEL
 from edge.report import csv as csv_report
 from edge.report import prometheus
-from edge.report.text import variant_name
 from edge.runtimes import RUNTIMES, runtime
 from edge.tasks.loading import models_of
 

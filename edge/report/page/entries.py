@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from edge.analyse.naming import grouped, variant_name
 from edge.analyse.ranking import is_fit
 from edge.analyse.series import Series, Tally
 from edge.records.results import Document, Row
 from edge.report.columns import ENERGY, Column, results_for
-from edge.report.text import grouped, variant_name
 from edge.tasks import TASKS
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from edge.analyse import fleet as analysis
+from edge.analyse.naming import grouped, variant_name
 from edge.records.fleet import Board, Fleet, FleetVariant, Outlier, Spread
 from edge.report.columns import COSTS, TEMPERATURE, Column, status
 from edge.report.parts import Cell, Columns, Page, Plot, Section, Statement, Table, tabulate
-from edge.report.text import grouped, utc_time, variant_name
+from edge.report.text import utc_time
 from edge.wording import counted, some_of
 
 _MOST_DETAILS = 4

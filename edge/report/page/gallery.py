@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from edge.records.detection import ShownBox
 from edge.report.parts import Section
-from edge.report.text import one_line
+from edge.wording import one_line
 
 MOST_FILES = 4  # model files of each task
 MOST_PHOTOS = 6  # for each of them

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePath
 
+from edge.analyse.naming import pace
 from edge.analyse.ranking import Factor, fp32_over_int8
 from edge.records.raw import Stages
 from edge.records.results import Document, Interval, Latency
@@ -18,7 +19,7 @@ from edge.report.columns import (
 )
 from edge.report.page.entries import Entry, by_pace, one_per_file
 from edge.report.parts import Cell, Columns, Table, tabulate
-from edge.report.text import figure, pace, percent
+from edge.report.text import figure, percent
 from edge.tasks.other import Other
 from edge.tasks.task import PARITY_BAR
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from edge.analyse.naming import pace, variant_kind
 from edge.analyse.studies import Arm
 from edge.records.results import Document, Interval, StudyFigures
 from edge.report.columns import ENERGY, MEMORY, THROUGHPUT, TOP1
 from edge.report.page.entries import Entry, one_per_file
 from edge.report.page.results import FLAGGED_NAMES
 from edge.report.parts import Cell, Columns, Table, tabulate
-from edge.report.text import MISSING, figure, is_estimate, margin, pace, percent, variant_kind
+from edge.report.text import MISSING, figure, is_estimate, margin, percent
 from edge.runtimes import RUNTIMES
 
 # Past this many, confidence stands with each model's other per-class figures instead.

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from edge.analyse.naming import pace, variant_name
 from edge.analyse.ranking import Factor
 from edge.analyse.statistics import weighted_quantiles
 from edge.records.fleet import Fleet, FleetVariant, Spread
@@ -16,7 +17,6 @@ from edge.report.page.fleet import groups_of
 from edge.report.page.results import stages_of
 from edge.report.parts import Plot
 from edge.report.plots import canvas
-from edge.report.text import pace, variant_name
 from edge.runtimes import RUNTIMES
 from edge.wording import counted
 

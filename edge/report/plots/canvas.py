@@ -18,10 +18,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from edge.analyse.naming import variant_kind
 from edge.records.results import Interval, Row
 from edge.report.page.entries import Entry
 from edge.report.parts import Plot
-from edge.report.text import one_line, variant_kind
+from edge.wording import one_line
 
 INK = "#1c2430"
 QUIET = "#5f6b7a"

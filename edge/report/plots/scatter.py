@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D, Bbox
 
+from edge.analyse.naming import pace
 from edge.analyse.ranking import pareto_front
 from edge.records.results import Interval
 from edge.report.columns import TOP1, quality_column
 from edge.report.page.entries import Entry
 from edge.report.parts import Plot
 from edge.report.plots import canvas
-from edge.report.text import pace
 from edge.runtimes import RUNTIMES
 
 _MARKERS = dict(zip(RUNTIMES, cycle("os^Dv")))
