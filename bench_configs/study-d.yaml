@@ -1,13 +1,14 @@
 # ViT-B/16 beside CNNs, all frozen. A small ViT then learns, pretrained or not, augmented or not.
 #   edge model train study-d --data PHOTOS --runtime onnxruntime
 #   edge run study-d --data OTHER_PHOTOS
-# The study also has the zoo's vit-l16, resnet-152, densenet-169 and densenet-201.
+# The study also has the zoo's vit-l16, resnet-152 and densenet-169.
 train:
   seeds: 1
   every_arm: {max_photos: 1000}
   arms:
     vit-b16: {network: vit-b16}
     resnet-50: {network: resnet-50}
+    densenet-201: {network: densenet-201}
     inception-v3: {network: inception-v3}
     mobilenet-v2: {network: mobilenet-v2}
     tiny-pretrained: &tiny

@@ -81,7 +81,8 @@ def arms_of(document: Document) -> list[Arm]:
             name = training.arm or row.family
             if training.study and len(studies) > 1:
                 name = f"{training.study}: {name}"
-            seeds = groups.setdefault((name, row.runtime, row.precision, row.threads, row.fps), {})
+            kind = (name, row.runtime, row.precision, row.arithmetic, row.threads, row.fps)
+            seeds = groups.setdefault(kind, {})
             seeds.setdefault(training.seed, (row, training))
     return [
         Arm(str(key[0]), [row for row, _ in seeds.values()], [each for _, each in seeds.values()])

@@ -33,6 +33,7 @@ PRETRAINED_RATE_SHARE = 0.3
 STEP_EPOCHS, STEP_DECAY = 10, 0.9
 WARM_UP_SHARE = 0.05
 SIZE_STEP, GROWING_SHARE = 32, 0.7
+SAVING_SHARE = 0.02  # of the time: on a small set, a large network's state takes long to write
 
 
 def rate_factor(recipe: Recipe, epochs_done: float) -> float:
@@ -105,19 +106,21 @@ class Fit:
         )
 
     def run(self, state_file: Path) -> Training:
-        """Goes on from `state_file` if it exists, and replaces it after each epoch."""
+        """Goes on from `state_file` if it exists, and replaces it between epochs."""
         network, recipe = self._network, self._recipe
         network.requires_grad_(False)
         self._learner.requires_grad_(True)
         with simulated_int8(network) if recipe.qat else nullcontext():
             done = self._resume(state_file)
-            started_s = time.monotonic() - done.seconds
+            started_s, next_save_s = time.monotonic() - done.seconds, 0.0
             for epoch in range(len(done.curves), recipe.epoch_count):
                 self._resize(size_at(recipe, network.card.size, epoch))
                 scores = EpochScores(epoch + 1, *self._train(epoch), *self._validate())
                 seconds = round(time.monotonic() - started_s, 2)
                 done = Training(seconds, recipe.seed, [*done.curves, scores])
-                self._save(state_file, done)
+                if (now_s := time.monotonic()) >= next_save_s:
+                    self._save(state_file, done)
+                    next_save_s = now_s + (time.monotonic() - now_s) / SAVING_SHARE
                 say(
                     f"Epoch {epoch + 1}/{recipe.epoch_count}: loss {scores.train_loss:.3f}, "
                     f"validation {scores.validation_accuracy:.1%}, {seconds:.0f} s so far"

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 import torch
@@ -11,9 +10,32 @@ from torch import Tensor, nn
 
 from edge.workshop.speed import fast_dtype
 
+
+class Adam(torch.optim.Adam):
+    """Fused, over views in memory order: the fused step copies weights that are channels last."""
+
+    def __init__(self, groups: list[dict[str, Any]], lr: float):
+        (group,) = groups
+        self._views = {weight: _in_memory_order(weight.detach()) for weight in group["params"]}
+        super().__init__([group | {"params": list(self._views.values())}], lr, fused=True)
+
+    def step(self) -> None:
+        for weight, view in self._views.items():
+            view.grad = None if weight.grad is None else _in_memory_order(weight.grad)
+        super().step()
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for weight, view in self._views.items():
+            weight.grad = view.grad = None
+
+
+def _in_memory_order(weight: Tensor) -> Tensor:
+    return weight.movedim(1, -1) if weight.ndim == 4 else weight
+
+
 RATES = {"adam": 1e-3, "adagrad": 1e-2, "rmsprop": 1e-3, "adadelta": 1.0, "muon": 1.2e-2}
 _KINDS: dict[str, Callable[..., torch.optim.Optimizer]] = {
-    "adam": partial(torch.optim.Adam, fused=True),
+    "adam": Adam,
     "adagrad": torch.optim.Adagrad,
     "rmsprop": torch.optim.RMSprop,
     "adadelta": torch.optim.Adadelta,
@@ -33,7 +55,7 @@ def optimizers_for(
     shares: dict[Callable[..., torch.optim.Optimizer], list[nn.Parameter]] = defaultdict(list)
     for parameter in parameters:
         if name == "muon":
-            shares[Muon if _is_matrix(parameter) else _KINDS["adam"]].append(parameter)
+            shares[Muon if _is_matrix(parameter) else Adam].append(parameter)
         else:
             shares[_KINDS[name]].append(parameter)
     return [kind([{"params": share, "peak_lr": rate}], lr=rate) for kind, share in shares.items()]
@@ -61,12 +83,12 @@ class Muon(torch.optim.Optimizer):
                 steps = orthogonal(torch.stack([self._direction(weight) for weight in weights]))
                 for weight, step in zip(weights, steps, strict=True):
                     weight.mul_(1 - group["lr"] * WEIGHT_DECAY)
-                    matrix = weight.movedim(1, -1)
+                    matrix = _in_memory_order(weight)
                     matrix.sub_(step.view(matrix.shape), alpha=group["lr"] * ADAM_STEP_RMS)
 
     def _direction(self, weight: Tensor) -> Tensor:
         assert weight.grad is not None
-        gradient = weight.grad.movedim(1, -1).flatten(1)  # no copy, with channels last
+        gradient = _in_memory_order(weight.grad).flatten(1)
         if not (state := self.state[weight]):
             state["momentum"] = torch.zeros_like(gradient)
         momentum = state["momentum"].lerp_(gradient, 1 - MOMENTUM)
