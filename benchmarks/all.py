@@ -1,13 +1,17 @@
 """Every benchmark in turn, on this machine. `make bench` calls this.
 
 Usage: python benchmarks/all.py [--data CLASS_FOLDERS] [NAME...]
+
+A variable with a script's name in capitals, such as TUNE_SAVING, holds more arguments for it.
 """
 
 import argparse
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from harness import HERE
@@ -21,6 +25,7 @@ NAMES = (
     "frame_to_boxes",
     "map_scaling",
     "shipping",
+    "start_cost",
     "tune_saving",
     "accuracy_pass",
     "resize_accuracy",
@@ -57,9 +62,11 @@ def main():
                 print("Left out: it needs photos. Give `make bench DATA=CLASS_FOLDERS`.")
                 continue
             photos = [arguments.data] if name in NEED_PHOTOS else []
-            command = [sys.executable, HERE / f"{name}.py", *photos]
+            more = shlex.split(os.environ.get(name.upper(), ""))
+            command, started_s = [sys.executable, HERE / f"{name}.py", *photos, *more], time.time()
             if subprocess.run(command, env=os.environ | {"EDGE_HOME": home}).returncode:
                 failed.append(name)
+            print(f"({time.time() - started_s:.0f} s)", flush=True)
     return f"Failed: {', '.join(failed)}" if failed else 0
 
 

@@ -72,6 +72,9 @@ def measure(model, file):
 
 
 def main(target=DETECTORS / "yolox/yolox_nano.onnx", data=DETECTORS / "coco", images=300):
+    if not Path(data).exists():
+        print('Left out: it needs a detector. Give `make bench MAP_SCALING="DETECTOR SET"`.')
+        return
     model = models_of(target)[0]
     model = msgspec.structs.replace(model, stated=[*model.stated, "channel order"])
     print(f"{Path(model.file).name}, {CORES} threads", flush=True)

@@ -1,4 +1,4 @@
-"""ONNX classifiers of any cost, size and class count, with random weights."""
+"""ONNX classifiers and detectors of any cost, size and class count, with random weights."""
 
 import numpy as np
 import onnx
@@ -21,12 +21,40 @@ def conv_net(path, side=32, width=16, depth=2, classes=10):
         helper.make_node("Flatten", ["pooled"], ["features"]),
         helper.make_node("MatMul", ["features", "head"], ["scores"]),
     ]
+    return _save(path, nodes, weights, side, [1, classes])
+
+
+def detector_net(path, side, classes):
+    """With YOLOv8's output. Many cells pass the threshold, which is NMS's hard case."""
+    rng = np.random.default_rng(0)
+    nodes, weights, strides = [], {"shape": np.array([1, 4 + classes, -1])}, (8, 16, 32)
+    weights["head"] = rng.normal(0, 1, (4 + classes, 3, 1, 1))
+    weights["bias"] = np.r_[0, 0, -2, -2, np.full(classes, -4.0)]
+    weights["to_pixels"] = np.r_[np.full(4, side), np.ones(classes)].reshape(1, -1, 1)
+    for n in strides:
+        nodes += [
+            helper.make_node("Conv", ["image", "head", "bias"], [f"c{n}"], strides=[n, n]),
+            helper.make_node("Reshape", [f"c{n}", "shape"], [f"r{n}"]),
+        ]
+    nodes += [
+        helper.make_node("Concat", [f"r{n}" for n in strides], ["cells"], axis=2),
+        helper.make_node("Sigmoid", ["cells"], ["shares"]),
+        helper.make_node("Mul", ["shares", "to_pixels"], ["scores"]),
+    ]
+    cells = sum((side // n) ** 2 for n in strides)
+    return _save(path, nodes, weights, side, [1, 4 + classes, cells])
+
+
+def _save(path, nodes, weights, side, output_shape):
     graph = helper.make_graph(
         nodes,
         path.stem,
         [helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, side, side])],
-        [helper.make_tensor_value_info("scores", TensorProto.FLOAT, [1, classes])],
-        [numpy_helper.from_array(array.astype("f4"), name) for name, array in weights.items()],
+        [helper.make_tensor_value_info("scores", TensorProto.FLOAT, output_shape)],
+        [
+            numpy_helper.from_array(array.astype("f4") if array.dtype == float else array, name)
+            for name, array in weights.items()
+        ],
     )
     opsets = [helper.make_opsetid("", 17)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)

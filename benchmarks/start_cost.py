@@ -1,12 +1,13 @@
-"""The time and memory of a brief run on LiteRT and ONNX Runtime, beside another checkout's.
+"""The time and memory of a brief run on LiteRT and ONNX Runtime, beside an earlier revision's.
 
-Usage: python benchmarks/start_cost.py OTHER_CHECKOUT
+Usage: python benchmarks/start_cost.py GIT_REVISION
 """
 
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 from statistics import median
@@ -34,10 +35,16 @@ def run_from(checkout):
     return figures | {f"{row['runtime']} MB": row["peak_rss_mb"] for row in rows}
 
 
-def main(other):
-    sides = {"ours": partial(run_from, HERE.parent), "other": partial(run_from, other)}
-    take_turns(sides, 1)  # compiles both
-    ours, theirs = take_turns(sides).values()
+def main(revision=None):
+    if not revision:
+        print("Left out: it needs a revision. Give `make bench START_COST=GIT_REVISION`.")
+        return
+    with tempfile.TemporaryDirectory() as other:
+        archive = subprocess.check_output(["git", "-C", HERE.parent, "archive", revision])
+        subprocess.run(["tar", "-x", "-C", other], input=archive, check=True)
+        sides = {"ours": partial(run_from, HERE.parent), "other": partial(run_from, other)}
+        take_turns(sides, 1)  # compiles both
+        ours, theirs = take_turns(sides).values()
     for key in ours[0]:
         a, b = column(ours, key), column(theirs, key)
         print(f"{key:16}{ratio(a, b, 3)}: {median(a):.2f} against {median(b):.2f}")
