@@ -23,8 +23,8 @@ from edge.photos import Splits
 from edge.workshop.recipe import Recipe
 
 WORKSHOP_PYTHON = HERE.parent / ".venv-workshop/bin/python"
-NETWORKS = ("mobilenetv4_conv_small.e2400_r224_in1k", "resnet18.a1_in1k")
-SIZE, EPOCHS, PHOTOS, HOLDOUT, RATE = 96, 4, 600, 0.2, 5e-4
+RATES = {"mobilenetv4_conv_small.e2400_r224_in1k": 5e-4, "resnet18.a1_in1k": 2e-3}
+SIZE, EPOCHS, PHOTOS, HOLDOUT, OTHERS_RATE = 96, 4, 600, 0.2, 1e-3
 
 
 def plain(recipe, splits):
@@ -68,7 +68,7 @@ def plain(recipe, splits):
 
     started_s = time.perf_counter()
     training = loader(splits.train, changes, shuffle=True)
-    optimizer = torch.optim.Adam(model.parameters(), RATE)
+    optimizer = torch.optim.Adam(model.parameters(), recipe.learning_rate)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: rate_factor(recipe, step / len(training))
     )
@@ -105,7 +105,7 @@ def run(side, network, data, seeds):
         network=network,
         size=SIZE,
         epochs=EPOCHS,
-        learning_rate=RATE,
+        learning_rate=RATES.get(network, OTHERS_RATE),
         fine_tune=True,
         augment=True,
         max_photos=PHOTOS,
@@ -127,7 +127,7 @@ def main(data, *networks):
     os.environ["OMP_NUM_THREADS"] = "1"
     import edge.workshop.train  # noqa: F401 (once, and not in each process)
 
-    for network in networks or NETWORKS:
+    for network in networks or RATES:
         sides = {
             side.__name__: partial(run, side, network, Path(data), iter(range(ROUNDS)))
             for side in (plain, workshop)

@@ -3,10 +3,9 @@
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import click
-import msgspec
 from click.core import ParameterSource
 from rich import box
 from rich.table import Table
@@ -36,11 +35,11 @@ from edge.workshop.recipe import (
     Optimizer,
     Order,
     Recipe,
+    Record,
     Schedule,
     Sources,
+    record_from,
 )
-
-T = TypeVar("T")
 
 _UNRECORDED = ("as_json", "force")
 _PATHS = ("network", "bundle", "weights", "teacher")
@@ -265,16 +264,10 @@ def _print_arms(arms: list[ArmOutcome]) -> None:
     console().print(table)
 
 
-def _record_from(flags: Mapping[str, Any], record: type[T]) -> T:
+def _record_from(flags: Mapping[str, Any], record: type[Record]) -> Record:
     """A Design or a Recipe from the flags that were given."""
-    fields = record.__struct_fields__  # type: ignore[attr-defined]
-    try:
-        return msgspec.convert({k: flags[k] for k in fields if flags.get(k) is not None}, record)
-    except msgspec.ValidationError as error:
-        reason, _, field = str(error).partition(" - at `$.")
-        wanted = reason.removeprefix("Expected ").replace("`int`", "a whole number")
-        flag = field.strip("`").replace("_", "-")
-        raise InputError(f"--{flag} wants {wanted.replace('`float`', 'a number')}.") from None
+    given = {key: flags[key] for key in record.__struct_fields__ if flags.get(key) is not None}
+    return record_from(given, record, lambda key: f"--{key.replace('_', '-')}")
 
 
 def _order_from(flags: Mapping[str, Any], default_name: str, check: bool = True) -> Order:

@@ -21,8 +21,10 @@ _MODULES = {
 def require(extra: str) -> None:
     """Says how to install an extra that is missing."""
     if not all(find_spec(module) for module in _MODULES[extra]):
-        licence = ". It brings in ultralytics, which is AGPL-3.0." if extra == "yolo" else ""
+        yolo = " EXTRAS=workshop,yolo" if extra == "yolo" else ""
+        licence = " It brings in ultralytics, which is AGPL-3.0." if yolo else ""
         raise InputError(
-            f"this needs the extra `{extra}`. In a checkout of edge-profiler on a laptop or "
-            f"desktop, run: pip install '.[{extra}]'{licence}"
+            f"this needs the extra `{extra}`. In a checkout of edge-profiler on a laptop, run "
+            f"`make workshop{yolo}` and `. .venv-workshop/bin/activate`. For a GPU, run "
+            f"`pip install '.[{extra}]'` instead.{licence}"
         )

@@ -100,5 +100,5 @@ def _side_by_side(frame: Frame, heat: Tensor) -> bytes:
 
 def _unused(folder: Path, stem: str) -> Path:
     """Photos from two folders can share a name, and the folder may hold the photos themselves."""
-    names = (f"{stem}{f'-{number}' * (number > 1)}.png" for number in itertools.count(1))
+    names = (f"{stem}-{n}.png" if n > 1 else f"{stem}.png" for n in itertools.count(1))
     return next(folder / name for name in names if not (folder / name).exists())

@@ -99,7 +99,10 @@ def export(network: Network, path: Path, frames: list[Frame]) -> None:
         with hushed(), torch.no_grad():
             EXPORTERS[runtime_by_suffix(path).name](network, path)
     except Exception as error:  # the converters raise all kinds
-        raise EdgeError(f"could not export {path.name}: {reason_of(error)}") from error
+        raise EdgeError(
+            f"the converter cannot write this network as {path.name} ({reason_of(error)}). "
+            "Export it for the other runtime alone with --runtime, or name another network."
+        ) from error
     check_export(network, path, frames)
 
 
@@ -118,5 +121,5 @@ def check_export(network: Network, path: Path, frames: list[Frame]) -> None:
         if not gap <= TOLERANCE * np.ptp(wanted) + FLOAT_NOISE * np.abs(wanted).max():
             raise EdgeError(
                 f"{path.name} differs from PyTorch by {gap:.2g} in its logits, so the converter "
-                "has changed the network. Try another network, or other versions of the extra."
+                "has changed the network. Export it for the other runtime alone with --runtime."
             )

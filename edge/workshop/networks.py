@@ -1,6 +1,5 @@
 """From a name to a Network: the zoo's, timm's, or one that a bundle keeps."""
 
-import difflib
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +17,14 @@ from edge.config.places import places
 from edge.config.targets import bundle_folders
 from edge.errors import DeviceError, InputError
 from edge.progress import hushed
+from edge.wording import did_you_mean, reason_of
 from edge.workshop import require
 from edge.workshop.network import CHECKPOINT_FILE, Card, Network
 from edge.workshop.recipe import Design
+from edge.workshop.surgery import add_squeeze_excite, make_dense
 
 # EfficientNet's compound scaling: each is raised to the power phi.
 DEPTH_BASE, WIDTH_BASE, RESOLUTION_BASE = 1.2, 1.1, 1.15
-
-VGG_STRIDE = 32
 
 
 def open_network(design: Design, labels: list[str] | None = None) -> Network:
@@ -88,9 +87,8 @@ def _bundle_folder(name: str) -> Path:
     for folder in (Path(name), bundle_folders().get(name)):
         if folder and folder.is_dir():
             return folder
-    close = difflib.get_close_matches(name, [*zoo(), *timm.list_models()], n=1)
-    hint = f"Did you mean {close[0]}?" if close else "See `edge model list`."
-    raise InputError(f"found no bundle or network to open under the name {name}. {hint}")
+    hint = did_you_mean(name, [*zoo(), *timm.list_models()]) or " See `edge model list`."
+    raise InputError(f"found no bundle or network to open under the name {name}.{hint}")
 
 
 def _create(design: Design, class_count: int | None) -> Network:
@@ -131,7 +129,7 @@ def _create(design: Design, class_count: int | None) -> Network:
     except (RuntimeError, AssertionError) as error:
         raise InputError(
             f"{design.network} cannot take {size}-pixel images "
-            f"({error}). Give another --size, such as a larger multiple of 32."
+            f"({reason_of(error)}). Give another --size, such as a larger multiple of 32."
         ) from error
     return network
 
@@ -142,7 +140,9 @@ def _entry(name: str) -> ZooEntry:
     try:
         config = timm.get_pretrained_cfg(name)
     except RuntimeError as error:
-        raise InputError(f"timm has no such weights: {error}") from error
+        known = timm.list_pretrained(f"{name.partition('.')[0]}.*")
+        hint = did_you_mean(name, known) or " Leave out what follows the dot, for its default ones."
+        raise InputError(f"timm has no weights named {name}.{hint}") from error
     size = config.input_size[-1] if config else 224
     return ZooEntry(timm=name, size=size, licence=(config and config.license) or "unknown")
 
@@ -183,11 +183,16 @@ def _timm_core(entry: ZooEntry, design: Design, size: int, class_count: int | No
         with hushed():
             return timm.create_model(entry.timm, pretrained=not design.untrained, **options)
     except Exception as error:  # the hub's client and each checkpoint format have their own
-        reason = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        reason = reason_of(error)
         if design.untrained:
-            raise InputError(f"timm cannot make {entry.timm} at this size ({reason})") from error
+            raise InputError(
+                f"timm cannot make {entry.timm} for {size} pixels ({reason}). Give another --size."
+            ) from error
         if design.weights:
-            raise InputError(f"{design.weights} does not fit {entry.timm} ({reason})") from error
+            raise InputError(
+                f"{design.weights} does not fit the layers of {entry.timm} ({reason}). "
+                "Name the network that it was saved from."
+            ) from error
         raise DeviceError(
             f"could not get the weights timm/{entry.timm} from huggingface.co ({reason}). "
             "Download them elsewhere and give --weights, or give --untrained for the cost alone."
@@ -237,44 +242,3 @@ def _class_count(file: Path, classifier: object) -> int:
             f"{file} is not this network's state_dict, which has a tensor {classifier}.weight. "
             "Save it with torch.save(model.state_dict(), FILE), or name the network that it fits."
         ) from error
-
-
-class _Excite(nn.Module):
-    """Squeeze-and-excitation that starts as the identity, so pretraining survives it."""
-
-    def __init__(self, channels: int):
-        super().__init__()
-        self.reduce = nn.Conv2d(channels, max(channels // 16, 8), 1)
-        self.expand = nn.Conv2d(self.reduce.out_channels, channels, 1)
-        for parameter in self.expand.parameters():
-            nn.init.zeros_(parameter)
-
-    def forward(self, maps: Tensor) -> Tensor:
-        gate: Tensor = self.expand(self.reduce(maps.mean((2, 3), keepdim=True)).relu())
-        return maps * (2 * gate.sigmoid())
-
-
-def add_squeeze_excite(core: Any) -> None:
-    if hasattr(core, "patch_embed") or not getattr(core, "feature_info", None):
-        raise InputError("--squeeze-excite follows the stages of a CNN. Drop it for this network.")
-    for stage in core.feature_info[1:]:
-        excited = nn.Sequential(core.get_submodule(stage["module"]), _Excite(stage["num_chs"]))
-        core.set_submodule(stage["module"], excited)
-
-
-def make_dense(core: Any, size: int) -> None:
-    """timm spells VGG's dense layers as convolutions, too large for LiteRT's quantiser."""
-    mlp = core.pre_logits
-    if size // VGG_STRIDE != mlp.input_kernel_size:
-        return
-    first, second = _as_linear(mlp.fc1), _as_linear(mlp.fc2)
-    as_maps = nn.Unflatten(1, (second.out_features, 1, 1))
-    core.pre_logits = nn.Sequential(
-        nn.Flatten(), first, mlp.act1, mlp.drop, second, mlp.act2, as_maps
-    )
-
-
-def _as_linear(conv: nn.Conv2d) -> nn.Linear:
-    linear = nn.Linear(conv.weight[0].numel(), conv.out_channels, device="meta")
-    linear.weight, linear.bias = nn.Parameter(conv.weight.flatten(1)), conv.bias
-    return linear

@@ -1,14 +1,19 @@
 """What to build, how to train it and where to put it."""
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta, Struct
+import msgspec
+from msgspec import Meta, Struct, inspect
 
 from edge.config.bundle import is_bundle
 from edge.errors import InputError
+from edge.wording import did_you_mean
+
+Record = TypeVar("Record", bound=Struct)
 
 NAME_PATTERN = re.compile(r"\w[\w.+-]{0,99}")
 
@@ -63,6 +68,43 @@ class Recipe(Design, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def epoch_count(self) -> int:
         return self.epochs or (30 if self.frozen else 10)
+
+
+def record_from(
+    given: Mapping[str, Any], record: type[Record], named: Callable[[str], str]
+) -> Record:
+    """From flags or a study's keys. `named` says where the user gave a key."""
+    kinds = {field.name: field.type for field in msgspec.structs.fields(record)}
+    values = {}
+    for key, value in given.items():
+        if key not in kinds:
+            hint = did_you_mean(key, list(kinds)) or f" The keys are {', '.join(kinds)}."
+            raise InputError(f"{named(key)} is unknown.{hint}")
+        try:
+            values[key] = msgspec.convert(value, kinds[key], strict=False)
+        except msgspec.ValidationError:
+            wanted = _in_words(inspect.type_info(kinds[key]))
+            raise InputError(f"{named(key)} wants {wanted}, not {value}.") from None
+    return record(**values)
+
+
+def _in_words(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.UnionType():
+            return _in_words(kind.types[0])
+        case inspect.IntType() | inspect.FloatType():
+            bounds = {"at least": kind.ge, "above": kind.gt, "at most": kind.le, "under": kind.lt}
+            limits = (f"{words} {bound:,}" for words, bound in bounds.items() if bound is not None)
+            whole = "whole " if isinstance(kind, inspect.IntType) else ""
+            return f"a {whole}number that is {' and '.join(limits)}"
+        case inspect.LiteralType():
+            return f"one of {', '.join(map(str, kind.values))}"
+        case inspect.BoolType():
+            return "true or false"
+        case inspect.DictType():
+            nested = isinstance(kind.value_type, inspect.DictType)
+            return "names, each with its keys" if nested else "keys with values"
+    return "a name"
 
 
 @dataclass(frozen=True)

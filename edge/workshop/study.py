@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
@@ -20,38 +19,35 @@ from edge.int8.outcome import Int8Outcome
 from edge.parsing.yaml_file import key_name
 from edge.photos import Splits
 from edge.progress import say
-from edge.wording import did_you_mean
 from edge.workshop.batches import Features
 from edge.workshop.distil import Lessons
 from edge.workshop.outcomes import ArmOutcome
-from edge.workshop.recipe import NAME_PATTERN, Design, Order, Recipe, Sources
+from edge.workshop.recipe import NAME_PATTERN, Design, Order, Recipe, Sources, record_from
 from edge.workshop.train import start_network, train
 
 Seeds = Annotated[int, Meta(ge=1, le=100)]
 
 
-class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
-    arms: Annotated[dict[str, dict[str, Any]], Meta(min_length=1)]
+class Matrix(Struct, frozen=True):
+    arms: dict[str, dict[str, Any]] = {}
     every_arm: dict[str, Any] = {}
     seeds: Seeds = 3
 
 
-class Arm(Recipe, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Arm(Recipe, frozen=True, kw_only=True):
     seeds: Seeds
 
 
 def recipes_of(path: Path, flags: Mapping[str, Any]) -> dict[str, list[Recipe]]:
     """For each arm, a recipe a seed. A flag wins over an arm's key, and that over every_arm's."""
-    try:
-        matrix = msgspec.convert(load_suite(path).train, Matrix)
-    except msgspec.ValidationError as error:
+    matrix = record_from(load_suite(path).train or {}, Matrix, lambda key: f"{path}: train's {key}")
+    if not matrix.arms:
         raise InputError(
-            f"{path}: train: {error}. Its keys are seeds, every_arm and arms."
-        ) from None
+            f"{path} has nothing to train. Add `train: {{arms: {{NAME: {{network: resnet-18}}}}}}`."
+        )
     recipes = {}
     for name, keys in matrix.arms.items():
-        given = {"seeds": matrix.seeds} | matrix.every_arm | keys | dict(flags)
-        arm = _arm(f"{path}: arm {name}", given)
+        arm = _arm(f"{path}: arm {name}", {"seeds": matrix.seeds}, matrix.every_arm, keys, flags)
         if not NAME_PATTERN.fullmatch(name):
             raise InputError(f"{path}: name the arm '{name}' with letters, digits and dashes.")
         recipe = Recipe(**{field: getattr(arm, field) for field in Recipe.__struct_fields__})
@@ -59,15 +55,9 @@ def recipes_of(path: Path, flags: Mapping[str, Any]) -> dict[str, list[Recipe]]:
     return recipes
 
 
-def _arm(where: str, typed: Mapping[str, Any]) -> Arm:
-    keys = {key_name(key): value for key, value in typed.items()}
-    if unknown := next((key for key in keys if key not in Arm.__struct_fields__), None):
-        hint = did_you_mean(unknown, Arm.__struct_fields__) or " See `edge model train --help`."
-        raise InputError(f"{where} has the unknown key '{unknown}'.{hint}")
-    try:
-        return msgspec.convert(keys, Arm, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{where}: {error}. See `edge model train --help`.") from None
+def _arm(where: str, *layers: Mapping[str, Any]) -> Arm:
+    keys = {key_name(key): value for layer in layers for key, value in layer.items()}
+    return record_from(keys, Arm, lambda key: f"{where}: the key '{key}'")
 
 
 def run_study(arms: dict[str, list[Recipe]], sources: Sources, order: Order) -> list[ArmOutcome]:

@@ -12,8 +12,9 @@ from support.workshop import QUICK
 from edge.config.bundle import zoo
 from edge.errors import EdgeError
 from edge.workshop.export import check_export
-from edge.workshop.networks import make_dense, open_bundle, open_network
+from edge.workshop.networks import open_bundle, open_network
 from edge.workshop.recipe import Design
+from edge.workshop.surgery import make_dense
 
 
 def test_every_timm_entry_names_published_weights_at_their_own_size():

@@ -66,9 +66,14 @@ def test_an_arm_may_have_its_own_seeds_and_its_first_is_quantised(model, discs, 
     ("old", "new", "advice"),
     [
         ("augment:", "augmnet:", "Did you mean 'augment'"),
-        ("epochs: 9", "epochs: many", "epochs"),
+        (
+            "epochs: 9",
+            "epochs: many",
+            "whole number that is at least 1 and at most 10,000, not many",
+        ),
+        ("epochs: 9", "optimizer: sgd", "wants one of adadelta, adagrad, adam"),
         ("plain:", "../plain:", "letters, digits"),
-        ("arms:", "legs:", "seeds, every_arm and arms"),
+        ("arms:", "legs:", "arms, every_arm, seeds"),
     ],
 )
 def test_a_mistyped_study_is_refused_before_training(model, discs, tmp_path, old, new, advice):

@@ -128,7 +128,10 @@ def test_an_unreadable_photo_is_named_and_left_out(model, discs, tmp_path):
     ("flags", "advice"),
     [
         (["resnet-81"], "Did you mean resnet-"),
-        (["--epochs", 0], "--epochs wants a whole number >= 1"),
+        (
+            ["--epochs", 0],
+            "--epochs wants a whole number that is at least 1 and at most 10,000, not 0.",
+        ),
         (["--holdout", "nan"], "--holdout wants a number"),
         (["--name", "../up"], "A path goes in --output"),
         (["yolo11n"], "Add --untrained"),
