@@ -22,10 +22,9 @@ from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.frames.listing import list_images
 from edge.runtimes import RUNTIMES
-from edge.tasks.classify.evaluate import evaluate
-from edge.tasks.classify.plan import plan_accuracy
 from edge.tasks.inspect import inspect_model
 from edge.tasks.pipeline import probe
+from edge.tasks.planner import plan_for
 
 ROUNDS = 5
 GROWTH = 10
@@ -47,7 +46,7 @@ def plain_loop(model, paths):
 
 
 def our_pass(model, data):
-    return evaluate(plan_accuracy([model], Options(data=data)), 0, model, THREADS, lambda _: None)
+    return plan_for(model, Options(data=data)).evaluate(0, model, THREADS)
 
 
 def seconds(work):

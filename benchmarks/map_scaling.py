@@ -21,11 +21,10 @@ from harness import CORES, HERE, models_of
 from edge.board.cpu import peak_rss_mb
 from edge.config.suite import Options
 from edge.frames.images import read_image
-from edge.tasks.detect.evaluate import evaluate
-from edge.tasks.detect.plan import plan_accuracy
 from edge.tasks.detect.scores import figures
 from edge.tasks.detect.sets import load_box_set
 from edge.tasks.detect.sets.upright import UprightObjects
+from edge.tasks.planner import plan_for
 
 DETECTORS = HERE.parents[1] / "shared/data/detectors"
 GROWTH = 10
@@ -57,8 +56,8 @@ def repeated(data, count, folder):
 
 def measure(model, file):
     start_s = time.perf_counter()
-    plan = plan_accuracy([model], Options(data=file))
-    _, evaluation = evaluate(plan, 0, model, CORES, lambda _: None)
+    plan = plan_for(model, Options(data=file))
+    _, evaluation = plan.evaluate(0, model, CORES)
     scored_s = time.perf_counter()
     value = figures(evaluation)["detection"].map
     end_s, stored_kb = time.perf_counter(), len(msgspec.json.encode(evaluation)) / 1000

@@ -14,12 +14,12 @@ from PIL import Image
 from edge.config.suite import Options
 from edge.frames.images import read_image
 from edge.tasks.classify.classifier import Classifier
-from edge.tasks.classify.plan import plan_accuracy
+from edge.tasks.planner import plan_for
 
 
 def main(data, target="starter"):
     for model in models_of(target):
-        plan = plan_accuracy([model], Options(data=Path(data)))
+        plan = plan_for(model, Options(data=Path(data)))
         match, classifier = plan.matches[0], Classifier(model, CORES)
         size = model.input.width, model.input.height
         ours, pillows = [], []

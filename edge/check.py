@@ -68,7 +68,8 @@ def accept_run(reference: str) -> Summary:
             problems = [problem for row in run.results for problem in row.problems]
             cause = problems[0] if run.status == "complete" else "it did not finish"
             raise InputError(
-                f"run {run.id} cannot be a baseline ({cause}). Accept a run whose rows are all ok."
+                f"run {run.id} cannot be a baseline, as {cause.removesuffix('.')}. "
+                "Accept a run whose rows are all ok."
             )
         check = acceptance_of(run)
         run = replace(run, check=check)

@@ -1,6 +1,6 @@
 """Sets of photos: listed, split by a seed, and read as the profiler reads them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
+from edge import wording
 from edge.config.suite import Options
 from edge.errors import InputError
 from edge.frames.detection_set import is_detection_set, set_images
@@ -19,11 +20,12 @@ from edge.frames.stream import Frame
 from edge.models.preprocess import Resizer, source_size
 from edge.progress import counted, say
 from edge.records.model import Model
-from edge.tasks.classify.labelled import LabelledSet, class_key, load_labelled_set
+from edge.tasks.class_names import class_key
+from edge.tasks.classify.labelled import LabelledSet, load_labelled_set
+from edge.tasks.task import FEWEST_INT8_PHOTOS
 from edge.wording import some_of
 
 JUDGE_PHOTOS = 1000
-FEWEST_PHOTOS = 20
 
 Photos = LabelledSet  # with no truth and no classes when they are unlabelled
 
@@ -65,10 +67,10 @@ class Splits:
         """With nothing to train, the search may use the photos that it was calibrated on."""
         photos = readable(at_most(photos, 2 * JUDGE_PHOTOS))
         test, search = (test, photos) if test else split(photos, 0.5, seed=0)
-        if len(search.files) + len(test.files) < FEWEST_PHOTOS or not test.files:
+        if len(search.files) + len(test.files) < FEWEST_INT8_PHOTOS or not test.files:
             raise InputError(
                 f"{photos.root} has too few photos to calibrate on and judge by. "
-                f"Give at least {FEWEST_PHOTOS} and two of a class, better several hundred."
+                f"Give at least {FEWEST_INT8_PHOTOS} and two of a class, better several hundred."
             )
         return cls(search, search, test)
 
@@ -119,21 +121,15 @@ def readable(photos: Photos) -> Photos:
     frames = counted(read_ahead(photos.paths, (1, 1)), "Reading", len(photos.files))
     broken = [isinstance(frame, UnreadableImageError) for frame in frames]
     if names := [name for name, is_broken in zip(photos.files, broken, strict=True) if is_broken]:
-        say(f"Left out {len(names):,} unreadable: {some_of(names)}.")
+        say(f"Left out {wording.counted(len(names), 'unreadable photo')}: {some_of(names)}.")
     if len(names) == len(broken):
         raise InputError(f"no photo in {photos.root} can be read. Give JPEG or PNG files.")
-    return take(photos, np.flatnonzero(np.logical_not(broken)))
+    return photos.only(np.flatnonzero(np.logical_not(broken)))
 
 
 def check_apart(photos: Photos, test: Photos) -> None:
     if not set(map(Path.resolve, test.paths)).isdisjoint(map(Path.resolve, photos.paths)):
         raise InputError("--test holds photos of --data. Give others, or leave it out.")
-
-
-def take(photos: Photos, indices: Iterable[int]) -> Photos:
-    chosen = list(indices)
-    truth = [photos.truth[index] for index in chosen if photos.truth]
-    return replace(photos, files=[photos.files[index] for index in chosen], truth=truth)
 
 
 def split(photos: Photos, share: float, seed: int) -> tuple[Photos, Photos]:
@@ -144,7 +140,7 @@ def split(photos: Photos, share: float, seed: int) -> tuple[Photos, Photos]:
     for target in np.unique(truth):
         members = np.flatnonzero(truth == target)
         chosen[members[: min(max(round(share * len(members)), 1), len(members) - 1)]] = True
-    return take(photos, order[chosen]), take(photos, order[~chosen])
+    return photos.only(order[chosen]), photos.only(order[~chosen])
 
 
 def at_most(photos: Photos, count: int | None, seed: int = 0) -> Photos:

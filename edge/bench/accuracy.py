@@ -1,5 +1,6 @@
 """The accuracy pass: scores each model on the images, in a worker of its own."""
 
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,21 +21,27 @@ from edge.models.family import (
 )
 from edge.records.model import Model
 from edge.records.raw import Evaluation
-from edge.tasks.detect.plan import read_like
-from edge.tasks.detect.readings import is_settled
-from edge.tasks.task import AccuracyPlan
+from edge.tasks import TASKS, why_withheld
+from edge.tasks.planner import AccuracyPass, Plan
+
+_PROGRESS_S = 0.25
 
 
 def score_models(
-    models: list[Model], accuracy: AccuracyPlan, publisher: Publisher
+    models: list[Model], accuracy: AccuracyPass, publisher: Publisher
 ) -> tuple[list[Model], list[Evaluation]]:
     """Also returns the models, since the data may have settled their preprocessing."""
     models = list(models)
     evaluations: list[Evaluation] = []
-    wanted = [i for i, model in enumerate(models) if accuracy.wanted(i) and not model.failure]
+    plans = {
+        index: plan
+        for index, model in enumerate(models)
+        if (plan := accuracy.plan_of(index)) and not model.failure
+    }
     # References first: the others are judged with the preprocessing that suits theirs.
-    for done, index in enumerate(sorted(wanted, key=partial(_references_above, models))):
-        may_search = not _follow_reference(models, index, accuracy)
+    for done, index in enumerate(sorted(plans, key=partial(_references_above, models))):
+        plan = plans[index]
+        may_search = not _follow_reference(models, index, plan)
         model, reference = models[index], reference_of(models, index)
         # What kept its reference from a score would make its own a guess.
         problems = (each.problem for each in evaluations if each.model == reference)
@@ -43,20 +50,19 @@ def score_models(
             continue
         publisher.begin(phase="accuracy", subject=Path(model.file).name)
 
-        def show(images: int, done: int = done) -> None:
-            share = min(1.0, images / accuracy.image_count)
-            publisher.advance(fraction=(done + share) / len(wanted))
+        def show(share: float, done: int = done) -> None:
+            publisher.advance(fraction=(done + share) / len(plans))
 
-        job = partial(_accuracy_job, accuracy, index, model, usable_cores(), may_search)
+        job = partial(_accuracy_job, plan, index, model, usable_cores(), may_search)
         patience_s = load_patience_s(model.size_bytes)
         try:
             models[index], evaluation, match = call(job, patience_s, show, runtime=model.runtime)
         except DeviceError as error:
-            models[index] = replace(model, failure=f"while taking accuracy, {error}")
+            models[index] = replace(model, failure=f"while it was scored on the photos, {error}")
         else:
             evaluations.append(evaluation)
             if match:
-                accuracy.matches[index] = match
+                plan.matches[index] = match
         models = completed_by_siblings(models)
     return models, evaluations
 
@@ -67,29 +73,34 @@ def _references_above(models: list[Model], index: int) -> int:
     return 0 if reference is None else 1 + _references_above(models, reference)
 
 
-def _follow_reference(models: list[Model], index: int, accuracy: AccuracyPlan) -> bool:
+def _follow_reference(models: list[Model], index: int, plan: Plan) -> bool:
     """Gives a variant what its reference settled on, if that has settled.
 
     A search of its own could hide the very damage that the verdict is there to show.
     """
     reference = reference_of(models, index)
-    if reference is None or not (models[reference].normalization and is_settled(models[reference])):
+    if reference is None or why_withheld(models[reference]):
         return False
     own = models[index]
     if is_full_precision(own) and is_as_given(own) and not source_suffix(own):
         return False  # another exporter may have built its scaling in
     model = like_reference(models[index], models[reference])
-    models[index] = model = read_like(model, models[reference])
-    if accuracy.matches.get(index) and model.labels == models[reference].labels:
-        accuracy.matches[index] = accuracy.matches.get(reference) or accuracy.matches[index]
+    models[index] = model = TASKS[model.task].read_like(model, models[reference])
+    if plan.matches.get(index) and model.labels == models[reference].labels:
+        plan.matches[index] = plan.matches.get(reference) or plan.matches[index]
     return True
 
 
 def _accuracy_job(
-    accuracy: AccuracyPlan, index: int, model: Model, threads: int, may_search: bool, send: Send
+    plan: Plan, index: int, model: Model, threads: int, may_search: bool, send: Send
 ) -> tuple[Model, Evaluation, Any]:
-    patience_s = load_patience_s(model.size_bytes)
-    model, evaluation = accuracy.evaluate(
-        index, model, threads, lambda images: send(images, patience_s), may_search
-    )
-    return model, evaluation, accuracy.matches.get(index)
+    due_s = 0.0
+
+    def report(images: int) -> None:
+        nonlocal due_s
+        if time.monotonic() >= due_s:
+            send(images / plan.image_count, load_patience_s(model.size_bytes))
+            due_s = time.monotonic() + _PROGRESS_S
+
+    model, evaluation = plan.evaluate(index, model, threads, report, may_search)
+    return model, evaluation, plan.matches.get(index)

@@ -91,9 +91,9 @@ class Bench:
             def start(side: int) -> Worker:
                 model = models[side]
                 job = self._job(model, variants[side], takes_turns, core)
-                name = f"the worker of the old {model.file}" if side else "the worker"
+                whose = f" on the old {model.file}" if side else ""
                 patience_s = load_patience_s(model.size_bytes)
-                return stack.enter_context(Worker(job, patience_s, model.runtime, name))
+                return stack.enter_context(Worker(job, patience_s, model.runtime, whose))
 
             workers = {side: start(side) for side in order} if takes_turns else {}
             if workers:

@@ -95,7 +95,7 @@ class _Ladder:
         schedule.take_round([index])
         series = schedule.analysis.series[index]
         if series.failure:
-            raise DeviceError(series.failure)
+            raise DeviceError(f"nothing was saved, as the load '{name}' failed: {series.failure}")
         self._record(name, series.usable[-1].window, [] if series.clean else series.causes)
         return series.usable[-1].figures.throughput_ips
 
@@ -108,7 +108,9 @@ class _Ladder:
 
     def _record(self, name: str, window: Window, doubts: list[Doubt]) -> None:
         if doubts:
-            raise ConditionsError(f"nothing was saved, because at '{name}' {doubts[0].text}")
+            raise ConditionsError(
+                f"nothing was saved, because during the load '{name}', {doubts[0].text}"
+            )
         is_typed = not wattmeter_of(self.plan).sees_the_board
         possible_w = self.plan.profile.possible_w
         meter_w = self._operator.read_meter(possible_w) if is_typed else mean_reading_w(window)

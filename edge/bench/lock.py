@@ -51,7 +51,7 @@ def _wait(bench: int, wait_s: float, on_wait: Callable[[str], None] | None, anno
                 return
             if time.monotonic() >= deadline_s:
                 raise DeviceError(
-                    f"the bench is still held by {_holder()} after {wait_s:g} s. Try again when "
+                    f"{_holder()} is still measuring after a wait of {wait_s:g} s. Try again when "
                     f"it has ended, or raise lock_wait_s in {places().settings_file}."
                 )
             if on_wait:
@@ -85,7 +85,11 @@ def _opened(name: str) -> Iterator[int]:
             path.parent.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o644)
     except OSError as error:
-        fix = "Run `sudo systemd-tmpfiles --create`." if where.is_service else "Check that folder."
+        fix = (
+            "Run `sudo systemd-tmpfiles --create`."
+            if where.is_service
+            else "Make that folder writable, or set EDGE_HOME to another."
+        )
         raise DeviceError(f"cannot open the lock {path}: {error.strerror}. {fix}") from error
     try:
         yield descriptor

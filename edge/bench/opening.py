@@ -19,7 +19,7 @@ from edge.bench.accuracy import score_models
 from edge.bench.bench import Bench
 from edge.bench.live import Publisher, Watcher
 from edge.bench.lock import bench_lock
-from edge.bench.twins import checked_against_twins
+from edge.bench.originals import checked_against_originals
 from edge.bench.workers import stop_servers
 from edge.board.cpu import usable_cores
 from edge.board.identity import board_model, describe_machine, new_identity
@@ -32,7 +32,7 @@ from edge.meter.sampler import Sampler
 from edge.meter.sources import open_power
 from edge.records.model import BLANK_MODEL, Model
 from edge.records.raw import COMMAND, METHOD, Evaluation, Origin, Plan, Variant
-from edge.tasks.mixed import plan_accuracy
+from edge.tasks.planner import Planner
 
 Prepared = tuple[Plan, list[Evaluation], NDArray[Any]]
 # Adds to the models that were read, and to the notes. Also gives the photos that it used.
@@ -46,6 +46,7 @@ def open_bench(
     origin: Origin = "user",
     run_id: str | None = None,
     widen: Widen = lambda models, *_: (models, ()),
+    planner: Planner | None = None,
 ) -> Iterator[Bench]:
     """Takes the lock first, since even reading the models would disturb another run."""
     watcher = watcher or Watcher()
@@ -88,7 +89,8 @@ def open_bench(
         if request.commands:
             plan, evaluations, frames = _with_commands(plan, request.commands)
         else:
-            plan, evaluations, frames = _with_models(plan, request, publisher, widen)
+            planner = planner or Planner(options)
+            plan, evaluations, frames = _with_models(plan, request, publisher, widen, planner)
         yield Bench(plan, evaluations, publisher, options, sampler, frames, stamps)
 
 
@@ -110,7 +112,9 @@ def _with_commands(plan: Plan, commands: list[tuple[str, list[str]]]) -> Prepare
     return replace(plan, models=models, variants=variants, commands=words), [], np.empty(0)
 
 
-def _with_models(plan: Plan, request: Request, publisher: Publisher, widen: Widen) -> Prepared:
+def _with_models(
+    plan: Plan, request: Request, publisher: Publisher, widen: Widen, planner: Planner
+) -> Prepared:
     options = request.options
     notes: list[str] = []
     sides = _read_sides(request, publisher, notes)
@@ -120,8 +124,7 @@ def _with_models(plan: Plan, request: Request, publisher: Publisher, widen: Wide
     if request.old_files:
         variants, gone = planning.paired_with(variants, sides[0], sides[1], options)
         notes += gone
-    passes = [plan_accuracy(side, options) for side in sides]
-    passes = [each.without(seen) if each and seen else each for each in passes]
+    passes = [planner.plan(side).without(seen) for side in sides]
     source, camera_note, frames = prepare.read_frames(options, plan.frame_size, sides[0])
     # Only on a board does anyone expect a camera that they did not name.
     if camera_note and (source == "camera" or board_model()):
@@ -129,12 +132,12 @@ def _with_models(plan: Plan, request: Request, publisher: Publisher, widen: Wide
     models: list[Model] = []
     evaluations: list[Evaluation] = []
     for side, accuracy in zip(sides, passes, strict=True):
-        side, answers = score_models(side, accuracy, publisher) if accuracy else (side, [])
+        side, answers = score_models(side, accuracy, publisher)
         scored = {each.model for each in answers if options.data and not each.problem}
-        side = checked_against_twins(side, frames, scored)
+        side = checked_against_originals(side, frames, scored)
         evaluations += [replace(each, model=each.model + len(models)) for each in answers]
         models += map(planning.as_old, side) if models else side
-        notes += accuracy.notes if accuracy else []
+        notes += accuracy.notes(side)
     notes = list(dict.fromkeys(notes))
     plan = replace(plan, frames=source, models=models, variants=variants, notes=notes)
     return plan, evaluations, frames

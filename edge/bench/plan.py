@@ -16,6 +16,7 @@ from edge.records.model import Model
 from edge.records.raw import COMMAND, Variant
 from edge.records.results import VariantId
 from edge.runtimes import RUNTIMES
+from edge.tasks import TASKS
 from edge.wording import counted, rate
 
 _INSTANTS_PER_STREAM_WINDOW = 150
@@ -53,8 +54,8 @@ def notes_on(models: list[Model], options: Options) -> list[str]:
         for model in models
         if not options.threads and (model.threads or 0) > cores
     ] + [
-        f"A rate of {rate(fps)} is not waited for: `edge pick --fps {rate(fps)}` costs it from "
-        "peak and idle."
+        f"A rate of {rate(fps)} is too slow to measure directly. `edge pick --fps "
+        f"{rate(fps).removesuffix(' fps')}` works out its cost from the peak and idle figures."
         for fps in options.fps or []
         if fps < SLOWEST_STREAM_FPS
     ]
@@ -76,6 +77,13 @@ def paired_with(
         raise InputError(f"--against {broken.file} cannot be run: {broken.failure}")
     are_single = all(len({model.file for model in side}) == 1 for side in (models, olds))
     partners = [_partner(model, olds, are_single) for model in models]
+    for model, old in zip(models, (olds[partner] for partner in partners), strict=True):
+        if model.task != old.task and not model.failure:
+            raise InputError(
+                f"{model.file} is {TASKS[model.task].kind} and {old.file} is "
+                f"{TASKS[old.task].kind}, so they cannot be compared. "
+                "Give --against an earlier file of the same model."
+            )
 
     def paired(variant: Variant) -> Variant:
         partner = partners[variant.model]
@@ -84,8 +92,9 @@ def paired_with(
         against = len(models) + partner
         return replace(variant, against=against, against_threads=threads, spinning=False)
 
-    gone = (old for index, old in enumerate(olds) if index not in partners)
-    return list(map(paired, variants)), [f"The old {old.file} has no new file." for old in gone]
+    gone = (old.file for index, old in enumerate(olds) if index not in partners)
+    notes = [f"The old {file} has no new file to be compared with." for file in gone]
+    return list(map(paired, variants)), notes
 
 
 def _default_threads(model: Model) -> int:
@@ -144,7 +153,7 @@ def window_s(
 ) -> float:
     if options.seconds and options.seconds > LONGEST_WINDOW_S:
         raise InputError(
-            f"--seconds is over the limit of {LONGEST_WINDOW_S:g}: add --rounds instead"
+            f"--seconds is over the limit of {LONGEST_WINDOW_S:g}. Raise --rounds instead."
         )
     if options.seconds:
         return options.seconds

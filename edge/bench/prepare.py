@@ -29,7 +29,7 @@ _PARALLEL_BYTES = 100e6  # larger models are read one at a time, to spare a smal
 
 
 def read_models(
-    files: list[ModelFile], options: Options, publisher: Publisher, notes: list[str] | None = None
+    files: list[ModelFile], options: Options, publisher: Publisher, notes: list[str]
 ) -> list[Model]:
     """Each file that is passed over is named in `notes`."""
 
@@ -41,9 +41,8 @@ def read_models(
     pool = ThreadPoolExecutor(min(4, usable_cores()) if are_small else 1)
     try:
         readings = [(file, pool.submit(read, file).result) for file in files]
-        on_note = ([] if notes is None else notes).append
-        models = share_within_families(in_scope(readings, on_note))
-        return executions_that_run(models, options, confirm_model, on_note)
+        models = share_within_families(in_scope(readings, notes.append))
+        return executions_that_run(models, options, confirm_model, notes.append)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -58,8 +57,9 @@ def read_frames(
         return call(partial(_frames_job, options, size), CAMERA_PATIENCE_S, runtime=runtime)
     except WorkerError as error:
         raise DeviceError(
-            f"no frames came from {options.source or 'the camera or the images'}: {error}. "
-            "`edge doctor` checks the camera, and --source pattern needs none."
+            f"no frames came from {options.source or 'the camera or the images'}, as the process "
+            f"that reads them {error.event}. `edge doctor` checks the camera, "
+            "and --source pattern needs none."
         ) from None
 
 

@@ -22,6 +22,7 @@ from typing import Any
 from edge.board import cpu
 from edge.errors import EdgeError
 from edge.signals import die_with_parent
+from edge.wording import reason_of
 
 EXIT_GRACE_S = 5.0
 _PAGE_IS_PRESENT = 1 << 63
@@ -113,9 +114,9 @@ def _work(socket_fd: int, log_fd: int, server_pid: int, pages: "array[int]") -> 
     except EdgeError as error:
         pipe.send(("error", error, 0))
     except MemoryError:
-        pipe.send(("crash", "ran out of memory", 0))
+        pipe.send(("memory", None, 0))
     except Exception as error:
-        pipe.send(("crash", f"raised {type(error).__name__}: {error}", 0))
+        pipe.send(("crash", f"{type(error).__name__}: {reason_of(error)}", 0))
 
 
 def _end(pid: int) -> int:

@@ -22,12 +22,17 @@ Listener = Callable[[Any], None]
 
 _START_PATIENCE_S = 30.0
 _LOAD_BYTES_PER_S = 2e6  # well under a poor SD card
+_FREE_SOME = "free some memory, or try a smaller variant"
 _COMMAND_MODULES: tuple[str, ...] = ("edge.bench.window", "edge.workloads.command")
 _TIMING_MODULES = ("edge.bench.window", "edge.workloads.model")
 
 
 class WorkerError(DeviceError):
     """The worker crashed or hung."""
+
+    def __init__(self, subject: str, event: str, fix: str) -> None:
+        super().__init__(f"{subject} {event}" + (f": {fix}" if fix else ""))
+        self.event = event  # for a caller whose job has another subject and fix
 
 
 def load_patience_s(size_bytes: int) -> float:
@@ -55,16 +60,16 @@ class Worker:
         job: Callable[[Send], object],
         patience_s: float,
         runtime: str | None,
-        name: str = "the worker",
+        whose: str = "",  # follows the runtime's name in an error
     ):
-        self._patience_s, self._name = patience_s, name
+        self._patience_s, self._runtime, self._whose = patience_s, runtime, whose
         self._server = _server_for(runtime)
         self._log = os.fdopen(os.memfd_create("edge"), "w+b")
         self._pipe, theirs = Pipe()
         self._pid: int | None = None
         try:
             with theirs:
-                self._pid = self._server.ask(b"start", [theirs.fileno(), self._log.fileno()])
+                self._pid = self._ask(b"start", [theirs.fileno(), self._log.fileno()])
             self.order(job)
         except BaseException:
             self.__exit__()
@@ -88,25 +93,45 @@ class Worker:
             try:
                 kind, body, self._patience_s = self._pipe.recv()
             except (EOFError, ConnectionError):
-                raise self._death() from None
+                raise self._death(self._end()) from None
             if kind == "result":
                 return body
             if kind == "error":
                 raise body
+            if kind == "memory":
+                raise self._error("ran out of memory", _FREE_SOME)
             if kind == "crash":
-                raise WorkerError(f"{self._name} {body}")
+                raise self._error(f"met an unexpected error ({body})")
             on_message(body)
-        raise _hung(self._name, self._patience_s)
+        raise self._error(_hung(self._patience_s))
 
     def _end(self) -> int:
         pid, self._pid = self._pid, None
-        return self._server.ask(b"%d" % pid) if pid else 0
+        return self._ask(b"%d" % pid) if pid else 0
 
-    def _death(self) -> WorkerError:
-        code = self._end()
+    def _ask(self, request: bytes, descriptors: Sequence[int] = ()) -> int:
+        try:
+            return self._server.ask(request, descriptors)
+        except TimeoutError:
+            raise self._error(_hung(_START_PATIENCE_S)) from None
+        except (OSError, ValueError):  # a runtime crashed on import, say
+            raise self._death(self._server.process.returncode or 0) from None
+
+    def _death(self, code: int) -> WorkerError:
+        if code == -signal.SIGKILL:
+            return self._error(
+                f"{_died(code)}, which usually means that memory ran out", _FREE_SOME
+            )
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
         lines = self._log.read().decode(errors="replace").strip().splitlines()
-        return _died(self._name, code, lines[-1:])
+        return self._error(_died(code) + (f" ({lines[-1].rstrip('.')})" if lines else ""))
+
+    def _error(self, event: str, fix: str = "") -> WorkerError:
+        if self._runtime not in RUNTIMES:
+            return WorkerError("its process", event, fix)
+        title = RUNTIMES[self._runtime].title
+        fix = fix or f"check {title} with `edge doctor`, and if it is sound export the model again"
+        return WorkerError(title + self._whose, event, fix)
 
 
 class _ForkServer:
@@ -131,12 +156,8 @@ class _ForkServer:
             try:
                 socket.send_fds(self._control, [request], descriptors)
                 return int(self._control.recv(32))
-            except BaseException as error:
+            except BaseException:
                 self.close()  # or its late answer would be taken for the next one's
-                if isinstance(error, TimeoutError):
-                    raise _hung("the worker", _START_PATIENCE_S) from None
-                if isinstance(error, OSError | ValueError):  # a runtime crashed on import, say
-                    raise _died("the worker", self.process.returncode or 0, []) from None
                 raise
 
     def close(self) -> None:
@@ -174,15 +195,10 @@ def _server_for(runtime: str | None) -> _ForkServer:
         return _servers[runtime]
 
 
-def _hung(name: str, patience_s: float) -> WorkerError:
-    return WorkerError(f"{name} hung, and was ended at a timeout of {patience_s:.0f} s")
+def _hung(patience_s: float) -> str:
+    return f"hung, and was ended at a timeout of {patience_s:.0f} s"
 
 
-def _died(name: str, code: int, last_lines: list[str]) -> WorkerError:
-    if code == -signal.SIGKILL:
-        return WorkerError(
-            f"{name} was killed by SIGKILL, which usually means that memory ran out "
-            "(`dmesg` would say so): free some, or try a smaller variant"
-        )
+def _died(code: int) -> str:
     names = {-number: f"was killed by {number.name}" for number in signal.Signals}
-    return WorkerError(": ".join([f"{name} {names.get(code, f'exited with {code}')}", *last_lines]))
+    return names.get(code, f"exited with {code}")

@@ -15,15 +15,15 @@ from edge.frames.detection_set import is_detection_set
 from edge.frames.splits import FOR_SCORING
 from edge.int8.outcome import Int8Outcome, cautions
 from edge.int8.quantize import FORMATS, quantize
-from edge.photos import Photos, Splits, any_photos, check_apart, readable
+from edge.photos import Splits, any_photos, check_apart, readable
 from edge.progress import say
 from edge.records.conventions import describe_normalization
 from edge.records.model import Model
 from edge.runtimes import MODEL_SUFFIXES
 from edge.store.bundle import write_description
-from edge.tasks.detect.readings import is_settled, why_withheld
-from edge.tasks.mixed import plan_accuracy
+from edge.tasks import why_withheld
 from edge.tasks.pipeline import probe
+from edge.tasks.planner import plan_for
 
 
 def quantize_files(
@@ -36,14 +36,20 @@ def quantize_files(
     compare: bool,
     force: bool,
 ) -> list[Int8Outcome]:
+    first = models[0].file
     if not (models := [model for model in models if model.runtime in FORMATS]):
-        raise InputError("only .tflite and .onnx files can be quantised. Give one of those.")
+        raise InputError(f"{first} cannot be quantised. Give the network's .tflite or .onnx file.")
     sources = [probe(model) for model in models if model.precision == "fp32"]
     sources = sources or [probe(model) for model in models if model.precision == "fp16"]
     if not sources:
-        raise InputError(f"{models[0].file} is {models[0].precision}. Give the FP32 file.")
+        raise InputError(
+            f"{models[0].file} is {models[0].precision.upper()} already. Give the FP32 file."
+        )
     if untrained := next((model for model in sources if model.untrained), None):
-        raise InputError(f"{untrained.name} is untrained, so it has no accuracy to keep. Train it.")
+        raise InputError(
+            f"{untrained.name} is untrained, so it has no accuracy to keep. "
+            "Train it with `edge model train`."
+        )
     paths = _destinations(sources, output, force)
     assert options.data
     photos = any_photos(options.data, options.classes)
@@ -59,7 +65,7 @@ def quantize_files(
         if model.detector:
             known = _settled(model, options if is_detection_set(options.data) else splits.boxes)
         else:
-            known = _with_normalization(model, photos, options)
+            known = _settled(model, options if photos.truth else None)
         outcomes.append(quantize(known, path, splits, keep, compare))
         _update_cautions(path, outcomes[-1])
     return outcomes
@@ -73,36 +79,29 @@ def _destinations(models: list[Model], output: Path | None, force: bool) -> list
         if output and output.suffix.lower() in MODEL_SUFFIXES:
             path = output
         if path.suffix.lower() != source.suffix.lower() or path in paths:
-            raise InputError(f"{path} cannot hold the variant of {source.name}. Give a folder.")
-        if path.resolve() == source.resolve() or path.parent.resolve() == starter_dir().resolve():
-            raise InputError(f"{path} is not to be written over. Give another --output.")
+            raise InputError(
+                f"{path} cannot hold the variant of {source.name}. Give --output a folder."
+            )
+        if path.resolve() == source.resolve():
+            raise InputError(f"{path} is the file to quantise. Give another --output.")
+        if path.parent.resolve() == starter_dir().resolve():
+            raise InputError(f"{path} is in edge's own folder. Give --output a folder of yours.")
         if path.exists() and not force:
             raise InputError(f"{path} exists. Give --force to replace it, or another --output.")
         paths.append(path)
     return paths
 
 
-def _settled(detector: Model, boxes: Options | None) -> Model:
-    """Labelled boxes show how to feed it and read it, where its file does not."""
-    if boxes and (plan := plan_accuracy([detector], boxes)):
-        detector, evaluation = plan.evaluate(0, detector, usable_cores(), lambda _: None)
+def _settled(model: Model, labelled: Options | None) -> Model:
+    """Labelled photos show how to feed it and read it, where its file does not."""
+    if labelled and (model.detector or why_withheld(model)):
+        model, evaluation = plan_for(model, labelled).evaluate(0, model, usable_cores())
         if evaluation.problem:
-            raise InputError(f"{detector.file}: {evaluation.problem}")
-    if not is_settled(detector):
-        raise InputError(f"{detector.file}: {why_withheld(detector)}")
-    return detector
-
-
-def _with_normalization(model: Model, photos: Photos, options: Options) -> Model:
-    if not model.normalization and photos.truth and (plan := plan_accuracy([model], options)):
-        model, _ = plan.evaluate(0, model, 1, lambda _: None)
-        if model.normalization:
-            say(f"The photos show its input to be {describe_normalization(model.normalization)}")
-    if not model.normalization:
-        raise InputError(
-            f"{model.file} does not say how its pixels are scaled. "
-            "Give --normalize raw, unit, signed or imagenet, or --mean and --std."
-        )
+            raise InputError(f"{model.file}: {evaluation.problem}.")
+        if model.normalization and not model.detector:
+            say(f"The photos show its input to be {describe_normalization(model.normalization)}.")
+    if reason := why_withheld(model):
+        raise InputError(reason)
     return model
 
 

@@ -1,16 +1,16 @@
 """The verdict on an INT8 file: its task's own, on photos that the search did not see."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from edge.board.cpu import usable_cores
-from edge.config.suite import Options
 from edge.errors import InputError
 from edge.int8.drift import variant_of
 from edge.int8.outcome import Figure, Int8Outcome, Verdict
-from edge.photos import JUDGE_PHOTOS, Photos, Splits, at_most
+from edge.photos import JUDGE_PHOTOS, Splits, at_most
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.records.results import Parity
@@ -19,8 +19,8 @@ from edge.tasks.classify.accuracy import hits
 from edge.tasks.classify.matching import NoMatchError, match_classes
 from edge.tasks.classify.plan import ClassifyPlan
 from edge.tasks.detect.plan import DetectPlan
-from edge.tasks.detect.plan import plan_accuracy as plan_detection
-from edge.tasks.task import PARITY_BAR, AccuracyPlan
+from edge.tasks.planner import Plan, plan_for
+from edge.tasks.task import PARITY_BAR
 
 
 class Judge:
@@ -55,9 +55,9 @@ class Judge:
 
     def _evaluation(self, model: Model, name: str) -> Evaluation:
         self._on_progress(f"Scoring {name} on {self._plan.image_count:,} held-out photos")
-        _, found = self._plan.evaluate(0, model, usable_cores(), lambda _: None, may_search=False)
+        _, found = self._plan.evaluate(0, model, usable_cores(), may_search=False)
         if found.problem:
-            raise InputError(found.problem)
+            raise InputError(f"{self._reference.file}: {found.problem}.")
         return found
 
 
@@ -67,31 +67,24 @@ def share_kept(found: Parity) -> float:
 
 def verdict_of(found: Parity, keep: float, is_close: bool) -> Verdict:
     """A miss is put down to chance only if the search, on other photos, reached its goal."""
-    if (
-        found.verdict == "fail" and keep >= PARITY_BAR
-    ):  # even a broken file can match a guessing one
+    # Even a broken file keeps the accuracy of a reference that only guesses.
+    if found.verdict == "fail" and keep >= PARITY_BAR:
         return "rejected"
     if share_kept(found) >= keep:
         return "kept"
     return "undecided" if is_close and found.verdict != "fail" else "rejected"
 
 
-def _plan(model: Model, splits: Splits) -> AccuracyPlan:
+def _plan(model: Model, splits: Splits) -> Plan:
     photos = at_most(splits.test, JUDGE_PHOTOS)
-    if model.detector:
-        return _detection_plan(model, photos, splits.boxes)
-    try:
-        match = match_classes(model, photos) if photos.truth else None
-    except NoMatchError:
-        match = None  # the outcome says that agreement was measured
-    data = photos if match else None
-    return ClassifyPlan(
-        root=photos.root, files=photos.files, data=data, models=[model], matches={0: match}
-    )
-
-
-def _detection_plan(model: Model, photos: Photos, boxes: Options | None) -> AccuracyPlan:
-    if not (boxes and (whole := plan_detection([model], boxes))):
-        return DetectPlan(root=photos.root, files=photos.files, matches={0: None})
-    wanted = {path.resolve() for path in photos.paths}
-    return whole.without([path for path in whole.paths if path.resolve() not in wanted])
+    if splits.boxes and model.detector:
+        whole, wanted = plan_for(model, splits.boxes), {path.resolve() for path in photos.paths}
+        return whole.without([path for path in whole.paths if path.resolve() not in wanted])
+    if photos.truth and not model.detector:
+        with suppress(NoMatchError):  # the outcome says that agreement was measured
+            match = match_classes(model, photos)
+            return ClassifyPlan(
+                root=photos.root, files=photos.files, data=photos, matches={0: match}
+            )
+    plan_type = DetectPlan if model.detector else ClassifyPlan
+    return plan_type(root=photos.root, files=photos.files, matches={0: None})

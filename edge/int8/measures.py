@@ -46,20 +46,15 @@ def _unmatched(boxes: Boxes, others: Boxes) -> Gap:
     """Each box counts as its score, less what the best match shares of its place and score."""
     boxes = boxes.take(np.flatnonzero(boxes.scores >= _COUNTED_SCORE))
     pairs = boxes.scores[:, None], others.scores
-    shared = overlaps(_xywh(boxes), _xywh(others)) * np.minimum(*pairs) / np.maximum(*pairs)
+    shared = overlaps(boxes.xywh(), others.xywh()) * np.minimum(*pairs) / np.maximum(*pairs)
     best = (shared * (boxes.classes[:, None] == others.classes)).max(axis=1, initial=0)
     return Gap(float(boxes.scores @ (1 - best)), float(boxes.scores.sum()))
 
 
-def _xywh(boxes: Boxes) -> Any:
-    return np.hstack([boxes.xyxy[:, :2], boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]])
-
-
-class _RawOutputs(Undecoded):
-    def of(self, frame: Frame) -> list[Any]:
-        self.preprocess(frame)
-        self.infer()
-        return [output().copy() for output in self._session.outputs]
+def _raw_outputs(pipeline: Pipeline, frame: Frame) -> list[Any]:
+    pipeline.preprocess(frame)
+    pipeline.infer()
+    return pipeline.output_tensors()
 
 
 def _values_moved(got: list[Any], wanted: list[Any]) -> Gap:
@@ -93,8 +88,8 @@ MEASURES = {
         drift_per_loss=10,
     ),
     "other": Measure(
-        load=_RawOutputs,
-        answer=_RawOutputs.of,
+        load=Undecoded,
+        answer=_raw_outputs,
         gap=_values_moved,
         doubt=lambda _: 0,
         drift_per_loss=10,

@@ -46,8 +46,8 @@ _ADVICE = {
     "kept": "",
     "unchecked": " Nothing has judged what that costs, so check it on your own task.",
     "undecided": " That is under the bar, but could be chance. Check it on more photos.",
-    "rejected": " That misses the bar, so it is rejected. Ship FP32, train with --qat, "
-    "or lower --keep.",
+    "rejected": " That misses the bar, so it is rejected. Ship FP32, lower --keep, "
+    "or train it for INT8 (`edge model train --qat`).",
 }
 
 

@@ -63,8 +63,10 @@ def quantize(
         except (EdgeError, OSError):
             raise
         except Exception as error:  # the runtimes and onnx raise all kinds
-            name = Path(model.file).name
-            raise EdgeError(f"could not quantise {name}: {reason_of(error)}") from error
+            raise EdgeError(
+                f"{Path(model.file).name} cannot be quantised ({reason_of(error)}). "
+                "Export it again with standard operators, or ship it as it is."
+            ) from error
         rejected = path.with_name(path.name + REJECTED_SUFFIX)
         written = rejected if outcome.verdict == "rejected" else path
         write_file(written, trial.read_bytes())
@@ -109,12 +111,11 @@ def _quantized(
 
 
 def _graph_of(model: Model, scratch: Path) -> Graph:
-    if model.runtime not in FORMATS:
-        raise InputError(f"{model.file} cannot be quantised. Give a float .tflite or .onnx file.")
     graph = FORMATS[model.runtime](model, scratch)
     if not any(graph.nodes[index].weights for index in int8_nodes(graph)):
         raise InputError(
-            f"{model.file} has no float convolution or dense layer, so INT8 would save nothing."
+            f"{model.file} has no float convolution or dense layer, so INT8 would save nothing. "
+            "Ship it as it is."
         )
     return graph
 

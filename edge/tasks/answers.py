@@ -4,9 +4,8 @@ from msgspec import Struct
 
 from edge.errors import InputError
 from edge.records.model import Model
+from edge.tasks import TASKS, why_withheld
 from edge.tasks.other import Other
-
-_KINDS = {"classify": "a classifier", "detect": "an object detector"}
 
 
 class Prediction(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
@@ -25,8 +24,6 @@ def require_answers(model: Model, task: str | None = None) -> None:
             "Its outputs cannot be read, but `edge run` can time it."
         )
     if task and model.task != task:
-        raise InputError(f"{model.file} is {_KINDS[model.task]}. Use `edge {model.task}`.")
-    if model.detector and model.detector.unsettled:
-        from edge.tasks.detect.readings import why_withheld
-
-        raise InputError(f"the boxes of {model.file} are withheld: {why_withheld(model)}")
+        raise InputError(f"{model.file} is {TASKS[model.task].kind}. Use `edge {model.task}`.")
+    if reason := why_withheld(model):
+        raise InputError(reason)

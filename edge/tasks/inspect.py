@@ -222,7 +222,8 @@ def _with_size(model: Model, graph: Graph, sources: Sources, asked: Size | None)
         return _found(model, "size", "the graph")
     if origin := _origin(sources, "size"):
         return _found(model, "size", origin)
-    note = f"Its input size is dynamic, so {model.input.width} is used. Set it with --size."
+    size = f"{model.input.width}x{model.input.height}"
+    note = f"Its input size is dynamic, so {size} is used. Set it with --size."
     return _found(_noted(model, note), "size", "the default")
 
 

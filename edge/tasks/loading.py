@@ -67,13 +67,6 @@ def ready_model(
     model, notes = _probed_model(target, flags)
     require_answers(model, task)
     notes = [*notes, *model.notes]
-    if model.normalization is None:
-        raise InputError(
-            f"{model.file} does not say how its pixels are scaled, and a wrong guess gives wrong "
-            "labels. Give --normalize raw, unit, signed or imagenet, or --mean and --std, "
-            "and --bgr if it wants blue first. "
-            "`edge run MODEL --data FOLDER` finds which from labelled photos."
-        )
     if model.untrained:
         notes.append("this model is untrained, so its labels mean nothing.")
     if flags.threads and len(flags.threads) > 1:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from edge.tasks.task import AccuracyPlan, Quality, QualityChange, Task
+from edge.tasks.task import Quality, QualityChange, Task
 
 if TYPE_CHECKING:
-    from edge.config.suite import Options
     from edge.records.model import Model
     from edge.records.raw import Evaluation
     from edge.records.results import Parity, Row
@@ -38,6 +36,7 @@ def as_other(model: Model) -> Model:
 
 class Other(Task):
     name = "other"
+    kind = "a model that is only timed"
 
     def with_outputs(self, model: Model, graph: Graph) -> Model:
         return as_other(replace(model, more_outputs=list(range(1, len(graph.outputs)))))
@@ -48,9 +47,6 @@ class Other(Task):
         from edge.tasks.pipeline import Undecoded
 
         return Undecoded(model, threads, spinning, is_guest)
-
-    def plan_accuracy(self, models: Sequence[Model], options: Options) -> AccuracyPlan | None:
-        return None
 
     def figures(self, evaluation: Evaluation) -> dict[str, Any]:
         return {}

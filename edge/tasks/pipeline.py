@@ -81,11 +81,7 @@ class Pipeline(ABC):
 class Undecoded(Pipeline):
     """For a model whose outputs mean nothing to edge."""
 
-    def __init__(
-        self, model: Model, threads: int, spinning: bool = False, is_guest: bool = False
-    ) -> None:
-        super().__init__(model, threads, spinning, is_guest)
-        self.decode = lambda: None
+    decode = staticmethod(lambda: None)
 
     def probed_model(self) -> Model:
         return self.model

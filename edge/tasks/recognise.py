@@ -28,7 +28,7 @@ def with_task(model: Model, graph: Graph, said: Metadata, stated: Family | None)
         raise InputError(
             f"{BUNDLE_FILE} says that {model.file} is of the family {stated}, but it gives "
             f"{describe_tensors(graph.outputs)}, which that family does not. "
-            "Correct the key, or leave it out."
+            "Correct `family` under `detector`, or leave it out."
         )
     return model
 

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from edge.config.suite import Options
     from edge.records.model import Model
     from edge.records.raw import Evaluation
     from edge.records.results import Parity, Row
     from edge.runtimes.graph import Graph
     from edge.tasks.pipeline import Pipeline
+    from edge.tasks.plan import AccuracyPlan
 
 PARITY_BAR = 0.99  # the share of its FP32 reference's quality that a variant must keep
 BROKEN_AGREEMENT = 0.5  # a variant that surely agrees less often fails
 AGREEMENT_IMAGES = 300  # of unlabelled photos
-
-Progress = Callable[[int], None]  # takes the number of images done
+FEWEST_INT8_PHOTOS = 20  # to calibrate on and judge by
 
 
 class Quality(NamedTuple):
@@ -40,36 +37,9 @@ class QualityChange(NamedTuple):
     standard_error: float
 
 
-class AccuracyPlan(Protocol):
-    """The images to score the models on, checked before anything is measured."""
-
-    @property
-    def matches(self) -> dict[int, Any]:
-        """By model: which of its outputs stand for the data's classes."""
-
-    @property
-    def image_count(self) -> int: ...
-
-    @property
-    def notes(self) -> list[str]: ...
-
-    @property
-    def paths(self) -> list[Path]:
-        """The images, absolute."""
-
-    def without(self, paths: Collection[Path]) -> AccuracyPlan:
-        """The same plan on the other images."""
-
-    def wanted(self, index: int) -> bool: ...
-
-    def evaluate(
-        self, index: int, model: Model, threads: int, on_progress: Progress, may_search: bool = True
-    ) -> tuple[Model, Evaluation]:
-        """Also returns the model, with what the images showed of it. May update `matches`."""
-
-
 class Task(ABC):
     name: str
+    kind: str  # as in "it is a classifier"
     quality_noun = "accuracy"  # as in "keeps 99% of its accuracy"
     compared = "{images} images"  # what two variants agree on
 
@@ -83,9 +53,17 @@ class Task(ABC):
     ) -> Pipeline:
         """Loads the model."""
 
-    @abstractmethod
-    def plan_accuracy(self, models: Sequence[Model], options: Options) -> AccuracyPlan | None:
-        """None if the options give no images to score."""
+    def plan_type(self) -> type[AccuracyPlan[Any, Any]] | None:
+        """How its models are scored. None if they are not."""
+        return None
+
+    def why_withheld(self, model: Model) -> str | None:
+        """The cause and the fix, if it would take a guess to feed the model or read its outputs."""
+        return None
+
+    def read_like(self, model: Model, reference: Model) -> Model:
+        """With what its reference shows of the network, besides the scaling."""
+        return model
 
     @abstractmethod
     def figures(self, evaluation: Evaluation) -> dict[str, Any]:

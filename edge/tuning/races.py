@@ -96,7 +96,11 @@ def race(track: Track, may_set_cpu: bool) -> tuple[Tuning, Document]:
     bench, fps = track.bench, track.fps
     pace = fps if fps and fps >= SLOWEST_STREAM_FPS else None
     why_fixed = _why_fixed(may_set_cpu, pace)
-    notes = [f"The governor and the cap were not searched: {why_fixed}."] if why_fixed else []
+    notes = (
+        [f"The CPU's governor and frequency cap were not searched: {why_fixed}."]
+        if why_fixed
+        else []
+    )
     rounds = bench.options.rounds or CONFIRMING_ROUNDS
     with nullcontext(bench.set_cpu) if why_fixed else cpufreq.borrowed() as set_cpu:
         bench.set_cpu = set_cpu
@@ -127,7 +131,7 @@ def race(track: Track, may_set_cpu: bool) -> tuple[Tuning, Document]:
 def _why_fixed(may_set_cpu: bool, pace: float | None) -> str | None:
     if not may_set_cpu:
         return "--keep-cpu-settings was given"
-    return cpufreq.why_fixed() if pace else "peak does not show what they do between frames"
+    return cpufreq.why_fixed() if pace else "the rate is too slow to measure directly"
 
 
 def _first_race(track: Track, candidates: list[Variant]) -> Race:
@@ -190,7 +194,8 @@ def _confirm(track: Track, best: Variant, rounds: int, tuning: Tuning) -> tuple[
     allowed = [entry for entry in entries if entry.row.runtime in track.runtimes]
     entry = confirmed(document, allowed, track.fps)
     if not entry.fits:
-        note = f"The search's best did not hold in fresh rounds: {'; '.join(entry.reasons)}."
+        reasons = "; ".join(reason.removesuffix(".") for reason in entry.reasons)
+        note = f"The search's best did not hold in fresh rounds, as {reasons}."
         return replace(tuning, notes=[note, *tuning.notes]), document
     tuning = replace(
         tuning,

@@ -1,7 +1,6 @@
 """A tuning from its request to its winner, and with a folder to that winner's bundle."""
 
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,13 +11,14 @@ from edge.config.places import places
 from edge.config.suite import Options, check_options
 from edge.config.targets import Request, resolve
 from edge.errors import InputError
-from edge.frames.detection_set import is_detection_set
 from edge.records.choice import Budget, Trial, Tuning
 from edge.records.results import Document
 from edge.report.choice import written
 from edge.runtimes import RUNTIMES
 from edge.store.bundle import check_folder, write_bundle
-from edge.tasks.classify.labelled import UnlabelledError, load_labelled_set
+from edge.tasks.classify.labelled import UnlabelledError
+from edge.tasks.classify.plan import ClassifyPlan
+from edge.tasks.planner import Planner
 from edge.tuning.making import Maker
 from edge.tuning.races import Track, race
 from edge.wording import storable
@@ -34,8 +34,8 @@ def tune(
 ) -> Tuning:
     if output:
         return _tune_and_ship(targets, flags, budget, output, may_set_cpu, watcher)
-    request = _request(targets, flags)
-    with open_bench(request, watcher) as bench:
+    request, planner = _planned(resolve(targets, flags))
+    with open_bench(request, watcher, planner=planner) as bench:
         return race(Track(bench, budget, bench.plan.models), may_set_cpu)[0]
 
 
@@ -49,7 +49,7 @@ def _tune_and_ship(
 ) -> Tuning:
     check_options(flags)
     # The files are read as given, whatever --runtime says, since the saving is over that.
-    request = _request(targets, replace(flags, runtime=None))
+    request, planner = _planned(resolve(targets, replace(flags, runtime=None)))
     runtimes = flags.runtime or request.options.runtime
     request = replace(request, options=replace(request.options, runtime=None, fp16=False))
     check_folder(output, [file.path for file in request.files])
@@ -57,8 +57,8 @@ def _tune_and_ship(
     places().data_dir.mkdir(parents=True, exist_ok=True)
     # Not in /tmp, which is often in memory.
     with tempfile.TemporaryDirectory(prefix=".tune-", dir=places().data_dir) as scratch:
-        maker = Maker(Path(scratch), request.options, runtimes or installed)
-        with open_bench(request, watcher, widen=maker.widen) as bench:
+        maker = Maker(Path(scratch), request.options, planner, runtimes or installed)
+        with open_bench(request, watcher, widen=maker.widen, planner=planner) as bench:
             given = bench.plan.models[: len(maker.given)]
             track = Track(bench, budget, given, maker.runtimes, is_shipping=True)
             tuning, document = race(track, may_set_cpu)
@@ -68,22 +68,19 @@ def _tune_and_ship(
         return _shipped(tuning, document, output, maker)
 
 
-def _request(targets: tuple[str, ...], flags: Options) -> Request:
-    request = resolve(targets, flags)
+def _planned(request: Request) -> tuple[Request, Planner]:
+    """Here --data also takes photos that have no labels."""
     options = replace(request.options, fps=None)  # the races set the pace
-    if options.data and not options.min_accuracy and _is_unlabelled(options.data):
-        options = replace(options, source=str(options.data), data=None)
-    return replace(request, options=options)
-
-
-def _is_unlabelled(data: Path) -> bool:
-    with suppress(InputError):  # the accuracy pass reports any other fault
+    planner = Planner(options)
+    if options.data and options.data.is_dir() and not options.min_accuracy:
         try:
-            if data.is_dir() and not is_detection_set(data):
-                load_labelled_set(data)
+            planner.labelled_set(ClassifyPlan)
         except UnlabelledError:
-            return True
-    return False
+            options = replace(options, source=str(options.data), data=None)
+            planner = Planner(options)
+        except InputError:
+            pass  # it may suit a detector, and the accuracy pass reports it if not
+    return replace(request, options=options), planner
 
 
 def _shipped(tuning: Tuning, document: Document, output: Path, maker: Maker) -> Tuning:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from edge.photos import Photos, read_pixels, take
+from edge.photos import Photos, read_pixels
 from edge.progress import counted
 from edge.workshop.network import Card, Network
 from edge.workshop.recipe import Recipe
@@ -110,7 +110,7 @@ def _box(size: int, shares: tuple[float, float], rng: np.random.Generator) -> tu
 def inference_batches(photos: Photos, card: Card, description: str) -> Iterator[Tensor]:
     model = card.view()
     for batch in counted(in_batches(len(photos.files), INFERENCE_BATCH), description):
-        yield _on_device([read_pixels(path, model) for path in take(photos, batch).paths])
+        yield _on_device([read_pixels(path, model) for path in photos.only(batch).paths])
 
 
 def in_batches(count: int, size: int) -> list[list[int]]:
@@ -134,7 +134,7 @@ class Features:
 
     def of(self, network: Network, photos: Photos) -> Tensor:
         paths = photos.paths
-        new = take(photos, (index for index, path in enumerate(paths) if path not in self._known))
+        new = photos.only((index for index, path in enumerate(paths) if path not in self._known))
         if new.files:
             seen: list[Tensor] = []
             head = network.core.get_classifier()

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge.errors import InputError
-from edge.photos import Photos, take
+from edge.photos import Photos
 from edge.workshop.batches import Batch, best_device, inference_batches
 from edge.workshop.network import Network
 from edge.workshop.networks import open_built_or_new
@@ -42,7 +42,7 @@ class Lessons:
     def on(self, photos: Photos) -> Activations:
         """With the features centred and scaled."""
         teacher, paths = self.teacher, photos.paths
-        new = take(photos, (index for index, path in enumerate(paths) if path not in self._known))
+        new = photos.only((index for index, path in enumerate(paths) if path not in self._known))
         seen: list[tuple[Tensor, ...]] = []
         for pixels in inference_batches(new, teacher.card, "Teacher") if new.files else ():
             with fast_precision(teacher, pixels.device):

@@ -9,8 +9,9 @@ from sklearn.metrics import average_precision_score
 
 from edge.records.raw import Evaluation
 from edge.tasks import TASKS
-from edge.tasks.classify.accuracy import is_at_chance, parity_of, score, wilson_interval
-from edge.tasks.classify.evaluate import class_ranks
+from edge.tasks.classify.accuracy import is_at_chance, parity_of, score
+from edge.tasks.classify.ranks import class_ranks
+from edge.tasks.statistics import wilson_interval
 
 
 @given(st.integers(0, 999), st.integers(1, 400), st.sampled_from([2, 5, 300]), st.integers(1, 4))

@@ -8,7 +8,7 @@ from support.runs import Spec, build_run
 
 from edge.analyse.document import analyse
 from edge.analyse.pick import pick
-from edge.bench.twins import mismatch, parts_of, twin_of
+from edge.bench.originals import mismatch, original_of, parts_of
 from edge.config.targets import starter_dir
 from edge.models.family import reference_of
 from edge.records.choice import Budget
@@ -134,7 +134,7 @@ def test_fp16_is_judged_by_the_original_and_not_by_the_conversion_that_it_runs()
         variant("net.onnx", "onnxruntime", "fp32"),
     ]
     assert [reference_of(models, index) for index in range(4)] == [3, 3, 3, None]
-    assert [twin_of(model, models) for model in models] == [models[3]] * 3 + [None]
+    assert [original_of(model, models) for model in models] == [models[3]] * 3 + [None]
 
 
 @pytest.mark.parametrize("fault", ["none", "shuffled", "no objectness", "classes reversed"])
@@ -149,7 +149,7 @@ def test_a_raw_head_is_compared_value_by_value(fault, arithmetic):
         other[:, 4] = 0
     elif fault == "classes reversed":
         other[:, 5:] = other[:, :4:-1]
-    twin = replace(BLANK_MODEL, runtime="onnxruntime", arithmetic="fp32")
-    ours, theirs = ([parts_of(twin, [each[None]])] for each in (other, head))
-    found = mismatch(replace(twin, arithmetic=arithmetic), twin, ours, theirs)
+    original = replace(BLANK_MODEL, runtime="onnxruntime", arithmetic="fp32")
+    ours, theirs = ([parts_of(original, [each[None]])] for each in (other, head))
+    found = mismatch(replace(original, arithmetic=arithmetic), original, ours, theirs)
     assert (found is None) == (fault == "none")

@@ -12,10 +12,10 @@ from edge.config.suite import Options
 from edge.models.family import reference_of
 from edge.records.conventions import CONVENTIONS, in_bgr
 from edge.tasks.classify.accuracy import parity_of, score
-from edge.tasks.classify.search import chance_of_at_least
 from edge.tasks.loading import models_of
-from edge.tasks.mixed import plan_accuracy
 from edge.tasks.pipeline import probe
+from edge.tasks.planner import Planner
+from edge.tasks.statistics import chance_of_at_least
 
 
 class Unheard:
@@ -33,9 +33,13 @@ def scored(monkeypatch):
     def scored(targets, photos, **flags):
         options = Options(data=photos, **flags)
         models = [probe(model) for model in models_of([str(t) for t in targets], options, print)]
-        plan = plan_accuracy(models, options)
+        plan = Planner(options).plan(models)
         models, evaluations = scoring.score_models(models, plan, Unheard())
-        return models, sorted(evaluations, key=lambda each: each.model), " ".join(plan.notes)
+        return (
+            models,
+            sorted(evaluations, key=lambda each: each.model),
+            " ".join(plan.notes(models)),
+        )
 
     return scored
 
@@ -254,3 +258,23 @@ def test_always_naming_the_main_class_is_no_fit(scored, labelled, tmp_path, reds
     (model,), (evaluation,), _ = scored([file], tmp_path / "d")
     assert (model.normalization, right(evaluation), evaluation.at_chance) == (None, None, False)
     assert "--normalize" in evaluation.problem
+
+
+def test_scalings_that_tie_are_not_called_the_best(scored, labelled, tmp_path):
+    """Grey photos are the same in either order of the channels."""
+    file = colour_model(labelled)
+    greys = colour_photos(tmp_path / "greys", 4, noise=0, names=["black", "grey", "white"])
+    (model,), _, _ = scored([file], greys)
+    assert "tie" in model.origins["normalization"] and "unit, BGR" in model.notes[-1]
+    assert "best" not in model.origins["normalization"] + model.notes[-1]
+    (model,), _, _ = scored([file], colour_photos(tmp_path / "colours", 4))
+    assert "the best" in model.origins["normalization"]
+
+
+def test_a_planner_lists_its_set_once(labelled, tmp_path):
+    photos = colour_photos(tmp_path / "d", 2)
+    options = Options(data=photos)
+    models, planner = models_of([str(colour_model(labelled))], options, print), Planner(options)
+    listed = planner.plan(models).paths
+    shutil.rmtree(photos)
+    assert len(listed) == 14 and planner.plan(models).paths == listed

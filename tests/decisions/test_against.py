@@ -77,7 +77,7 @@ def test_more_memory_is_a_regression(edge, tmp_path):
 @pytest.mark.parametrize(("new", "old"), [("segfault", "sound"), ("sound", "segfault")])
 def test_a_file_that_crashes_never_passes(gate, new, old):
     (problem,) = gate(new, old, code=1)["results"][0]["problems"]
-    assert ("of the old" in problem) == (old == "segfault")
+    assert ("on the old" in problem) == (old == "segfault")
 
 
 def test_a_file_that_is_slow_now_and_then_does_not_pass(gate):

@@ -11,7 +11,7 @@ from support.networks import channel_tflite, node, onnx_file
 
 from edge.int8.judge import verdict_of
 from edge.int8.quantize import quantize
-from edge.photos import Splits, any_photos, at_most, take
+from edge.photos import Splits, any_photos, at_most
 from edge.records.results import Parity
 from edge.tasks.classify.classifier import Classifier
 
@@ -64,7 +64,7 @@ def test_a_variant_that_cannot_be_saved_is_not_handed_over(edge, discs, tmp_path
 def test_a_caller_that_judges_gets_the_best_file_and_every_step_in_silence(discs, tmp_path, capfd):
     model = read(touchy_model(tmp_path / "touchy.onnx", bulk=False), normalize="unit")
     photos, steps = at_most(any_photos(discs, None), 6), []
-    splits = Splits(photos, photos, test=take(photos, []))
+    splits = Splits(photos, photos, test=photos.only([]))
     outcome = quantize(model, tmp_path / "made.onnx", splits, 0.99, on_progress=steps.append)
     assert (outcome.verdict, outcome.file, outcome.kept) == ("unchecked", "made.onnx", None)
     assert outcome.drift > 0.1 and len(steps) > 4
@@ -74,7 +74,7 @@ def test_a_caller_that_judges_gets_the_best_file_and_every_step_in_silence(discs
 def test_the_search_stops_at_the_first_trial_that_is_good_enough(discs, tmp_path):
     model, steps = read(channel_tflite(tmp_path / "m.tflite", side=None), normalize="unit"), []
     photos = any_photos(discs, None)
-    splits = Splits(photos, photos, test=take(photos, []))
+    splits = Splits(photos, photos, test=photos.only([]))
     quantize(model, tmp_path / "made.tflite", splits, 0.99, on_progress=steps.append)
     assert steps == ["Calibrating", "Trying least squares ranges"]
 
@@ -113,7 +113,7 @@ def test_bad_input_is_refused_with_the_fix(edge, discs, tmp_path):
 
     path, scaled = touchy_model(tmp_path / "touchy.onnx", bulk=True), ("--normalize", "unit")
     assert "--normalize" in refusal(path, data=discs / "red")
-    assert "not to be written over" in refusal(path, "--output", path, "--force")
+    assert "is the file to quantise" in refusal(path, "--output", path, "--force")
     edge("model", "quantize", path, "--data", discs, *scaled)
     assert "--force" in refusal(path)
     assert "Give the FP32 file" in refusal(tmp_path / "touchy_int8.onnx")

@@ -134,7 +134,7 @@ def test_crowds_empty_images_and_missing_files(tmp_path):
     photos(tmp_path, NAMES[:3])
     data = load_box_set(write(tmp_path / "set.json", json.dumps(content)))
     assert [data.objects_in(at).crowds.tolist() for at in range(3)] == [[True], [], [False]]
-    assert "7 of its 10 images are not there: 3.jpg" in data.notes[0]
+    assert "7 of its 10 images, as not there: 3.jpg" in data.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -272,7 +272,7 @@ def test_a_damaged_line_costs_its_image_and_a_missing_file_means_no_objects(tmp_
     (tmp_path / "labels/val/0.txt").unlink()
     data = load_box_set(write(tmp_path / "a.yaml", "val: images/val\nnames: [cat, dog]"))
     assert (data.files, objects(data), len(data.owners)) == (NAMES[:3] + NAMES[4:], [], 8)
-    assert "count as having no objects: 0.jpg" in data.notes[0]
+    assert "taken to mean no objects: 0.jpg" in data.notes[0]
     assert "3.txt, line 2" in data.notes[1]
     assert words in data.notes[1]
 

@@ -23,7 +23,7 @@ def set_of(classes, empty=()):
     return collector.finish(Path(), ["a.jpg"], classes, list(range(len(classes))), [])
 
 
-def pairs(labels, data, sources=None):
+def pairs(labels, data):
     """For the likeliest map: each output that is scored, and as what."""
     named = isinstance(labels, list)
     model = replace(
@@ -32,7 +32,7 @@ def pairs(labels, data, sources=None):
         labels=labels if named else None,
         stated=["labels"] if named else [],
     )
-    found = class_maps(model, data, sources or {})[0]
+    found = class_maps(model, data)[0]
     return {at: found.classes[each] for at, each in enumerate(found.of_output) if each >= 0}
 
 
@@ -75,8 +75,8 @@ def test_a_class_that_the_model_lacks_gives_no_map(labels, words):
 
 def test_a_class_map_renames_and_leaves_out(tmp_path):
     (tmp_path / "map.yaml").write_text("person: [worker, visitor]")
-    data, sources = with_class_map(set_of(["worker", "helmet", "visitor"]), tmp_path / "map.yaml")
-    assert pairs(coco_labels(80), data, sources) == {0: "person"}
+    data = with_class_map(set_of(["worker", "helmet", "visitor"]), tmp_path / "map.yaml")
+    assert pairs(coco_labels(80), data) == {0: "person"}
     assert data.objects.classes.tolist() == [0, 2]
     assert "does not list helmet" in data.notes[0]
 
@@ -107,4 +107,4 @@ def test_photos_overrule_the_likeliest_reading_only_for_a_better_one(errors, bes
 def test_an_order_that_is_right_for_only_some_classes_is_caught():
     answers = boxes.answers(1, 40, 3)
     assert misnamed(answers, in_order(0, 1, 2)) is None
-    assert misnamed(answers, in_order(0, 2, 1)) == "it calls most of b c"
+    assert misnamed(answers, in_order(0, 2, 1)) == "it mostly takes 'b' for 'c'"

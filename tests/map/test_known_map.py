@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from edge.config.suite import Options
 from edge.config.targets import resolve
 from edge.records.conventions import CONVENTIONS, in_bgr
-from edge.tasks.detect.plan import plan_accuracy
 from edge.tasks.detect.scores import figures
 from edge.tasks.inspect import inspect_model
+from edge.tasks.planner import plan_for
 
 SSD = "not-classifiers/ssd_detector.tflite"
 YOLOX = "detectors/yolox/yolox_nano.onnx"
@@ -58,7 +58,7 @@ def yolox(data):
 
 
 def evaluated(model, labelled):
-    return plan_accuracy([model], Options(data=labelled)).evaluate(0, model, 2, lambda _: None)
+    return plan_for(model, Options(data=labelled)).evaluate(0, model, 2)
 
 
 def test_photos_settle_what_the_file_leaves_open(yolox, data):
@@ -104,8 +104,8 @@ def test_each_task_is_scored_only_on_its_own_kind_of_set(edge, data):
 
 
 def test_a_plan_without_some_photos_keeps_the_others_boxes(yolox, data):
-    plan = plan_accuracy([yolox], Options(data=data / COCO))
+    plan = plan_for(yolox, Options(data=data / COCO))
     rest = plan.without(plan.paths[:30])
     assert rest.paths == plan.paths[30:]
     assert rest.data.objects_in(2).xywh.tolist() == plan.data.objects_in(32).xywh.tolist()
-    assert rest.evaluate(0, yolox, 2, lambda _: None)[1].boxes.images == 3
+    assert rest.evaluate(0, yolox, 2)[1].boxes.images == 3

@@ -129,3 +129,26 @@ def test_a_runtime_that_cannot_take_the_file_is_bad_input(edge, tmp_path):
 def test_without_photos_an_int8_file_that_was_given_is_not_shipped(edge, tmp_path):
     flags = ("--runtime", "litert", "--output", tmp_path / "ship", "--source", "pattern")
     assert edge.json("tune", "starter", *flags, *QUICKLY)["winner"]["precision"] == "fp32"
+
+
+def test_a_bundle_that_would_guess_its_scaling_is_refused_before_any_work(edge, colours, tmp_path):
+    flags = ("--source", "pattern", "--output", tmp_path / "ship", "--runtime", "onnxruntime")
+    refusal = edge("tune", *colours, *flags, *QUICKLY, code=2)
+    assert "colours.onnx" in refusal.stderr and "--normalize" in refusal.stderr
+    assert "Round" not in refusal.stderr and not refusal.stdout
+    assert not (tmp_path / "ship").exists()
+
+
+def test_photos_that_cannot_show_the_scaling_give_no_bundle(edge, colours, tmp_path):
+    photos = colour_photos(tmp_path / "photos", each=3, names=["red"])
+    refusal = edge("tune", *colours, "--data", photos, "--output", tmp_path / "ship", code=2)
+    assert "add a second class" in " ".join(refusal.stderr.split())
+    assert not (tmp_path / "ship").exists()
+
+
+def test_beside_a_model_that_says_its_scaling_one_that_does_not_cannot_win(edge, tmp_path):
+    given = only_file(tmp_path / "given", "starter_fp32.tflite")
+    cheaper = colour_model(tmp_path / "other/colours.onnx")
+    flags = ("--source", "pattern", "--output", tmp_path / "ship")
+    tuning = edge.json("tune", given, cheaper, *flags, "--runtime", "litert,onnxruntime", *QUICKLY)
+    assert tuning["winner"]["file"] == str(tmp_path / "ship" / given.name)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.workshop import QUICK
 from torch.nn import functional
 
-from edge.photos import labelled_photos, take
+from edge.photos import labelled_photos
 from edge.workshop.batches import Features, Pictures, augment
 from edge.workshop.distil import Lessons, as_viewed
 from edge.workshop.networks import open_bundle
@@ -99,7 +99,7 @@ def test_cutmix_mixes_targets_as_it_mixes_pixels(trained, discs):
 def test_a_teacher_looks_at_a_photo_once_for_all_its_students(trained, discs):
     photos, lessons, seen = labelled_photos(discs, None), Lessons(str(trained)), []
     lessons.teacher.core.conv1.register_forward_hook(lambda *call: seen.extend(call[2]))
-    first = lessons.on(take(photos, range(80)))
-    second = lessons.on(take(photos, range(40, 120)))
+    first = lessons.on(photos.only(range(80)))
+    second = lessons.on(photos.only(range(40, 120)))
     assert len(seen) == 120
     assert torch.equal(first.logits[40:], second.logits[:40])

@@ -5,22 +5,22 @@ Each method imports its own code, so that a process loads only the part that it 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from edge.tasks.task import AccuracyPlan, Quality, QualityChange, Task
+from edge.tasks.task import Quality, QualityChange, Task
 
 if TYPE_CHECKING:
-    from edge.config.suite import Options
     from edge.records.model import Model
     from edge.records.raw import Evaluation
     from edge.records.results import Parity, Row
     from edge.runtimes.graph import Graph
     from edge.tasks.pipeline import Pipeline
+    from edge.tasks.plan import AccuracyPlan
 
 
 class Classify(Task):
     name = "classify"
+    kind = "a classifier"
 
     def with_outputs(self, model: Model, graph: Graph) -> Model:
         from edge.tasks.classify.outputs import with_outputs
@@ -34,10 +34,21 @@ class Classify(Task):
 
         return Classifier(model, threads, spinning, is_guest)
 
-    def plan_accuracy(self, models: Sequence[Model], options: Options) -> AccuracyPlan | None:
-        from edge.tasks.classify.plan import plan_accuracy
+    def plan_type(self) -> type[AccuracyPlan[Any, Any]]:
+        from edge.tasks.classify.plan import ClassifyPlan
 
-        return plan_accuracy(models, options)
+        return ClassifyPlan
+
+    def why_withheld(self, model: Model) -> str | None:
+        if model.normalization:
+            return None
+        return (
+            f"{model.file} does not say how its pixels are scaled, and a wrong guess gives wrong "
+            "labels. Give --normalize raw, unit, signed or imagenet, or --mean and --std, "
+            "and --bgr if it wants blue first. "
+            "If you do not know, `edge run MODEL --data FOLDER` finds out from labelled photos, "
+            "and prints the flags to give."
+        )
 
     def figures(self, evaluation: Evaluation) -> dict[str, Any]:
         from edge.tasks.classify.accuracy import is_at_chance, score

@@ -2,7 +2,6 @@
 
 import math
 from statistics import NormalDist
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,19 +15,16 @@ from edge.records.results import (
     Parity,
     Threshold,
 )
+from edge.tasks.statistics import FEWEST_TO_TELL, Z_ONE_SIDED, Verdict, wilson_interval
 from edge.tasks.task import BROKEN_AGREEMENT, PARITY_BAR, QualityChange
 
 MAX_CONFUSION_CLASSES = 1000
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)  # the first is `edge classify`'s own
 
-_FEWEST_TO_TELL = 8  # images
-_Z_TWO_SIDED = NormalDist().inv_cdf(0.975)
-_Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
 _Z_BEYOND_LUCK = NormalDist().inv_cdf(0.99)
 
 Integers = NDArray[np.int64]
 Hits = NDArray[np.bool_]  # for each image, whether the answer was right
-Verdict = Literal["pass", "fail", "undecided"]
 
 
 def score(evaluation: Evaluation) -> Accuracy | None:
@@ -39,7 +35,7 @@ def score(evaluation: Evaluation) -> Accuracy | None:
     correct, total = int((truth == predicted).sum()), len(truth)
     per_class = _per_class(evaluation, truth, predicted)
     present = [scores for scores in per_class if scores.support]
-    low, high = wilson_interval(correct, total, _Z_TWO_SIDED)
+    low, high = wilson_interval(correct, total)
     return Accuracy(
         top1=correct / total,
         top1_low=low,
@@ -79,12 +75,12 @@ def is_at_chance(evaluation: Evaluation) -> bool:
         return False
     guess = _commonest_share(truth)
     low, _ = wilson_interval(int(is_right.sum()), len(truth), _Z_BEYOND_LUCK)
-    _, high = wilson_interval(int(is_right.sum()), len(truth), _Z_ONE_SIDED)
+    _, high = wilson_interval(int(is_right.sum()), len(truth), Z_ONE_SIDED)
     return low <= guess and high < _halfway_to_perfect(guess)
 
 
 def can_show_guessing(truth: list[int]) -> bool:
-    return len(truth) >= _FEWEST_TO_TELL and len(set(truth)) > 1
+    return len(truth) >= FEWEST_TO_TELL and len(set(truth)) > 1
 
 
 def _commonest_share(truth: Integers) -> float:
@@ -124,7 +120,7 @@ def parity_of(quantised: Evaluation, reference: Evaluation, reference_file: str)
         kept = float(hits(quantised).sum() / hits(reference).sum())
         verdict = keeps_accuracy(hits(quantised), hits(reference), PARITY_BAR)
     # Agreement counts even with labels, since any variant keeps the accuracy of a guessing model.
-    if wilson_interval(agreed, images, _Z_ONE_SIDED)[1] < BROKEN_AGREEMENT:
+    if wilson_interval(agreed, images, Z_ONE_SIDED)[1] < BROKEN_AGREEMENT:
         verdict = "fail"
     return Parity(
         verdict=verdict,
@@ -133,12 +129,6 @@ def parity_of(quantised: Evaluation, reference: Evaluation, reference_file: str)
         agreement=agreed / images,
         kept=kept,
     )
-
-
-def wilson_interval(successes: int, total: int, z: float = _Z_TWO_SIDED) -> tuple[float, float]:
-    centre = (successes + z * z / 2) / (total + z * z)
-    half = z * math.sqrt(successes * (total - successes) / total + z * z / 4) / (total + z * z)
-    return (centre - half if successes else 0.0), (centre + half if successes < total else 1.0)
 
 
 def keeps_accuracy(right: Hits, reference: Hits, share: float) -> Verdict:
@@ -150,7 +140,7 @@ def keeps_accuracy(right: Hits, reference: Hits, share: float) -> Verdict:
     gained = ((right & ~reference).sum() + 1) / count
     lost = ((reference & ~right).sum() + 1) / count
     difference = gained - lost
-    margin = _Z_ONE_SIDED * math.sqrt((gained + lost - difference**2) / count)
+    margin = Z_ONE_SIDED * math.sqrt((gained + lost - difference**2) / count)
     allowed = (share - 1) * reference.mean()
     if difference - margin >= allowed:
         return "pass"

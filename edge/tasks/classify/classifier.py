@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import TypeVar
@@ -55,7 +56,8 @@ class Classifier(Pipeline):
         index, confidence = self.decode()
         if not math.isfinite(confidence):
             raise InputError(
-                "the model's scores are not numbers. Check --normalize, or export it in FP32."
+                f"the scores of {self.model.file} are not numbers. "
+                "Check --normalize, or export it in FP32."
             )
         best = [Prediction(index, self.label(index), confidence)]
         if top == 1:
@@ -74,18 +76,20 @@ class Copies:
         most = _MOST_COPIES if model.size_bytes <= _COPIED_BYTES else 1
         count = max(1, min(threads, most, images // _IMAGES_PER_COPY))
         self.callers = max(2, count)  # the threads that keep them busy
-        copies = [
-            (Classifier(model, threads // count, spinning), threading.Lock()) for _ in range(count)
-        ]
-        self._unclaimed = cycle(copies)
+        self._load = partial(Classifier, model, threads // count, spinning)
+        # Each of the others is loaded by the thread that first uses it, while this one works.
+        self._copies = {0: self._load()}
+        self._unclaimed = cycle([(number, threading.Lock()) for number in range(count)])
         self._own = threading.local()  # a copy that stays with one thread stays in one core's cache
 
     def use(self, work: Callable[[Classifier], T]) -> T:
-        if not hasattr(self._own, "copy"):
-            self._own.copy = next(self._unclaimed)
-        classifier, turn = self._own.copy
+        if not hasattr(self._own, "claim"):
+            self._own.claim = next(self._unclaimed)
+        number, turn = self._own.claim
         with turn:
-            return work(classifier)
+            if number not in self._copies:
+                self._copies[number] = self._load()
+            return work(self._copies[number])
 
 
 class Scores:

@@ -2,9 +2,7 @@
 
 import difflib
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -14,8 +12,8 @@ from edge.frames.label_table import read_label_table
 from edge.frames.listing import images_in
 from edge.frames.splits import FOR_SCORING, Split, split_called, split_mentioned
 from edge.parsing.user_file import is_hidden
-from edge.parsing.yaml_file import load_yaml
-from edge.wording import some_of, storable
+from edge.tasks.class_names import class_key, load_class_map
+from edge.wording import counted, some_of, storable
 
 # cat.0.jpg, great_dane_12.jpg, Rose (3).png
 _CLASS_AND_NUMBER = re.compile(r"(\D*[^\W\d_])[ ._-]+\(?\d+\)?\.\w+")
@@ -42,6 +40,12 @@ class LabelledSet(Struct, frozen=True, kw_only=True):
     @property
     def paths(self) -> list[Path]:
         return [self.root / file for file in self.files]
+
+    def only(self, images: Iterable[int]) -> "LabelledSet":
+        """With these images, in this order."""
+        chosen = list(images)
+        truth = [self.truth[image] for image in chosen if self.truth]
+        return structs.replace(self, files=[self.files[image] for image in chosen], truth=truth)
 
 
 def load_labelled_set(
@@ -72,7 +76,7 @@ def _from_folder(root: Path, splits: Sequence[Split]) -> LabelledSet:
     _check_not_splits(root, names, filled)
     labels = {name: storable(name.partition("/")[0]) for name in names if "/" in name}
     loose = [storable(name) for name in names if name not in labels]
-    notes = [f"Left out, as they are in no class folder: {some_of(loose, 3)}."] if loose else []
+    notes = [f"Left out what is in no class folder: {some_of(loose, 3)}."] if loose else []
     return structs.replace(_labelled(root, labels, notes), folders=sorted(map(storable, folders)))
 
 
@@ -181,7 +185,7 @@ def _merged(labelled: LabelledSet, path: Path) -> LabelledSet:
         if (name := new_names[old]) is not None
     ]
     count = len(labelled.files) - len(kept)
-    note = f"{path.name} does not list {some_of(dropped)}, so {count:,} images are left out."
+    note = f"Left out {counted(count, 'image')}, as {path.name} does not list {some_of(dropped)}."
     return structs.replace(
         labelled,
         files=[file for file, _ in kept],
@@ -202,50 +206,3 @@ def _check_spelling(path: Path, listed: list[str], classes: list[str], dropped: 
                 f"{path}: the data has no class '{source}'. Did you mean '{close[0]}'? "
                 "If not, take it out."
             )
-
-
-def class_key(name: str) -> str:
-    """A class name without what people vary: case, separators and the spelling of a number."""
-    text = unicodedata.normalize("NFKC", name).casefold().strip()
-    if number := re.fullmatch(r"0*([0-9]+?)(\.0+)?", text):
-        return number[1]
-    return text[:1] + re.sub(r"[\s_-]+", "", text[1:])
-
-
-def load_class_map(path: Path, data_classes: Sequence[str]) -> dict[str, list[str]]:
-    """--classes: each new class with its sources, itself included unless another class lists it."""
-    try:
-        listed = load_yaml(path, dict[str, list[str] | None])
-    except InputError as error:
-        raise InputError(f"{error} (A class map has lines like `tops: [shirt, dress]`.)") from None
-    if not listed or None in listed:
-        raise InputError(f"{path} needs a name for each class, such as `tops: [shirt, dress]`.")
-    known = Counter(map(class_key, data_classes))
-    sources = {
-        name.strip(): [part for source in given or [] for part in _split(source, known)]
-        for name, given in listed.items()
-    }
-    # Case tells two sources apart only where it tells two of the data's classes apart.
-    exact = {name for name in data_classes if known[class_key(name)] > 1}
-
-    def identity(name: str) -> tuple[bool, str]:
-        return (True, name) if name in exact else (False, class_key(name))
-
-    owners: dict[tuple[bool, str], str] = {}
-    for name, members in sources.items():
-        for source in members:
-            if (owner := owners.setdefault(identity(source), name)) != name:
-                raise InputError(
-                    f"{path}: '{source}' is under both '{owner}' and '{name}'. Keep one."
-                )
-    return {
-        name: members if identity(name) in owners else [*members, name]
-        for name, members in sources.items()
-    }
-
-
-def _split(source: str, known: Container[str]) -> list[str]:
-    """`tops: shirt, dress` is one string to YAML, but so is the label `tabby, tabby cat`."""
-    if class_key(source) in known:
-        return [source.strip()]
-    return [part.strip() for part in re.split("[,;]", source) if part.strip()]

@@ -13,7 +13,8 @@ from msgspec import Struct
 
 from edge.errors import InputError
 from edge.records.model import Model
-from edge.tasks.classify.labelled import LabelledSet, class_key
+from edge.tasks.class_names import class_key
+from edge.tasks.classify.labelled import LabelledSet
 from edge.wording import did_you_mean, some_of
 
 Outputs = dict[str, set[int]]  # for each class name, the outputs that count as it
@@ -129,7 +130,7 @@ def _mismatch(model: Model, data: LabelledSet, missing: list[str]) -> InputError
     if not model.labels:
         return error(
             f"{file} has no labels, and its {model.class_count:,} outputs cannot be paired with "
-            f"the data's {len(data.classes):,} classes ({some_of(data.classes)}). "
+            f"the data's classes ({some_of(data.classes)}). "
             "Give --labels FILE, with a name for each output."
         )
     labels = [label.partition(",")[0] for label in model.labels]  # without their synonyms

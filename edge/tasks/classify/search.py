@@ -15,6 +15,7 @@ from edge.records.conventions import CONVENTIONS, in_bgr
 from edge.records.model import Model, Normalization
 from edge.tasks.classify.classifier import Classifier
 from edge.tasks.classify.matching import ClassMatch
+from edge.tasks.statistics import chance_of_at_least
 
 OTHER = -1
 SAMPLE_IMAGES = 64
@@ -76,6 +77,10 @@ class Trial:
         return sum(a == b for a, b in zip(self.truth, self.predicted, strict=True))
 
     @property
+    def result(self) -> str:
+        return f"{self.correct} of {len(self.truth)} sample images right"
+
+    @property
     def merit(self) -> float:
         """Confidence in the true class tells apart scalings that get the same images right."""
         return self.correct + sum(self.true_scores)
@@ -86,6 +91,7 @@ class SearchResult:
     best: Trial
     is_plausible: bool  # enough to go on where no scaling is known
     is_clear: bool  # enough to overturn what was assumed
+    ties: Sequence[Trial] = ()  # other scalings that the sample cannot tell from the best
 
 
 def stratified_sample(truth: Sequence[int]) -> list[int]:
@@ -140,18 +146,13 @@ def search(
         best,
         is_plausible=share >= _CONVINCING_SHARE or is_beyond_luck(best),
         is_clear=is_beyond_luck(best) and share >= guess + _CLEAR_FIT * (1 - guess),
+        ties=[
+            trial
+            for trial in trials
+            if trial is not best and trial.match is best.match
+            if trial.correct >= best.correct and not _clearly_better(best, trial)
+        ],
     )
-
-
-def chance_of_at_least(successes: int, total: int, probability: float) -> float:
-    """The binomial distribution's upper tail, in logarithms so that a large set cannot overflow."""
-    if not 0 < probability < 1:
-        return float(successes <= total * probability)
-    counts = np.arange(successes, total + 1)
-    log_factorials = np.r_[0, np.log(np.arange(1, total + 1)).cumsum()]
-    ways = log_factorials[total] - log_factorials[counts] - log_factorials[total - counts]
-    logs = ways + counts * math.log(probability) + (total - counts) * math.log1p(-probability)
-    return float(np.exp(logs).sum())
 
 
 def _normalizations(model: Model, any_scaling: bool) -> dict[Normalization, int]:

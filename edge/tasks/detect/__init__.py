@@ -5,24 +5,24 @@ Each method imports its own code, so that a process loads only the part that it 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from edge.tasks.task import AccuracyPlan, Quality, QualityChange, Task
+from edge.tasks.task import Quality, QualityChange, Task
 
 if TYPE_CHECKING:
-    from edge.config.suite import Options
     from edge.records.model import Model
     from edge.records.raw import Evaluation
     from edge.records.results import Parity, Row
     from edge.runtimes.graph import Graph
     from edge.tasks.pipeline import Pipeline
+    from edge.tasks.plan import AccuracyPlan
 
 DEFAULT_THRESHOLD = 0.25
 
 
 class Detect(Task):
     name = "detect"
+    kind = "an object detector"
     quality_noun = "mAP"
     compared = "the boxes in {images} images"
 
@@ -38,10 +38,22 @@ class Detect(Task):
 
         return Detector(model, threads, spinning, is_guest)
 
-    def plan_accuracy(self, models: Sequence[Model], options: Options) -> AccuracyPlan | None:
-        from edge.tasks.detect.plan import plan_accuracy
+    def plan_type(self) -> type[AccuracyPlan[Any, Any]]:
+        from edge.tasks.detect.plan import DetectPlan
 
-        return plan_accuracy(models, options)
+        return DetectPlan
+
+    def why_withheld(self, model: Model) -> str | None:
+        from edge.tasks.detect.readings import is_settled, why_withheld
+
+        if is_settled(model):
+            return None
+        return f"the boxes of {model.file} are withheld: {why_withheld(model)}"
+
+    def read_like(self, model: Model, reference: Model) -> Model:
+        from edge.tasks.detect.readings import read_like
+
+        return read_like(model, reference)
 
     def figures(self, evaluation: Evaluation) -> dict[str, Any]:
         from edge.tasks.detect.scores import figures

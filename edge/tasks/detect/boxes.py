@@ -20,6 +20,11 @@ class Boxes(NamedTuple):
     def take(self, rows: Array) -> "Boxes":
         return Boxes(self.xyxy[rows], self.scores[rows], self.classes[rows])
 
+    def xywh(self) -> Array:
+        rectangles = self.xyxy.copy()
+        rectangles[:, 2:] -= rectangles[:, :2]
+        return rectangles
+
 
 NO_BOXES = Boxes(np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.intp))
 
@@ -38,8 +43,7 @@ def best_first(boxes: Boxes, limit: int) -> Boxes:
 
 def suppress(boxes: Boxes, limit: int) -> Boxes:
     """Non-maximum suppression within each class. The result is best first."""
-    rectangles = boxes.xyxy.copy()
-    rectangles[:, 2:] -= rectangles[:, :2]
+    rectangles = boxes.xywh()
     # Quantised scores often tie. Of those the smaller box stays, wherever its anchor lies.
     order = (rectangles[:, 2] * rectangles[:, 3]).argsort(kind="stable")
     boxes, rectangles = boxes.take(order), rectangles[order]

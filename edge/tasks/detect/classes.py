@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.records.model import Model
-from edge.tasks.classify.labelled import class_key, load_class_map
+from edge.tasks.class_names import class_key, load_class_map
 from edge.tasks.detect.coco_classes import GAP, coco_labels
 from edge.tasks.detect.readings import readings
 from edge.tasks.detect.sets.box_set import BoxSet
@@ -40,16 +40,16 @@ class ClassMap(Struct, frozen=True, kw_only=True):
     order: str = ""  # that guess, in words
 
 
-def class_maps(model: Model, data: BoxSet, sources: dict[str, list[str]]) -> list[ClassMap]:
+def class_maps(model: Model, data: BoxSet) -> list[ClassMap]:
     """The ways in which they may match, likeliest first. Raises InputError if there is none."""
     by_count = {each.class_count: each for each in readings(model)}
     maps = [
         replace(each, class_count=count)
         for count, reading in by_count.items()
-        for each in _maps_of(reading, data, sources)
+        for each in _maps_of(reading, data)
     ]
     if not maps:
-        raise _mismatch(model, data, sources)
+        raise _mismatch(model, data)
     return maps
 
 
@@ -57,13 +57,13 @@ def _has_names(model: Model) -> bool:
     return not all(_PLACEHOLDER.fullmatch(_key(label)) for label in model.labels or [])
 
 
-def _maps_of(model: Model, data: BoxSet, sources: dict[str, list[str]]) -> list[ClassMap]:
+def _maps_of(model: Model, data: BoxSet) -> list[ClassMap]:
     named = _has_names(model)
-    maps = [_by_name(model.labels, data, sources)] if named and model.labels else []
+    maps = [_by_name(model.labels, data)] if named and model.labels else []
     are_numbers = all(_PLACEHOLDER.fullmatch(_key(name)) for name in data.classes)
     if not (named and "labels" in model.stated) or are_numbers:
         for order, labels in _guesses(model, data):
-            if found := _by_name(labels, data, sources):
+            if found := _by_name(labels, data):
                 own = model.labels if named and are_numbers else labels
                 maps.append(replace(found, labels=own, order=order))
     distinct: dict[tuple[int, ...], ClassMap] = {}
@@ -72,8 +72,8 @@ def _maps_of(model: Model, data: BoxSet, sources: dict[str, list[str]]) -> list[
     return list(distinct.values())
 
 
-def with_class_map(data: BoxSet, path: Path) -> tuple[BoxSet, dict[str, list[str]]]:
-    """--classes: the set without the objects that the map leaves out, and each class's sources."""
+def with_class_map(data: BoxSet, path: Path) -> BoxSet:
+    """--classes: the set without the objects that the map leaves out."""
     sources = load_class_map(path, data.classes)
     listed = {_key(source) for members in sources.values() for source in members}
     is_kept = np.array([_key(name) in listed for name in data.classes])
@@ -84,6 +84,7 @@ def with_class_map(data: BoxSet, path: Path) -> tuple[BoxSet, dict[str, list[str
         data,
         objects=data.objects.where(kept),
         owners=data.owners[kept],
+        sources=sources,
         notes=[*data.notes, note] if dropped else data.notes,
     )
     if not data.present_classes():
@@ -91,27 +92,25 @@ def with_class_map(data: BoxSet, path: Path) -> tuple[BoxSet, dict[str, list[str
             f"{path} lists none of the data's classes ({some_of(dropped)}). Write each of the "
             "model's classes, then the data's classes that it stands for: `person: [worker]`."
         )
-    return data, sources
+    return data
 
 
-def _by_name(labels: Sequence[str], data: BoxSet, sources: dict[str, list[str]]) -> ClassMap | None:
+def _by_name(labels: Sequence[str], data: BoxSet) -> ClassMap | None:
     """None unless each class that has an object has an output. Others would flatter the mAP."""
-    of_data, of_output, classes = _matched(labels, data, sources)
+    of_data, of_output, classes = _matched(labels, data)
     if set(range(len(classes))) - set(of_output):
         return None
     return ClassMap(classes=classes, of_data=of_data, of_output=of_output)
 
 
-def _matched(
-    labels: Sequence[str], data: BoxSet, sources: dict[str, list[str]]
-) -> tuple[list[int], list[int], list[str]]:
+def _matched(labels: Sequence[str], data: BoxSet) -> tuple[list[int], list[int], list[str]]:
     # Spelling tells two classes apart only where both the model and the set have both.
     twins = Counter(map(_key, set(labels) & set(data.classes)))
 
     def identity(name: str) -> str:
         return f"={name}" if twins[_key(name)] > 1 else _key(name)
 
-    merged = {identity(source): name for name, members in sources.items() for source in members}
+    merged = {identity(each): name for name, members in data.sources.items() for each in members}
 
     def scored_as(name: str) -> str:
         return merged.get(identity(name), name)
@@ -145,19 +144,22 @@ def _guesses(model: Model, data: BoxSet) -> Iterator[tuple[str, list[str]]]:
             yield f"the ids in {data.file.name}{', less one' if first else ''}", labels
 
 
-def _mismatch(model: Model, data: BoxSet, sources: dict[str, list[str]]) -> InputError:
+def _mismatch(model: Model, data: BoxSet) -> InputError:
     if not (_has_names(model) and model.labels):
+        count = f"{model.class_count} " if model.class_count else ""
         return InputError(
-            f"{model.name} does not name its {model.class_count} classes, and {data.file} has "
-            f"{len(data.classes)}, so they cannot be matched. Give --labels a file of the "
+            f"{Path(model.file).name} does not name its {count}classes, and no usual order fits "
+            f"the {len(data.classes):,} in {data.file}. Give --labels a file of the "
             "model's classes, in its order."
         )
-    _, of_output, classes = _matched(model.labels, data, sources)
+    _, of_output, classes = _matched(model.labels, data)
     missing = [classes[each] for each in sorted(set(range(len(classes))) - set(of_output))]
     return InputError(
-        f"{model.name} has no class for {some_of(missing)} in {data.file}. Its classes are "
-        f"{some_of(model.labels)}.{did_you_mean(missing[0], model.labels)} Give --classes a map "
-        "that renames or leaves out the data's classes, or --labels the model's own."
+        f"{Path(model.file).name} has no class for {some_of(missing)} in {data.file}."
+        f"{did_you_mean(missing[0], model.labels)} Its classes are {some_of(model.labels)}. "
+        "Give --classes a YAML file "
+        f"with a line for each class to keep, such as `ITS_CLASS: [{missing[0]}]`, or give "
+        "--labels the model's true classes."
     )
 
 

@@ -19,8 +19,6 @@ from edge.tasks.other import as_other
 from edge.tasks.pipeline import Pipeline
 from edge.wording import counted
 
-__all__ = ["Boxes", "Detector"]
-
 COCO_BOXES = 100  # for each image, in its protocol
 MOST_BOXES = 300
 _SCORE_SLACK = 0.1  # for a coarse quantiser's rounding

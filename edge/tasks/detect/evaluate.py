@@ -1,7 +1,6 @@
 """The accuracy pass: one detector over the images, through the code that is timed."""
 
 import hashlib
-import time
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -22,18 +21,18 @@ from edge.tasks.detect.matching import Found, Matcher
 from edge.tasks.detect.plan import DetectPlan
 from edge.tasks.detect.readings import is_settled, readings
 from edge.tasks.detect.search import SAMPLE_IMAGES, WORKING_MAP50, Answer, Trial, misnamed, search
-from edge.tasks.detect.sets.box_set import NO_OBJECTS, Objects, is_misleading_loss, named
+from edge.tasks.detect.sets.box_set import NO_OBJECTS, Objects, named
 from edge.tasks.detect.sets.upright import UprightObjects
 from edge.tasks.detect.tables import BOX, pack, table_of
-from edge.tasks.task import AGREEMENT_IMAGES, Progress
+from edge.tasks.plan import Progress, unscored
+from edge.tasks.statistics import FEWEST_TO_TELL, is_misleading_loss
+from edge.tasks.task import AGREEMENT_IMAGES
 from edge.wording import counted, storable
 
 LEAST_SCORE = 0.001  # as published figures are taken
 SHOWN_PHOTOS = 6
 
-_PROGRESS_S = 0.25
-_FEWEST_TO_TELL = 8  # objects
-_UNLIKE_REFERENCE = "No mAP: its classes are not those of its reference. Run it on its own."
+_UNLIKE_REFERENCE = "its classes are not those of its float original. Run it on its own"
 
 
 def evaluate(
@@ -42,17 +41,14 @@ def evaluate(
     model: Model,
     threads: int,
     on_progress: Progress,
-    may_search: bool = True,
+    may_search: bool,
 ) -> tuple[Model, Evaluation]:
-    """Without `may_search` it follows a reference, so it is scored however badly it does."""
-    if index in plan.problems:
-        return model, Evaluation(model=index, problem=plan.problems[index])
     maps = plan.matches[index]
     ways = readings(_with_open_channels(model) if may_search else model) if maps else [model]
     if maps:
         ways = [way for way in ways if any(it.class_count == way.class_count for it in maps)]
     if not ways:
-        return model, Evaluation(model=index, problem=_UNLIKE_REFERENCE)
+        return model, unscored(index, model, _UNLIKE_REFERENCE)
     scorer = _Scorer(plan, ways, threads, on_progress)
     if not maps:
         return model, scorer.evaluation(index, 0, None)
@@ -64,7 +60,7 @@ def evaluate(
         answers = scorer.remembered(best.reading, sample[: max(best.ranking.images, 64)])
         doubt = _doubt(model, best, answers) if may_search and best.ranking.images else None
         if doubt:
-            return model, Evaluation(model=index, problem=f"No mAP: {doubt}")
+            return model, unscored(index, model, doubt)
         if best.ranking.map50 >= WORKING_MAP50:
             reading, classes = best.reading, best.classes
             model = _as_found(model, ways[reading], best)
@@ -85,7 +81,6 @@ class _Scorer:
         self._detector = Detector(ways[0], threads)
         self._upright = UprightObjects(plan.data) if plan.data else None
         self._known: dict[tuple[int, int], Answer | UnreadableImageError] = {}  # the search's
-        self._due_s = 0.0
 
     def sample(self) -> list[int]:
         """Images with objects, in a seeded order, since a set may be sorted by scene."""
@@ -97,7 +92,7 @@ class _Scorer:
     def remembered(self, reading: int, images: Sequence[int]) -> list[Answer]:
         for image, answer in zip(images, self._answers(reading, images), strict=True):
             self._known[reading, image] = answer
-            self._report(0)
+            self._on_progress(0)
         answers = (self._known[reading, image] for image in images)
         return [each for each in answers if not isinstance(each, UnreadableImageError)]
 
@@ -108,7 +103,7 @@ class _Scorer:
         shown = set(spread(sorted(self.sample()) if plan.data else images, SHOWN_PHOTOS))
         digest, likely, photos, unreadable = hashlib.sha256(), [np.zeros(0, BOX)], [], []
         for image, answer in enumerate(self._answers(reading, images)):
-            self._report(image)
+            self._on_progress(image)
             name = storable(plan.files[image])
             if isinstance(answer, UnreadableImageError):
                 unreadable.append(f"{name} ({answer.reason})")
@@ -130,11 +125,11 @@ class _Scorer:
             is_misleading_loss(len(unreadable), len(images)) or not len(ranking.objects)
         )
         if is_lost or not read:
-            problem = (
-                f"No mAP: only {read:,} of the {len(images):,} images could be used. Those that "
-                f"could not: {named(unreadable)}. Mend those, or take them out."
+            cause = (
+                f"only {read:,} of the {len(images):,} images could be used. Those that could "
+                f"not: {named(unreadable)}. Mend those, or take them out"
             )
-            return Evaluation(model=index, unreadable=unreadable, problem=problem)
+            return replace(unscored(index, self._ways[reading], cause), unreadable=unreadable)
         boxes = BoxAnswers(
             images=read,
             digest=digest.hexdigest(),
@@ -148,7 +143,7 @@ class _Scorer:
             model=index,
             unreadable=unreadable,
             boxes=replace(boxes, classes=list(map(storable, classes.classes)), **tables),
-            at_chance=ranking.map50 < WORKING_MAP50 and len(ranking.objects) >= _FEWEST_TO_TELL,
+            at_chance=ranking.map50 < WORKING_MAP50 and len(ranking.objects) >= FEWEST_TO_TELL,
         )
 
     def _answers(
@@ -172,9 +167,9 @@ class _Scorer:
             elif isinstance(photo := next(loaded), UnreadableImageError):
                 yield photo
             else:
-                xyxy, scores, outputs = detector.detect(photo[0], LEAST_SCORE, full_size=(1, 1))
-                xywh = np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]], dtype=float)
-                yield Found(xywh, scores, outputs.astype(np.int64)), photo[1]
+                boxes = detector.detect(photo[0], LEAST_SCORE, full_size=(1, 1))
+                outputs = boxes.classes.astype(np.int64)
+                yield Found(boxes.xywh().astype(float), boxes.scores, outputs), photo[1]
 
     def _shown(self, image: int, found: Found, classes: ClassMap | None) -> ShownPhoto:
         labels = (classes and classes.labels) or self._detector.model.labels or []
@@ -191,11 +186,6 @@ class _Scorer:
         ]
         return ShownPhoto(storable(str(self._plan.path_of(image))), boxes)
 
-    def _report(self, images: int) -> None:
-        if time.monotonic() >= self._due_s:
-            self._on_progress(images)
-            self._due_s = time.monotonic() + _PROGRESS_S
-
 
 def _with_open_channels(model: Model) -> Model:
     """A family's usual order is only a habit, and the wrong one loses a few points quietly."""
@@ -210,24 +200,25 @@ def _doubt(model: Model, best: Trial, answers: list[Answer]) -> str | None:
     order = best.classes.order
     name_them = "Give --labels a file of the model's classes, in its order."
     if best.classes.labels and (fault := misnamed(answers, best.classes)):
-        return f"the model does not name its classes, and in {order} {fault}. {name_them}"
+        return f"it does not name its classes, and in {order}, {fault}. {name_them}"
     if best.ranking.map50 >= WORKING_MAP50:
         return None
-    result = f"finds the objects (at best mAP 50 of {best.ranking.map50:.3f})"
+    result = f"finds the objects (the best mAP 50 is {best.ranking.map50:.3f})"
     if model.detector and model.detector.unsettled:
         return (
             f"the file leaves open its {', '.join(model.detector.unsettled)}, and no usual choice "
-            f"{result}. State them in a bundle's model.yaml, and check the model's labels."
+            f"{result}. Check its labels, or state those in a model.yaml beside it "
+            "(`edge model inspect` gives the likeliest lines)."
         )
     if best.classes.labels:
-        return f"the model does not name its classes, and no usual order {result}. {name_them}"
+        return f"it does not name its classes, and no usual order {result}. {name_them}"
     return None
 
 
 def _as_found(model: Model, reading: Model, best: Trial) -> Model:
     """The reading, with where each of its facts came from."""
     assert model.detector and model.normalization and reading.detector and reading.normalization
-    origin = f"the best fit on --data ({counted(best.ranking.images, 'image')})"
+    origin = f"the likeliest choice that fits --data ({counted(best.ranking.images, 'image')})"
     facts = [{"scaling": "normalization"}.get(each, each) for each in model.detector.unsettled]
     notes = []
     if reading.normalization.bgr != model.normalization.bgr:

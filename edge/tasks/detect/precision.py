@@ -7,19 +7,17 @@ a weight instead: the number of times that it was drawn.
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge.tasks.detect.tables import Table
+from edge.tasks.statistics import Z_TWO_SIDED
 
 OVERLAPS = np.linspace(0.5, 0.95, 10)
-Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
 
 _RECALLS = np.linspace(0, 1, 101)
-_Z_TWO_SIDED = NormalDist().inv_cdf(0.975)
 # Only the draws' spread is used, which few draws give well enough.
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_IMAGES = 300, 100, 150_000
 _CELLS = 2**20  # of one working array
@@ -69,7 +67,7 @@ class Ranking:
 
     def interval(self) -> tuple[float, float]:
         """95%, for the mAP on many more images of this kind."""
-        value, margin = self.map, _Z_TWO_SIDED * widened(self.draws, self.images)
+        value, margin = self.map, Z_TWO_SIDED * widened(self.draws, self.images)
         flattery = _FLATTERY * math.sqrt(max(0, value * (1 - value)))
         flattery *= float(np.mean(self.object_counts**-0.5))
         # A few objects that were all found, or all missed, resample to no spread at all.

@@ -94,7 +94,7 @@ def completed(model: Model) -> Model:
     if model.resize == "crop":
         raise InputError(
             f"{model.file} is a detector, and a crop would hide the objects at a frame's edges. "
-            f"Set resize to one of {', '.join(_RESIZES)}."
+            f"Give --resize one of {', '.join(_RESIZES)}."
         )
     traits = FAMILIES[model.detector.family]
     known = {convention for convention, fact in _ORIGINS.items() if fact in model.origins}
@@ -114,14 +114,37 @@ def settle(model: Model, conventions: Iterable[Convention]) -> Model:
     return replace(model, detector=replace(model.detector, unsettled=unsettled))
 
 
+def read_like(model: Model, reference: Model) -> Model:
+    """With what its settled reference shows of the network. Box units vary with the format."""
+    spec, theirs, scaling = model.detector, reference.detector, model.normalization
+    if not (spec and theirs and scaling and reference.normalization):
+        return model
+    shown: list[Convention] = ["channel order", "resize"]
+    if "channel order" not in model.stated:
+        scaling = in_bgr(scaling) if reference.normalization.bgr else in_rgb(scaling)
+    if scaling == reference.normalization:
+        shown.append("scaling")
+    fits = theirs.family in (spec.family, *spec.other_families)
+    if "family" in spec.unsettled and fits:
+        model = replace(model, class_count=reference.class_count)
+        spec = replace(spec, family=theirs.family, other_families=[])
+        shown.append("family")
+    return replace(
+        model,
+        detector=replace(spec, unsettled=[each for each in spec.unsettled if each not in shown]),
+        normalization=scaling,
+        resize=reference.resize if "resize" in spec.unsettled else model.resize,
+    )
+
+
 def why_withheld(model: Model) -> str:
     """For a model that is not settled: what is open, and the two ways to settle it."""
     assert model.detector
     *others, last = model.detector.unsettled
     return (
         f"nothing settles its {', '.join(others)}{' or ' if others else ''}{last}, and a wrong "
-        "guess gives wrong boxes. `edge run MODEL --data LABELLED_SET` finds out from labelled "
-        f"photos. Or state them in a {BUNDLE_FILE} beside it; the likeliest are "
+        "guess gives wrong boxes. `edge run` and `edge tune` find out from labelled photos "
+        f"(--data). Or state that in a {BUNDLE_FILE} beside it; the likeliest are "
         f"`{'` and `'.join(bundle_keys(model))}`."
     )
 

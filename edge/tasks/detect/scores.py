@@ -9,14 +9,13 @@ from edge.frames.listing import MAX_IMAGES
 from edge.records.detection import BoxAnswers, ClassDetection, Detection
 from edge.records.raw import Evaluation
 from edge.records.results import Parity
-from edge.tasks.classify.accuracy import Verdict, wilson_interval
 from edge.tasks.detect.agreement import Agreement, agreement
-from edge.tasks.detect.precision import Z_ONE_SIDED, Ranking, paired_error, widened
+from edge.tasks.detect.precision import Ranking, paired_error, widened
 from edge.tasks.detect.tables import BOX, DAMAGED, MATCH, OBJECT, unpack
+from edge.tasks.statistics import FEWEST_TO_TELL, Z_ONE_SIDED, Verdict, wilson_interval
 from edge.tasks.task import BROKEN_AGREEMENT, PARITY_BAR, QualityChange
 
 _NEARLY_ALL = 0.95  # of the boxes: suppression picks another of two close rivals now and then
-_FEWEST_TO_TELL = 8  # images with a confident box
 
 
 def figures(evaluation: Evaluation) -> dict[str, Any]:
@@ -84,7 +83,7 @@ def keeps_map(variant: Ranking, reference: Ranking, share: float) -> Verdict:
     """Whether a variant keeps this share of its reference's mAP, by one-sided 95% bounds."""
     spare = variant.map - share * reference.map
     margin = Z_ONE_SIDED * paired_error(reference, variant, share)
-    if variant.images < _FEWEST_TO_TELL:
+    if variant.images < FEWEST_TO_TELL:
         return "undecided"
     if spare - margin >= 0:
         return "pass"
@@ -93,7 +92,7 @@ def keeps_map(variant: Ranking, reference: Ranking, share: float) -> Verdict:
 
 def _by_agreement(shared: Agreement) -> Verdict:
     """On a small set, one swap of two close scores moves the mAP by more than the bar allows."""
-    if shared.images >= _FEWEST_TO_TELL and shared.identical >= _NEARLY_ALL * shared.boxes:
+    if shared.images >= FEWEST_TO_TELL and shared.identical >= _NEARLY_ALL * shared.boxes:
         return "pass"
     # An image's boxes go wrong together, so the evidence is counted in images.
     agreed = math.ceil(shared.images * shared.agreed / shared.boxes)

@@ -11,8 +11,9 @@ from edge.tasks.detect import DEFAULT_THRESHOLD
 from edge.tasks.detect.agreement import overlaps
 from edge.tasks.detect.classes import NO_CLASS, ClassMap
 from edge.tasks.detect.matching import Found, Matcher
-from edge.tasks.detect.precision import OVERLAPS, Z_ONE_SIDED, Ranking, paired_error
+from edge.tasks.detect.precision import OVERLAPS, Ranking, paired_error
 from edge.tasks.detect.sets.box_set import Objects
+from edge.tasks.statistics import Z_ONE_SIDED
 
 SAMPLE_IMAGES = 300
 WORKING_MAP50 = 0.02  # a wrong convention finds next to nothing
@@ -111,8 +112,10 @@ def misnamed(answers: Iterable[Answer], classes: ClassMap) -> str | None:
     for (truth, answered), count in pairs.most_common():
         is_mutual = 2 * count > max(of_truth[truth], of_answer[answered])
         if answered not in (truth, NO_CLASS) and count >= _FEWEST_SWAPPED and is_mutual:
-            return f"it calls most of {classes.classes[truth]} {classes.classes[answered]}"
+            return f"it mostly takes '{classes.classes[truth]}' for '{classes.classes[answered]}'"
     right = sum(count for (truth, answered), count in pairs.items() if truth == answered)
     if pairs.total() >= _FEWEST_SWAPPED and 2 * right < pairs.total():
-        return f"it names only {right} of the {pairs.total()} objects that it finds rightly"
+        return (
+            f"it gives the right class to only {right} of the {pairs.total()} objects that it finds"
+        )
     return None

@@ -11,15 +11,13 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge.errors import InputError
+from edge.tasks.statistics import is_misleading_loss
 from edge.wording import storable
 
 MAX_OBJECTS = 5_000_000
 MAX_CLASSES = 50_000
 MAX_OBJECTS_IN_AN_IMAGE = 10_000
 
-# Damaged images are seldom a fair sample, so past this share the rest would mislead.
-_MOST_LOST = 0.2
-_STRAY_FILES = 2  # so many may be lost from a set of any size
 _NAMED_ENTRIES = 5
 
 Floats = NDArray[np.float64]
@@ -49,6 +47,7 @@ class BoxSet(Struct, frozen=True, kw_only=True):
     owners: Integers  # each object's image, in rising order
     classes: list[str]  # in the set's order, with those that have no object
     ids: list[int] = []  # the set's number for each class, if it numbers them all
+    sources: dict[str, list[str]] = {}  # the class map, if there is one
     notes: list[str] = []
 
     def objects_in(self, image: int) -> Objects:
@@ -134,10 +133,6 @@ class Collector:
                 "or use --source for unlabelled photos."
             )
         return found
-
-
-def is_misleading_loss(lost: int, total: int) -> bool:
-    return lost == total or lost > max(_STRAY_FILES, _MOST_LOST * total)
 
 
 def named(entries: Sequence[str]) -> str:

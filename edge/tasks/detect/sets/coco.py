@@ -46,7 +46,7 @@ def read_coco_set(path: Path) -> BoxSet:
     images = [image for image, _ in there]
     _collect(coco.annotations, images, places, list(categories), collector)
     absent = [image.file_name for image, file in zip(listed, files, strict=True) if not file]
-    note = f"{len(absent):,} of its {len(listed):,} images are not there: {named(absent)}."
+    note = f"left out {len(absent):,} of its {len(listed):,} images, as not there: {named(absent)}."
     ids = [key for key in categories if isinstance(key, int)]
     found = collector.finish(
         root,
@@ -109,7 +109,8 @@ def _categories(path: Path, entries: list[Raw]) -> dict[Id, str]:
             category = msgspec.json.decode(entry, type=_Category)
         except msgspec.DecodeError as error:
             raise InputError(
-                f"{path}, category {number}: {reason_of(error)}. Give it an id and a name."
+                f"{path}: category {number} is damaged ({reason_of(error)}). "
+                "Give it an id and a name."
             ) from None
         name = str(category.name).strip()
         if (other := names.setdefault(_key(category.id), name)) != name:

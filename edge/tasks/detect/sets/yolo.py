@@ -49,8 +49,8 @@ def read_yolo_set(path: Path, splits: Sequence[Split]) -> BoxSet:
         notes.append(f"left out what is not there: {named(missing)}.")
     if unlabelled:
         notes.append(
-            f"{len(unlabelled):,} of its {len(images):,} images have no file of labels, and count "
-            f"as having no objects: {named(unlabelled)}."
+            f"there is no file of labels for {len(unlabelled):,} of its {len(images):,} images, "
+            f"which is taken to mean no objects: {named(unlabelled)}."
         )
     return collector.finish(Path(root), files, list(names.values()), list(names), notes)
 

@@ -30,29 +30,36 @@ _MOST_LISTED = 1000  # rows of an output that lists its best boxes
 Parts = list[Array]  # of one frame's outputs
 
 
-def checked_against_twins(models: Sequence[Model], frames: Array, scored: set[int]) -> list[Model]:
+def checked_against_originals(
+    models: Sequence[Model], frames: Array, scored: set[int]
+) -> list[Model]:
     """With a failure for each that differs. Labels have judged those in `scored` already."""
     checked = list(models)
     known: dict[tuple[str, str], list[Parts]] = {}
     for index, model in enumerate(models):
         is_judged = index in scored and reference_of(models, index) in scored
-        if model.failure or is_judged or not (twin := twin_of(model, models)):
+        if model.failure or is_judged or not (original := original_of(model, models)):
             continue
         try:
-            if (key := (twin.file, twin.runtime)) not in known:
-                known[key] = _outputs_of(twin, frames)
+            if (key := (original.file, original.runtime)) not in known:
+                known[key] = _outputs_of(original, frames)
         except EdgeError:
             continue  # its own row says why
         try:
-            failure = mismatch(model, twin, _outputs_of(_fed_like(twin, model), frames), known[key])
+            failure = mismatch(
+                model, original, _outputs_of(_fed_like(original, model), frames), known[key]
+            )
         except EdgeError as error:
             failure = str(error)
         checked[index] = replace(model, failure=failure)
     return checked
 
 
-def twin_of(model: Model, models: Sequence[Model]) -> Model | None:
-    """The file that it was converted from, or else the same file as it runs unasked."""
+def original_of(model: Model, models: Sequence[Model]) -> Model | None:
+    """The file that it was converted from, or else the same file as it runs unasked.
+
+    Its reference will not do. That may be of another format, whose outputs are in other units.
+    """
     sources = (
         other
         for other in models
@@ -69,28 +76,26 @@ def twin_of(model: Model, models: Sequence[Model]) -> Model | None:
     return executions(replace(model, arithmetic="fp32"), [home], fp16=False)[0]
 
 
-def _fed_like(twin: Model, model: Model) -> Model:
+def _fed_like(original: Model, model: Model) -> Model:
     if "scaling" in model.stated:
         return model
-    return replace(model, normalization=twin.normalization, resize=twin.resize)
+    return replace(model, normalization=original.normalization, resize=original.resize)
 
 
-def mismatch(model: Model, twin: Model, ours: list[Parts], theirs: list[Parts]) -> str | None:
+def mismatch(model: Model, original: Model, ours: list[Parts], theirs: list[Parts]) -> str | None:
     if not all(np.isfinite(part).all() for parts in theirs for part in parts):
         return None
     # Formats order their outputs differently.
     errors = [
-        max(min(_error(part, wanted) for part in own) for wanted in original)
-        for own, original in zip(ours, theirs, strict=True)
+        max(min(_error(part, wanted) for part in own) for wanted in expected)
+        for own, expected in zip(ours, theirs, strict=True)
     ]
-    is_exact = model.arithmetic == twin.arithmetic == "fp32"
+    is_exact = model.arithmetic == original.arithmetic == "fp32"
     if np.median(errors) <= (_FP32_TOLERANCE if is_exact else _ROUNDED_TOLERANCE):
         return None
-    fix = "Use that one" if model.file == twin.file else "Convert it again"
-    return (
-        f"its outputs are not those of {Path(twin.file).name} on {RUNTIMES[twin.runtime].title}, "
-        f"so its answers would be wrong. {fix}"
-    )
+    fix = "Run it there" if model.file == original.file else "Convert it again from that file"
+    where = f"{Path(original.file).name} on {RUNTIMES[original.runtime].title}"
+    return f"its outputs are not those of {where}, so its answers would be wrong. {fix}"
 
 
 def _error(found: Array, wanted: Array) -> float:

@@ -1,0 +1,31 @@
+"""What is settled from a request before anything is measured."""
+
+import shlex
+
+import pytest
+from msgspec.structs import replace
+from support.colours import QUICKLY, colour_model
+
+from edge.bench.plan import describe_variant, notes_on
+from edge.config.suite import Options
+from edge.records.model import BLANK_MODEL
+from edge.records.raw import Variant
+
+
+def test_an_old_file_of_another_task_is_refused_before_any_round(edge, data, tmp_path):
+    old = data / "not-classifiers/ssd_detector.tflite"
+    refusal = edge("run", colour_model(tmp_path / "m.onnx"), "--against", old, *QUICKLY, code=2)
+    said = " ".join(refusal.stderr.split())
+    assert "is a classifier" in said and "is an object detector" in said and "Round" not in said
+
+
+def test_a_variant_being_measured_is_named_as_in_the_table():
+    model = replace(BLANK_MODEL, name="starter", runtime="onnxruntime", precision="int8")
+    name = describe_variant(model, Variant(model=0, threads=1, fps=5))
+    assert name == "starter INT8 on ONNX Runtime, 1 thread, 5 fps"
+
+
+@pytest.mark.parametrize("fps", [0.23, 0.2, 1 / 3600])
+def test_the_command_for_a_slow_rate_has_that_rate_as_one_word(fps):
+    (note,) = notes_on([], Options(fps=[fps]))
+    assert shlex.split(note.split("`")[1])[:-1] == ["edge", "pick", "--fps"]
