@@ -7,8 +7,8 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_PR_SET_PDEATHSIG = 1
-prctl = ctypes.CDLL(None).prctl
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_prctl = ctypes.CDLL(None).prctl
 
 
 class Signals:
@@ -38,4 +38,9 @@ def catching(*numbers: int) -> Iterator[Signals]:
 
 
 def die_with_parent() -> None:
-    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def adopt_orphans() -> None:
+    """Descendants whose parent ends become this process's children, so that none is lost."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)

@@ -12,7 +12,7 @@ import sys
 from contextlib import suppress
 from typing import Unpack
 
-from edge.api.keywords import Place, RunKeywords, as_flags
+from edge.api.keywords import Place, RunKeywords, as_flags, errors_in_keywords
 from edge.config.suite import OPTION_KEYS
 from edge.errors import DeviceError, EdgeError
 from edge.records.results import Document
@@ -43,10 +43,12 @@ def run(*targets: Place, **keywords: Unpack[RunKeywords]) -> Document:
             raise
     if process.returncode:
         last_lines = log.decode(errors="replace").strip().splitlines()[-1:]
-        raise DeviceError(": ".join([f"the run ended with code {process.returncode}", *last_lines]))
+        details = "; ".join([f"exit code {process.returncode}", *last_lines])
+        raise DeviceError(f"the run's process died ({details}). `edge doctor` checks the set-up.")
     outcome: Document | Exception = pickle.loads(answer)
     if isinstance(outcome, Exception):
-        raise outcome
+        with errors_in_keywords():
+            raise outcome
     return outcome
 
 

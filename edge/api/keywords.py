@@ -1,9 +1,12 @@
 """Keyword arguments, as the flags that they stand for."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from typing import Literal, TypedDict
 
+from edge.config.suite import with_keys
+from edge.errors import EdgeError
 from edge.records.model import Resize
 from edge.wording import did_you_mean
 
@@ -52,6 +55,18 @@ def as_flags(keywords: Mapping[str, object], known: Collection[str], caller: str
         key: value for key, value in keywords.items() if value is not None and value is not False
     }
     return {key: _typed(key, value) for key, value in given.items()}
+
+
+@contextmanager
+def errors_in_keywords() -> Iterator[None]:
+    """Messages are written for the command line, and the caller has no flags."""
+    try:
+        yield
+    except EdgeError as error:
+        error.args = tuple(
+            with_keys(part) if isinstance(part, str) else part for part in error.args
+        )
+        raise
 
 
 def _typed(key: str, value: object) -> str:

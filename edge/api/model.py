@@ -3,26 +3,28 @@
 import ctypes
 import os
 import threading
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.api.keywords import ModelKeywords, Place, as_flags
-from edge.config.suite import parse_options
+from edge.api.keywords import ModelKeywords, Place, as_flags, errors_in_keywords
+from edge.config.suite import parse_options, with_keys
 from edge.errors import InputError
 from edge.frames.arrays import frame_of_array
 from edge.frames.images import frame_of_image, read_image
 from edge.frames.stream import Frame
 from edge.records.model import Model
+from edge.tasks import TASKS
 from edge.tasks.answers import Prediction
 from edge.tasks.classify.classifier import Classifier
-from edge.tasks.detect.detector import Detector
 from edge.tasks.loading import Shipped, ready_model
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+    from edge.tasks.detect.detector import Detector
 
 
 class LoadedModel:
@@ -31,7 +33,7 @@ class LoadedModel:
     def __init__(self, shipped: Shipped, top: int | None) -> None:
         self.info: Model = shipped.model  # all that `edge model inspect` shows
         self.labels: list[str] | None = shipped.model.labels
-        self.notes: list[str] = shipped.notes
+        self.notes: list[str] = list(map(with_keys, shipped.notes))
         self.threads: int = shipped.threads
         self.spinning: bool = shipped.spinning
         self._top = _checked_top(top)
@@ -53,16 +55,17 @@ class LoadedModel:
         top = self._top if top is None else _checked_top(top)
         with self._turn:
             pipeline = self._pipeline = self._pipeline or self._load()
-            if isinstance(pipeline, Detector):
-                return pipeline.objects(pixels)[:top]
-            return pipeline.classify(pixels, top or 1)
+            if isinstance(pipeline, Classifier):
+                return pipeline.classify(pixels, top or 1)
+            return pipeline.objects(pixels)[:top]
 
     def __repr__(self) -> str:
         return f"<edge model {self.info.file} on {self.info.runtime}, threads={self.threads}>"
 
-    def _load(self) -> Classifier | Detector:
-        kind = Detector if self.info.detector else Classifier
-        return kind(self.info, self.threads, self.spinning, is_guest=True)
+    def _load(self) -> "Classifier | Detector":
+        task = TASKS[self.info.task]
+        pipeline = task.pipeline(self.info, self.threads, self.spinning, is_guest=True)
+        return cast("Classifier | Detector", pipeline)
 
     def _read(self, frame: object) -> Frame:
         if isinstance(frame, str | os.PathLike):
@@ -95,8 +98,9 @@ def load(
     Here `bgr` says that the model wants blue first. A keyword wins over the bundle.
     """
     flags = as_flags(keywords, ModelKeywords.__optional_keys__, "load")
-    options = parse_options(flags | {"threads": threads})
-    return LoadedModel(ready_model(os.fspath(target), options, spinning), top)
+    with errors_in_keywords():
+        options = parse_options(flags | {"threads": threads})
+        return LoadedModel(ready_model(os.fspath(target), options, spinning), top)
 
 
 def _checked_top(top: int | None) -> int | None:

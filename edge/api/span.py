@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast, overload
 
-from edge.api.keywords import as_flags
+from edge.api.keywords import errors_in_keywords
 from edge.api.shared_watch import SharedWatch, borrow_watch
 from edge.config.suite import parse_options
 from edge.errors import InputError
@@ -155,5 +155,6 @@ def measure(
     `power` is as `--power`; without it, the settings choose. `on_end` gets each span as it ends.
     """
     if power is not None:
-        power = parse_options(as_flags({"power": power}, ["power"], "measure")).power
+        with errors_in_keywords():
+            power = parse_options({"power": power}).power
     return Span("", power, on_end)(name) if callable(name) else Span(name, power, on_end)

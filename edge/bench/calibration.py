@@ -14,13 +14,14 @@ from edge.bench.opening import open_bench
 from edge.bench.plan import describe_variant, variant_of
 from edge.bench.schedule import Schedule
 from edge.board.cpu import usable_cores
-from edge.config.boards import profile_file, profile_yaml
+from edge.config.boards import profile_file
 from edge.config.settings import Settings
 from edge.config.targets import Request
 from edge.errors import ConditionsError, DeviceError
 from edge.meter.sampler import Sampler
 from edge.meter.sources import open_power
 from edge.meter.span import Sensed, mean_reading_w
+from edge.parsing.yaml_file import as_yaml
 from edge.records.doubts import Doubt, Kind
 from edge.records.raw import Plan, Variant, Window
 from edge.store.files import replace_file
@@ -59,7 +60,7 @@ def save(calibration: Calibration) -> Calibration:
     path = profile_file(calibration.profile.name)
     if path.exists():
         replace_file(path.with_name(f"{path.name}.bak"), path.read_bytes())
-    replace_file(path, profile_yaml(calibration.profile))
+    replace_file(path, as_yaml(calibration.profile))
     return replace(calibration, file=str(path))
 
 

@@ -21,7 +21,7 @@ from typing import Any
 
 from edge.board import cpu
 from edge.errors import EdgeError
-from edge.signals import die_with_parent
+from edge.signals import adopt_orphans, die_with_parent
 from edge.wording import reason_of
 
 EXIT_GRACE_S = 5.0
@@ -47,7 +47,7 @@ class Send:
 def serve(control: socket.socket, modules: list[str]) -> None:
     """A request with descriptors starts a worker, and one with a pid ends it."""
     pages = _preload(modules)
-    cpu.adopt_orphans()
+    adopt_orphans()
     workers: set[int] = set()
     while True:
         request, descriptors, _, _ = socket.recv_fds(control, 32, 2)

@@ -9,9 +9,6 @@ from pathlib import Path
 
 from edge.board.sysfs import read_number, read_text
 from edge.config.places import sysfs_root
-from edge.signals import prctl
-
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 def usable_cores() -> int:
@@ -53,11 +50,6 @@ def cpu_waits_s() -> dict[str, float]:
 def longest_wait_since_s(before_s: dict[str, float]) -> float | None:
     waits_s = (wait_s - before_s.get(thread, 0.0) for thread, wait_s in cpu_waits_s().items())
     return max(waits_s, default=None)
-
-
-def adopt_orphans() -> None:
-    """Descendants whose parent ends become this process's children, so that none is lost."""
-    prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
 def children(pid: int | str = "self") -> list[int]:

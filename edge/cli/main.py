@@ -1,6 +1,5 @@
 """The `edge` command: finds a subcommand, and turns errors into a message and an exit code."""
 
-import errno
 import importlib
 import sys
 from collections.abc import Callable, Mapping
@@ -10,7 +9,7 @@ import click
 
 from edge import __version__
 from edge.cli.output import end_with_reader, guard_streams, remark
-from edge.errors import EdgeError, ExitCode
+from edge.errors import EdgeError, ExitCode, explained
 
 # The summaries live here so that `edge --help` imports no command.
 COMMANDS = {
@@ -108,16 +107,7 @@ def main() -> None:
     except EdgeError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:
-        _fail(_explained(error), ExitCode.FAILED)
-
-
-def _explained(error: OSError) -> str:
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        file = error.filename or "a file"
-        return f"cannot write {file}: {error.strerror}. Free some space, or choose another disk."
-    if error.filename:
-        return f"cannot use {error.filename}: {error.strerror}. Check the path, and run again."
-    return str(error)
+        _fail(explained(error), ExitCode.FAILED)
 
 
 def _fail(message: str, exit_code: ExitCode) -> None:

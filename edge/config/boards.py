@@ -5,9 +5,6 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-import yaml
-
 from edge.config.places import places, shipped_dir
 from edge.errors import InputError
 from edge.parsing.yaml_file import load_yaml
@@ -28,7 +25,10 @@ def board_profile(board_model: str | None, name: str | None = None) -> BoardProf
         if profile.name.casefold() == (name or GENERIC).casefold():
             return profile
     known = ", ".join(sorted({profile.name for profile in profiles}))
-    raise InputError(f"no board profile is called {name}: set `board` to one of {known}")
+    raise InputError(
+        f"no board profile is called {name}. Set `board` in {places().settings_file} "
+        f"to one of {known}."
+    )
 
 
 def profile_file(name: str) -> Path:
@@ -38,17 +38,15 @@ def profile_file(name: str) -> Path:
     return next(own, folder / f"{name}.yaml")
 
 
-def profile_yaml(profile: BoardProfile) -> bytes:
-    values = msgspec.json.decode(msgspec.json.encode(profile))
-    return yaml.safe_dump(values, sort_keys=False, default_flow_style=None, encoding="utf-8")
-
-
 def check_can_save() -> None:
     folder = places().boards_dir
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"cannot save a profile in {folder}: run `edge doctor`, or add --dry-run")
+        raise InputError(
+            f"cannot save a profile, as {folder} cannot be written. Change its permissions, "
+            "or add --dry-run."
+        )
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -68,7 +66,9 @@ def _load(path: Path) -> BoardProfile:
     }
     for key, numbers in positive.items():
         if not all(0 < number < math.inf for number in numbers):
-            raise InputError(f"{path}: {key} must be above zero")
+            raise InputError(f"{path}: {key} must be above zero.")
     if estimate.volts_by_mhz != sorted(estimate.volts_by_mhz):
-        raise InputError(f"{path}: list estimate.volts_by_mhz from the lowest clock to the highest")
+        raise InputError(
+            f"{path}: list estimate.volts_by_mhz from the lowest clock to the top one."
+        )
     return profile

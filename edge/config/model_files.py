@@ -19,18 +19,27 @@ _PRECISION_WORD = (
     r"(^|[-_. ])((fp|f|bf|float)(16|32)|float|half|(u?int|i|u|q)(4|8|16)|quant|quanti[sz]ed"
     r"|qdq|qat|ptq|full|integer|dynamic|static|range{})"
 )
-_PRECISION = re.compile(f"({_PRECISION_WORD.format('')})+$", re.IGNORECASE)
+_PRECISION = f"(?i)({_PRECISION_WORD.format('')})+$"
 # Looser, since it gives only a hint, and no row takes its name from it.
-_ANY_PRECISION = re.compile(
-    _PRECISION_WORD.format("|q|unquant(i[sz]ed)?|only|weights?|w(4|8)a(8|16|32)") + r"(?=$|[-_. ])",
-    re.IGNORECASE,
-)
+_LOOSE_WORD = _PRECISION_WORD.format("|q|unquant(i[sz]ed)?|only|weights?|w(4|8)a(8|16|32)")
+_ANY_PRECISION = f"(?i){_LOOSE_WORD}(?=$|[-_. ])"
 
 _LABEL_SUFFIXES = (".txt", ".json", ".yaml", ".yml", ".csv", ".names", ".labels")
-_LABELS = r"labels?(_?map)?|class(es|_?names|_indices|_index)|synset(_words)?"
-_USUAL_NAME = (
-    rf"{_LABELS}|dict|metadata|vocab|categories|config|signature|id2label|class_to_idx|idx_to_class"
-)
+_LABEL_WORDS = {
+    "label",
+    "labels",
+    "labelmap",
+    "labelsmap",
+    "class",
+    "classes",
+    "classnames",
+    "synset",
+}
+_USUAL_NAMES = _LABEL_WORDS | {
+    *("label_map", "labels_map", "class_names", "class_indices", "class_index", "synset_words"),
+    *("dict", "metadata", "vocab", "categories", "config", "signature", "id2label"),
+    *("class_to_idx", "idx_to_class"),
+}
 
 
 class ModelFile(Struct, frozen=True):
@@ -68,14 +77,14 @@ def name_files(paths: Sequence[Path]) -> list[ModelFile]:
     for path in paths:
         bundle = bundle_in(path.parent)
         name = bundle.name if bundle else runtime_by_suffix(path).model_name(path)
-        family = name if bundle else _PRECISION.sub("", name) or path.parent.name
+        family = name if bundle else re.sub(_PRECISION, "", name) or path.parent.name
         files.append(ModelFile(path, name, family, bundle))
     return _with_stems(_with_folders(files))
 
 
 def without_precision(name: str) -> str:
     """`model` for model_unquant, quantized_model or model_integer_only_quant."""
-    return _ANY_PRECISION.sub("", name).lstrip("-_. ")
+    return re.sub(_ANY_PRECISION, "", name).lstrip("-_. ")
 
 
 def telling_folders(folders: set[Path]) -> dict[Path, str]:
@@ -103,7 +112,7 @@ def _in_folder(file: ModelFile, folder: str) -> ModelFile:
         name = folder if file.path.parent.name == file.name else f"{folder}/{file.name}"
         return structs.replace(file, name=name, family=name)
     # fp32/m.onnx and int8/m.onnx are still one network.
-    family = f"{_PRECISION.sub('', folder)}/{file.family}".lstrip("/")
+    family = f"{re.sub(_PRECISION, '', folder)}/{file.family}".lstrip("/")
     return structs.replace(file, name=f"{folder}/{file.name}", family=family)
 
 
@@ -126,18 +135,20 @@ def _with_stems(files: list[ModelFile]) -> list[ModelFile]:
 def label_files(model: Path, family: str) -> tuple[list[Path], list[Path]]:
     """Those named as this model's labels, the likeliest first, and those that only might be."""
     beside = _beside(model)
-    files = [path for path in beside if path.suffix.lower() in _LABEL_SUFFIXES]
+    files = [path for path in beside if path.suffix.lower() in _LABEL_SUFFIXES and path.is_file()]
     files.sort(key=lambda path: _LABEL_SUFFIXES.index(path.suffix.lower()))
 
-    def named(pattern: str) -> list[Path]:
-        return [p for p in files if re.fullmatch(pattern, p.stem, re.IGNORECASE) and p.is_file()]
-
-    own = [rf"{re.escape(name)}([._-]({_USUAL_NAME}))?" for name in (model.stem, family)]
-    sure = [path for pattern in (*own, _USUAL_NAME, r"imagenet\w*") for path in named(pattern)]
+    own = [
+        {name, *(name + mark + usual for mark in "._-" for usual in _USUAL_NAMES)}
+        for name in (model.stem.lower(), family.lower())
+    ]
+    sure = [path for names in (*own, _USUAL_NAMES) for path in files if path.stem.lower() in names]
+    sure += [path for path in files if re.fullmatch(r"imagenet\w*", path.stem.lower())]
     models = list(filter(_is_model, beside))
     possible = [
         path
-        for path in named(rf".+[._ -]({_LABELS})([._ -].+)?|({_LABELS})[._ -].+")
+        for path in files
+        if len(_words(path)) > 1 and _words(path) & _LABEL_WORDS
         if all(_shared_words(path, other) <= _shared_words(path, model) for other in models)
     ]
     return list(dict.fromkeys(sure)), possible
@@ -177,5 +188,8 @@ def _beside(model: Path) -> list[Path]:
 
 
 def _shared_words(first: Path, second: Path) -> int:
-    ours, theirs = (set(re.split(r"[\W_]+", path.stem.lower())) for path in (first, second))
-    return len(ours & theirs)
+    return len(_words(first) & _words(second))
+
+
+def _words(path: Path) -> set[str]:
+    return set(re.split(r"[\W_]+", path.stem.lower()))

@@ -2,17 +2,17 @@
 
 import os
 import zlib
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+
+from msgspec import Struct
 
 from edge.errors import DeviceError
 
 SERVICE_DATA_DIR = Path("/var/lib/edge")
 
 
-@dataclass(frozen=True)
-class Places:
+class Places(Struct, frozen=True):
     config_dir: Path
     data_dir: Path
     runtime_dir: Path

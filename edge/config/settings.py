@@ -65,14 +65,8 @@ class Daemon(Struct, frozen=True, forbid_unknown_fields=True):
             _interval_s(word)
             every = word
         except ValueError:
-            is_name = word[:1].isalpha() and word.lower() not in (
-                "true",
-                "false",
-                "yes",
-                "no",
-                "on",
-            )
-            suite = word if is_name else suite
+            is_switch = word.lower() in ("true", "false", "yes", "no", "on")
+            suite = word if word[:1].isalpha() and not is_switch else suite
         return f"Write these lines:\ndaemon:\n  suite: {suite}\n  every: {every}"
 
     @property

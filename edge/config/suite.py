@@ -1,8 +1,8 @@
 """The options of a run, which flags and suite files spell alike."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -68,8 +68,7 @@ class Options(Struct, frozen=True, kw_only=True):
 OPTION_KEYS = tuple(key for key in Options.__struct_fields__ if key != "several_targets")
 
 
-@dataclass(frozen=True)
-class Suite:
+class Suite(Struct, frozen=True):
     path: Path
     targets: list[str]
     options: Options
@@ -130,7 +129,7 @@ def parse_options(typed: Mapping[str, object], suite: Path | None = None) -> Opt
             is_path = key in (*_PATH_KEYS, "against")
             parsed[key] = _place(key, text, suite) if is_path else _PARSERS[key](text.strip())
         except ValueError as error:
-            where = f"{suite}: {key}" if suite else f"--{key.replace('_', '-')}"
+            where = f"{suite}: {key}" if suite else _flag(key)
             raise InputError(f"{where} wants {error}, not '{text[:200]}'.") from None
     options = Options(**parsed)
     check_scaling(options.normalize, options.mean, options.std, f"{suite}: " if suite else "")
@@ -160,24 +159,41 @@ def merge(suite: Options, flags: Options) -> Options:
     return structs.replace(suite, **given)
 
 
-def check_options(options: Options) -> None:
+def check_options(options: Options, suite: Suite | None = None) -> None:
     """What can be judged only once the flags and the suite are merged."""
+    for key, fault in _faults(options):
+        is_the_suites = suite and getattr(suite.options, key) == getattr(options, key)
+        raise InputError(f"{suite.path}: {with_keys(fault)}" if suite and is_the_suites else fault)
+    for runtime in (RUNTIMES[name] for name in options.runtime or []):
+        if not runtime.is_installed():
+            raise DeviceError(runtime.absence())
+
+
+def _faults(options: Options) -> Iterator[tuple[str, str]]:
     for key in _PATH_KEYS:
         place = getattr(options, key)
         if place is not None and place not in NAMED_SOURCES and not os.path.exists(place):  # noqa: PTH110
             others = ", or give camera or pattern" if key == "source" else ""
-            raise InputError(f"{key}: {place} does not exist. Check the path{others}.")
-    for runtime in (RUNTIMES[name] for name in options.runtime or []):
-        if not runtime.is_installed():
-            raise DeviceError(runtime.absence())
-    for flag in ("min_accuracy", "accuracy_only"):
-        if getattr(options, flag) and not options.data:
-            raise InputError(f"--{flag.replace('_', '-')} needs labelled photos. Give --data too.")
-    if options.against and (options.check or options.soak):
-        other = "--check" if options.check else "--soak"
-        raise InputError(f"--against is a check of its own, in short turns. Leave out {other}.")
-    if options.classes and not options.data:
-        raise InputError("--classes merges the classes of a labelled set. Give --data too.")
+            yield key, f"{_flag(key)} {place} does not exist. Check the path{others}."
+    for key in ("min_accuracy", "accuracy_only", "classes"):
+        if getattr(options, key) and not options.data:
+            yield key, f"{_flag(key)} needs labelled photos. Give --data too."
+    for key in ("check", "soak"):
+        if options.against and getattr(options, key):
+            yield key, f"--against is a check of its own, in short turns. Leave out {_flag(key)}."
+
+
+def with_keys(message: str) -> str:
+    """For a suite's or a program's author: `--min-accuracy` becomes `min_accuracy`.
+
+    A command in backticks stays as it is.
+    """
+    keys = {_flag(key): f"`{key}`" for key in OPTION_KEYS}
+    return re.sub(r"`[^`]*`|(?<!\S)--[\w-]+", lambda word: keys.get(word[0], word[0]), message)
+
+
+def _flag(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
 
 
 def located(text: str, folder: Path) -> Path:

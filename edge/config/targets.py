@@ -75,7 +75,7 @@ def resolve(targets: Sequence[str], flags: Options) -> Request:
             "Run them one after the other."
         )
     options = merge(suites[0].options, flags) if suites else flags
-    check_options(options)
+    check_options(options, suites[0] if suites else None)
     sources = [
         source for path in found for source in (_listed(suites[0]) if is_suite(path) else [path])
     ]
@@ -246,8 +246,8 @@ def _no_models(folder: Path) -> InputError:
 def _check_variant_count(file_count: int, options: Options) -> None:
     if file_count * len(options.threads or [0]) * (1 + len(options.fps or [])) > MAX_VARIANTS:
         raise InputError(
-            f"model files × thread counts × paces come to over {MAX_VARIANTS:,} variants, the "
-            "limit for one run. Split it into several."
+            f"model files × thread counts × frame rates come to over {MAX_VARIANTS:,} variants, "
+            "the limit for one run. Split it into several."
         )
 
 

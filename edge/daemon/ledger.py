@@ -4,10 +4,11 @@ import logging
 import random
 import time
 from collections import Counter, deque
+from operator import attrgetter
 from typing import NamedTuple
 
 from edge.config.places import places
-from edge.errors import DeviceError
+from edge.errors import DeviceError, explained
 from edge.records.board import Basis
 from edge.records.energy import Entry
 from edge.store import ledger
@@ -67,7 +68,7 @@ class Bookkeeper:
                 ledger.append(self._unsaved)
         except (OSError, DeviceError) as error:
             if str(error) != self._problem:
-                log.error("cannot keep the ledger in %s: %s", places().data_dir, error)
+                log.error("%s", explained(error, "keep the ledger in", places().data_dir))
             self._problem = str(error)
             return
         self._problem = None
@@ -115,11 +116,8 @@ class Bookkeeper:
             )
 
     def _carries_on(self, last: Entry, new: Entry) -> bool:
-        return (last.session, last.booted_ms, last.basis) == (
-            new.session,
-            new.booted_ms,
-            new.basis,
-        ) and self._slot_of(last.start_ms) == self._slot
+        kind = attrgetter("session", "booted_ms", "basis")
+        return kind(last) == kind(new) and self._slot_of(last.start_ms) == self._slot
 
     def _enter_slot(self, time_ms: int) -> None:
         if self._slot_of(time_ms) != self._slot:

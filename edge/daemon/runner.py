@@ -11,7 +11,7 @@ from edge.config.settings import Settings
 from edge.daemon.child import Child, outcome_of
 from edge.daemon.schedule import Outcome, Schedule, age_s, save_schedule, saved_schedule
 from edge.daemon.suite_watch import Job, SuiteWatch
-from edge.errors import EdgeError
+from edge.errors import EdgeError, explained
 from edge.records.results import Summary
 from edge.store.series import latest_of_daemon
 from edge.store.store import open_store, thin
@@ -118,7 +118,7 @@ class Runner:
             self.child = Child(job, scheduled, self._settings, now_s)
         except OSError as error:
             self._schedule.finish(Outcome.NOT_STARTED, now_s)
-            self._last_failure = f"it could not be started: {error}"
+            self._last_failure = explained(error)
             log.error("%s", self.describe(now_s))
             return
         why = "it is on the schedule" if scheduled else "the suite as it is now has no result"

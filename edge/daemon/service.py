@@ -24,7 +24,7 @@ from edge.daemon.ledger import Bookkeeper
 from edge.daemon.runner import Runner
 from edge.daemon.suite_watch import job_for
 from edge.daemon.systemd import notify
-from edge.errors import DeviceError, EdgeError
+from edge.errors import DeviceError, EdgeError, explained
 from edge.records.live import LiveState
 from edge.report.nights import record_dead_nights
 from edge.report.prometheus import ledger_metrics
@@ -65,7 +65,7 @@ class Service:
             self._step(now_s)
             problem = self._runner.problem
         except (EdgeError, OSError) as error:  # a full disk, say: it may pass
-            problem = str(error)
+            problem = explained(error)
             notify(WATCHDOG=1, STATUS=problem)
         if problem and problem != self._logged_problem:
             log.error("%s", storable(problem))
@@ -80,7 +80,7 @@ class Service:
             job_for(settings.daemon.suite)
             self._idle.configure(settings)
         except (EdgeError, OSError) as error:
-            log.error("keeping the old settings: %s", error)
+            log.error("keeping the old settings: %s", explained(error))
         else:
             self._runner.configure(settings)
             log.info("reloaded the settings")
@@ -107,7 +107,7 @@ class Service:
             self._show(self._state(self._runner.describe(now_s)))
         elif someone_waits() or bench_is_busy():
             self._runner.stand_back(now_s)
-            notify(WATCHDOG=1, STATUS="Standing back while another run has the bench.")
+            notify(WATCHDOG=1, STATUS="Waiting for another run to end.")
             self._follow_bench(now_s)
         else:
             self._runner.start_if_due(now_s)

@@ -7,7 +7,7 @@ from edge.config.model_files import models_under
 from edge.config.places import places
 from edge.config.suite import Options
 from edge.config.targets import DEFAULT_SUITE, resolve
-from edge.errors import EdgeError
+from edge.errors import EdgeError, explained
 
 SETTLE_S = 3.0
 
@@ -49,7 +49,7 @@ class SuiteWatch:
         try:
             seen: Job | str = job_for(self._suite)
         except (EdgeError, OSError) as error:
-            seen = str(error)
+            seen = explained(error)
         if seen != self._seen:
             self._seen, self._seen_since_s = seen, now_s
         self._looked_s = now_s

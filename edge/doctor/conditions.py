@@ -18,6 +18,7 @@ from edge.errors import DeviceError
 from edge.meter.span import OtherLoad
 from edge.records.board import EARLIER_SHIFT, BoardProfile, Health, Machine, Throttle
 from edge.records.doubts import Kind
+from edge.store.database import salvage_command
 from edge.store.store import open_store
 
 _LOW_SUPPLY, _HEAT = Kind.UNDERVOLTAGE.doubt().text, Kind.HEAT.doubt().text
@@ -139,8 +140,9 @@ def store() -> Finding:
         with open_store(write=False) as opened:
             verdict = opened.connection.execute("PRAGMA quick_check(1)").fetchone()[0]
         if verdict != "ok":
-            command = f"sqlite3 {shlex.quote(str(path))} .recover"
-            return Finding("store", "fail", f"{path} is damaged: salvage it", command)
+            saved = path.with_name("salvaged.sqlite")
+            detail = f"{path} is damaged: run this, then put {saved.name} in its place"
+            return Finding("store", "fail", detail, salvage_command(path, saved))
         with open_store():
             return Finding("store", "ok", str(path))
     except DeviceError as error:

@@ -10,6 +10,7 @@ from typing import Any
 
 import cv2
 
+from edge.board.cpu import suspended_s
 from edge.errors import DeviceError
 from edge.frames.stream import Frame, Size, Stream
 
@@ -70,8 +71,7 @@ class CameraStream(Stream):
         if not stamp_ns:
             return frame, None
         # The stamp is on the boot clock, which runs ahead of the monotonic one after a suspend.
-        suspended_s = time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
-        return frame, stamp_ns / 1e9 - suspended_s
+        return frame, stamp_ns / 1e9 - suspended_s()
 
     def settle(self) -> None:
         """Lets automatic exposure and focus converge, where the camera has them."""
@@ -145,7 +145,7 @@ def _open_camera() -> Any:
         from picamera2 import Picamera2
     except ModuleNotFoundError as error:
         raise NoCameraError(
-            f"no camera can be used, as {error.name} is not installed. Run `sudo apt install "
+            f"the camera's library {error.name} is not installed. Run `sudo apt install "
             "python3-picamera2`, then `make run` or install.sh again. A virtual environment of "
             "your own needs --system-site-packages."
         ) from None
@@ -163,7 +163,7 @@ def _open_camera() -> Any:
     with _explained():
         if not Picamera2.global_camera_info():
             raise NoCameraError(
-                f"no camera was found. {_CHECK_CABLE} Only the group video can see one."
+                f"no camera was found. {_CHECK_CABLE} Your login must be in the group video."
             )
         return Picamera2()
 

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from edge.errors import InputError
-from edge.frames.listing import MAX_IMAGES, spread
+from edge.frames.listing import check_count, spread
 from edge.frames.splits import split_mentioned
 from edge.parsing.user_file import as_text, read_text
 from edge.wording import reason_of
@@ -58,9 +58,8 @@ def read_coco(path: Path) -> CocoFile:
     try:
         coco = msgspec.json.decode(read_text(path, MAX_MB, _FIX), type=CocoFile)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not a COCO set: {reason_of(error)}. {_FIX}") from None
-    if len(coco.images) > MAX_IMAGES:
-        raise InputError(f"{path} lists over {MAX_IMAGES:,} images, the limit. Use a subset.")
+        raise InputError(f"{path} is not a COCO set ({reason_of(error)}). {_FIX}") from None
+    check_count(path, len(coco.images))
     return coco
 
 

@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 from edge.chatter import Hush, Undo, silenced_stderr
-from edge.errors import InputError
+from edge.errors import InputError, fix_for
 from edge.frames.stream import Frame, Size
 from edge.parsing.user_file import MB
 
@@ -33,6 +33,7 @@ _REDUCTIONS = {
 }
 _TOO_LARGE = f"over the limit of {MAX_PIXELS // 1_000_000} megapixels"
 _REPLACE = "Replace it with a JPEG or a PNG."
+_SHRINK = "Scale it down."
 _DAMAGED = "cut short, damaged or in an unsupported format"
 _DEEP_FORMATS = ("PNG", "TIFF", "PPM")
 _MOST_SENSOR_BITS = 14
@@ -132,12 +133,14 @@ def _content(path: Path) -> bytes:
         if not stat.S_ISREG(status.st_mode):
             raise UnreadableImageError(path, "not a regular file")
         if status.st_size > MAX_MB * MB:
-            raise UnreadableImageError(path, f"over the limit of {MAX_MB} MB")
+            raise UnreadableImageError(path, f"over the limit of {MAX_MB} MB", _SHRINK)
         return path.read_bytes()
     except OSError as error:
-        raise UnreadableImageError(path, str(error.strerror).lower()) from None
+        raise UnreadableImageError(path, str(error.strerror).lower(), fix_for(error)) from None
     except UnicodeEncodeError:
-        raise UnreadableImageError(path, "its name needs a UTF-8 locale") from None
+        raise UnreadableImageError(
+            path, "its name needs a UTF-8 locale", "Set LANG=C.UTF-8."
+        ) from None
 
 
 def _plain_jpeg_size(content: bytes) -> Size | None:
@@ -166,12 +169,12 @@ def _opened(path: Path, content: bytes) -> Image.Image:
     try:
         image = Image.open(io.BytesIO(content))
     except Image.DecompressionBombError:
-        raise UnreadableImageError(path, _TOO_LARGE) from None
+        raise UnreadableImageError(path, _TOO_LARGE, _SHRINK) from None
     except Exception:  # Pillow's parsers raise many kinds on a damaged header
         reason = "not an image in a supported format" if content else "an empty file"
         raise UnreadableImageError(path, reason) from None
     if image.width * image.height > MAX_PIXELS:
-        raise UnreadableImageError(path, _TOO_LARGE)
+        raise UnreadableImageError(path, _TOO_LARGE, _SHRINK)
     return image
 
 

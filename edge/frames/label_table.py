@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from edge.errors import InputError
 from edge.frames.detection_set import set_images
-from edge.frames.listing import MAX_IMAGES, image_names, images_in, is_image_name, spread
+from edge.frames.listing import check_count, image_names, images_in, is_image_name, spread
 from edge.frames.splits import FOR_SCORING, Split, split_begun, split_called, split_mentioned
 from edge.parsing.user_file import DELIMITERS, Cells, Table, cell_at, read_text
-from edge.wording import some_of
+from edge.wording import counted, some_of
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_MB = 100
@@ -65,14 +65,14 @@ def read_label_table(path: Path, splits: Sequence[Split] = FOR_SCORING) -> Table
     if layout.split_columns:
         total = sum(map(len, parts.values()))
         notes.append(
-            f"{path.name}: used its {len(entries):,} {split} rows, of {total:,}."
+            f"{path.name}: used its {counted(len(entries), f'{split} row')}, of {total:,}."
             if len(entries) < total
             else f"{path.name} has only {split} rows, so all were used."
         )
     files = images.files([entry.name for entry in entries], split)
     labels = _one_label_each(path, entries, files)
     if repeats := len(entries) - len(labels):
-        notes.append(f"{path.name}: {repeats:,} repeated rows count once.")
+        notes.append(f"{path.name}: left out {counted(repeats, 'repeated row')}.")
     classes = {label for part in parts.values() for entry in part for label in entry.labels}
     classes |= set(layout.class_columns.values())
     return TableLabels(labels, sorted(classes), notes)
@@ -90,11 +90,10 @@ def _parts(path: Path, layout: "_Layout") -> tuple[dict[Split, list[_Entry]], li
             first_skipped = first_skipped or line
             continue
         parts[layout.split_of(cells)].append(_Entry(line, name, layout.labels_of(cells)))
-        if (count := count + 1) > MAX_IMAGES:
-            raise InputError(f"{path} lists over {MAX_IMAGES:,} images, the limit. Use a subset.")
+        check_count(path, count := count + 1)
     note = (
-        f"{path.name}: left out {skipped:,} rows that name no image file, "
-        f"the first on line {first_skipped}."
+        f"{path.name}: left out {counted(skipped, 'row')} with no image file, "
+        f"starting on line {first_skipped}."
     )
     return parts, [note] if skipped else []
 

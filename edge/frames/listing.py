@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from edge.errors import InputError
+from edge.errors import InputError, explained
 from edge.parsing.user_file import is_hidden
 
 T = TypeVar("T")
@@ -33,19 +33,20 @@ def images_named(names: Sequence[str]) -> list[Path]:
     for path in map(Path, names):
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
-        found = list_images(path) if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path} holds no images. Give JPEG or PNG files, or their folder.")
-        paths += found
+        paths += [path / name for name in images_in(path)] if path.is_dir() else [path]
     return paths
 
 
 def image_names(folder: Path) -> list[str]:
     """As `list_images`, relative to the folder. Strings take a fifth of a Path's memory."""
     names = list(islice(_walk(folder), MAX_IMAGES + 1))
-    if len(names) > MAX_IMAGES:
-        raise InputError(f"{folder} holds over {MAX_IMAGES:,} images, the limit. Use a subset.")
+    check_count(folder, len(names))
     return names
+
+
+def check_count(source: Path, images: int) -> None:
+    if images > MAX_IMAGES:
+        raise InputError(f"{source} has over {MAX_IMAGES:,} images, the limit. Use a subset.")
 
 
 def images_in(folder: Path) -> list[str]:
@@ -85,4 +86,4 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
         with os.scandir(folder) as entries:
             return sorted((e for e in entries if not is_hidden(e.name)), key=lambda e: e.name)
     except OSError as error:
-        raise InputError(f"cannot list {folder}: {error.strerror}. Check the path.") from None
+        raise InputError(explained(error, "list", folder)) from None

@@ -26,7 +26,7 @@ def choose_source(options: Options) -> tuple[str, str | None]:
     except DeviceError as error:
         if named:
             raise
-        return "pattern", f"The camera was tried, and the test pattern used instead: {error}"
+        return "pattern", f"The test pattern is used in place of the camera, because {error}"
     if source == "camera" and (columns < width or rows < height):
         return source, (
             f"The camera gives at most {columns}x{rows}, so its frames were enlarged to "

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from edge.errors import InputError
-from edge.frames.listing import MAX_IMAGES, image_names, is_image_name
+from edge.frames.listing import check_count, image_names, is_image_name
 from edge.frames.splits import Split, split_called, split_mentioned
 from edge.parsing.user_file import read_text
 from edge.parsing.yaml_file import read_yaml
@@ -106,8 +106,7 @@ def _spellings(entry: str) -> Iterator[str]:
 def _add_listed(file: Path, bases: list[Path], paths: list[str], missing: list[str]) -> None:
     text = read_text(file, MAX_LIST_MB, "Name a folder of images, or a list with one on each line.")
     lines = [line.strip().strip('"') for line in text.splitlines()]
-    if len(lines) > MAX_IMAGES:
-        raise InputError(f"{file} lists over {MAX_IMAGES:,} images, the limit. Use a subset.")
+    check_count(file, len(lines))
     for line in filter(is_image_name, lines):
         if found := _find(line, [file.parent, *bases]):
             paths.append(str(found))

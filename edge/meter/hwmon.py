@@ -67,7 +67,7 @@ def _choose_chip(sensor: Sensor) -> Path:
     if not chips:
         raise DeviceError(
             "the kernel's hwmon driver has no INA2xx: bind it (echo ina219 0x40 | sudo tee "
-            "/sys/bus/i2c/devices/i2c-1/new_device), or use --power ina219"
+            "/sys/bus/i2c/devices/i2c-1/new_device), or choose the power source ina219"
         )
     if len(chips) == 1 and (wanted == (default.bus, default.address) or not i2c_place(chips[0])):
         return chips[0]

@@ -87,8 +87,8 @@ class Chip:
         if look_alike:
             raise DeviceError(
                 f"the chip at {self._sensor.address:#x} is no INA219, but may be an INA226 or "
-                "INA260: bind the kernel's ina2xx driver to it under its own name, and use --power "
-                "hwmon. Older kernels lack the INA260: `modinfo ina2xx` lists the chips"
+                "INA260: bind the kernel's ina2xx driver to it under its own name, and choose the "
+                "power source hwmon. `modinfo ina2xx` lists the chips that this kernel knows"
             )
 
     def close(self) -> None:

@@ -22,7 +22,8 @@ METER = Meter(
 
 _CHANNEL = re.compile(r"(\w+)_([AV]) (?:current|volt)\(\d+\)=(\d{1,3}\.\d+)\2", re.ASCII)
 _BAD_REPLY = (
-    "the PMIC's reply is cut short or garbled: update the firmware, or use --power estimate"
+    "the PMIC's reply is cut short or garbled: update the firmware, "
+    "or choose the power source estimate"
 )
 
 

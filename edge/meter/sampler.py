@@ -97,6 +97,12 @@ class Sampler:
         with self._sampled:
             return self._health[-1] if self._health else None
 
+    def forget_before(self, time_s: float) -> None:
+        with self._sampled:
+            self._power[:] = spanning(self._power, time_s, float("inf"))
+            self._health[:] = spanning(self._health, time_s, float("inf"))
+            self._faults[:] = [fault for fault in self._faults if fault.time_s >= time_s]
+
     def _patience_s(self) -> float:
         return self.meter.lag_s + longest_brief_gap_s(self.meter)
 

@@ -81,7 +81,9 @@ def _open(sensor: Sensor, profile: BoardProfile) -> PowerSource:
     except TimeoutError:
         raise DeviceError(f"the {sensor.source} sensor hangs: check its wiring") from None
     except NoFirmwareError as error:
-        raise NoFirmwareError(f"there is no PMIC to read ({error}): use --power auto") from None
+        raise NoFirmwareError(
+            f"there is no PMIC to read ({error}): choose another power source, such as estimate"
+        ) from None
 
 
 def _open_with_retries(sensor: Sensor, profile: BoardProfile) -> PowerSource:

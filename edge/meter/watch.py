@@ -23,7 +23,7 @@ from edge.config.boards import board_profile
 from edge.config.settings import Settings, load_settings
 from edge.meter.sampler import Sampler
 from edge.meter.sources import open_power, wattmeter
-from edge.meter.span import Load, board_cpu_s, spanning
+from edge.meter.span import Load, board_cpu_s
 from edge.records.board import Basis, Span
 
 # A shorter lap would be blurred by what came before and after it.
@@ -70,7 +70,7 @@ class Watch:
     ) -> None:
         settings = settings or load_settings()
         profile = board_profile(board_model(), settings.board)
-        self._sampler = _RecentSampler(open_power(choice, settings, profile))
+        self._sampler = Sampler(open_power(choice, settings, profile))
         self.meter = self._sampler.meter
         self._cores = os.cpu_count() or 1
         governor = read_text(cpufreq_dir() / "scaling_governor")
@@ -182,14 +182,6 @@ class Lap:
     def _count_to(self, mark: Mark) -> None:
         self._counted = self._counted.then(self._watch.between(self.counted_to, mark))
         self.counted_to = mark
-
-
-class _RecentSampler(Sampler):
-    def forget_before(self, time_s: float) -> None:
-        with self._sampled:
-            self._power[:] = spanning(self._power, time_s, float("inf"))
-            self._health[:] = spanning(self._health, time_s, float("inf"))
-            self._faults[:] = [fault for fault in self._faults if fault.time_s >= time_s]
 
 
 def family_cpu_s() -> float:

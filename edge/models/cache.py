@@ -18,7 +18,7 @@ import msgspec
 from edge.config.bundle import BUNDLE_FILE
 from edge.config.model_files import label_files, models_under, preprocessing_files
 from edge.config.suite import Options, located
-from edge.config.targets import Request, bundle_folders, find_suite
+from edge.config.targets import Request, bundle_folders, find_suite, is_suite
 from edge.errors import EdgeError
 from edge.records.model import Model
 from edge.runtimes import RUNTIMES
@@ -59,10 +59,8 @@ class ModelCache:
             paths = self._model_paths()
             key = self._key(paths)
             entry = msgspec.json.decode(_entry_file(key).read_bytes(), type=_Entry)
-            if (entry.key, entry.stamps) == (
-                key,
-                self._stamps(paths, entry.families, entry.weights),
-            ):
+            stamps = self._stamps(paths, entry.families, entry.weights)
+            if (entry.key, entry.stamps) == (key, stamps):
                 return entry.model, entry.notes
         return None
 
@@ -92,17 +90,15 @@ class ModelCache:
 
     def _model_paths(self) -> list[Path]:
         """Empty for a suite, whose options are its own."""
-        if find_suite(self._target) or (self._flags.labels and not self._flags.labels.is_file()):
+        if self._flags.labels and not self._flags.labels.is_file():
             return []
         path = located(self._target, Path())
         if not path.exists():
-            named = bundle_folders().get(self._target)
+            named = None if find_suite(self._target) else bundle_folders().get(self._target)
             return list(models_under(named)) if named else []
-        return (
-            list(models_under(path.resolve()))
-            if path.is_dir()
-            else [path.parent.resolve() / path.name]
-        )
+        if path.is_dir():
+            return list(models_under(path.resolve()))
+        return [] if is_suite(path) else [path.parent.resolve() / path.name]
 
     def _key(self, paths: list[Path]) -> str:
         return ascii(

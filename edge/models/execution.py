@@ -57,7 +57,9 @@ def in_scope(
     for file, read in readings:
         runtime = runtime_by_suffix(file.path)
         if isinstance(file, FoundFile) and runtime.extra and not runtime.is_installed():
-            passed_over.append(OutOfScopeError(f"{file.path}: {runtime.absence()}"))
+            passed_over.append(
+                OutOfScopeError(f"{file.path} is for {runtime.title}. {runtime.absence()}")
+            )
             continue
         try:
             models.append(read())
@@ -149,10 +151,8 @@ def _in_fp32(model: Model, cause: str) -> Model:
 def _why_no_fp16() -> str:
     able = [runtime.title for runtime in RUNTIMES.values() if runtime.has_fp16()]
     if not able:
-        return (
-            "This CPU has no FP16 arithmetic, so --fp16 adds no variant. A Raspberry Pi 5 has it."
-        )
-    return f"--fp16 adds no variant: it is for floating-point files on {', '.join(able)}."
+        return "This CPU has no FP16 arithmetic, so there is no FP16 variant. A Pi 5 has it."
+    return f"There is no FP16 variant: that takes a floating-point file on {' or '.join(able)}."
 
 
 def _no_runtime(model: Model) -> OutOfScopeError:

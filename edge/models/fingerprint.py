@@ -52,7 +52,7 @@ def _sketch(layer: Node) -> LayerSketch | None:
     if not weights.size:
         return None
     outputs = len(weights)
-    picked = np.unique(np.linspace(0, outputs - 1, _CHANNELS).astype(int))
+    picked = sorted(set(np.linspace(0, outputs - 1, _CHANNELS).astype(int)))
     channels = [_channel(weights[index].astype(np.float64).ravel()) for index in picked]
     return LayerSketch(outputs, weights.size // outputs, channels)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from edge.config.bundle import BUNDLE_FILE
 from edge.config.model_files import label_files
 from edge.errors import InputError
 from edge.parsing.labels import HEADING, labels_in, read_labels
@@ -56,7 +57,9 @@ def require_fit(
     given = list(filter(None, names))
     count = len(given)
     fix = "Give one label for each class, in the model's order"
-    if count == class_count - 1:
+    if count == 1 and Path(source).name == BUNDLE_FILE:
+        fix += ", as a list such as `labels: [cat, dog]`"
+    elif count == class_count - 1:
         fix += f"; if one class is a background, add a line `{BACKGROUND}` in its place"
     raise LabelsError(
         f"{source} has {counted(count, 'label')}, but {model} has {class_count} classes. "

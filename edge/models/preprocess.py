@@ -13,7 +13,6 @@ import numpy as np
 
 from edge.records.conventions import CONVENTIONS, convention_of_range
 from edge.records.model import InputSpec, Model, Normalization
-from edge.runtimes.graph import EIGHT_BIT
 from edge.runtimes.session import Array
 
 Step = Callable[[Array, Array], object]  # from the first array into the second
@@ -54,7 +53,7 @@ def input_table(spec: InputSpec, normalization: Normalization) -> Array:
         return values.astype(spec.dtype)
     limits = np.iinfo(spec.dtype)
     levels = np.rint(values / (spec.scale or 1) + spec.zero_point).clip(limits.min, limits.max)
-    if spec.dtype in EIGHT_BIT:
+    if limits.bits == 8:
         unchanged = np.broadcast_to(_PIXELS + float(limits.min), values.shape)
         # `raw` means the bytes as they are, unless the range was itself calibrated on 0-255.
         own = convention_of_range(spec.dtype, spec.scale or 1, spec.zero_point)

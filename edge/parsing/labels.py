@@ -38,7 +38,8 @@ def parse_labels(text: str, source: str) -> list[str]:
     """Names in class order. A list that is numbered from 1 starts with an empty name."""
     if len(text) > MAX_LABELS_MB * MB or text.count("\n") > MAX_LINES:
         raise InputError(
-            f"{source} is over the limit of {MAX_LINES:,} lines or {MAX_LABELS_MB} MB."
+            f"{source} is over the limit of {MAX_LINES:,} lines or {MAX_LABELS_MB} MB. "
+            "Is it the right file?"
         )
     text = text.replace("\N{NO-BREAK SPACE}", " ")
     lines = _lines(text)

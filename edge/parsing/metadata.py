@@ -90,9 +90,20 @@ def read_settings(path: Path) -> Metadata:
         if path.name == TIMM_FILE and "pretrained_cfg" in fields:
             return _timm(msgspec.convert(fields["pretrained_cfg"], _TimmSettings))
     except msgspec.ValidationError as error:
-        raise InputError(f"{path} cannot be used: {error}. Export it again.") from None
+        raise InputError(
+            f"{path} is not used, as one of its settings is wrong ({error}). Export it again."
+        ) from None
     if path.name == ULTRALYTICS_FILE and "task" in fields:
         return ultralytics_metadata(fields)
+    return Metadata()
+
+
+def ultralytics_beside(model: Path) -> Metadata:
+    """Empty if that file is faulty, since inspection reads it too, and names the fault."""
+    beside = model.with_name(ULTRALYTICS_FILE)
+    with contextlib.suppress(InputError):
+        if beside.is_file():
+            return read_settings(beside)
     return Metadata()
 
 

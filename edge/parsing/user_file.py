@@ -4,12 +4,13 @@ import csv
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from edge.errors import InputError
+from msgspec import Struct
+
+from edge.errors import InputError, explained
 
 MB = 1_000_000
 # What exporters call the settings that they leave beside a model.
@@ -17,7 +18,6 @@ TRANSFORMERS_FILE = "preprocessor_config.json"
 TIMM_FILE = "config.json"
 ULTRALYTICS_FILE = "metadata.yaml"
 
-_CODE_FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
 DELIMITERS = ",;\t|"
 MAX_LINE_CHARACTERS = 50_000
 
@@ -33,7 +33,7 @@ def read_bounded(path: Path, limit_mb: int) -> bytes:
             size = os.fstat(file.fileno()).st_size  # 0 for a pipe
             content = b"" if size > limit_mb * MB else file.read((size or limit_mb * MB) + 1)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from None
+        raise InputError(explained(error, "read", path)) from None
     if max(size, len(content)) > limit_mb * MB:
         raise InputError(
             f"{path} is over the limit of {limit_mb} MB for such a file. Is it the right one?"
@@ -55,7 +55,7 @@ def read_text(path: Path, limit_mb: int, fix: str) -> str:
     text = as_text(read_bounded(path, limit_mb))
     if "\0" in text:
         raise InputError(f"{path} is not plain text. {fix}")
-    return _CODE_FENCE.sub("", text)  # left by copying from a README
+    return re.sub(r"(?m)^```\w*(?=\r?$)", "", text)  # a fence, left by copying from a README
 
 
 def is_hidden(name: str) -> bool:
@@ -63,8 +63,7 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "__pycache__", "@eaDir", "lost+found")
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     text: str
     source: str  # what messages call it
     delimiter: str
@@ -91,7 +90,9 @@ class Table:
                     yield reader.line_num, cells
         except csv.Error as error:
             place = f"{self.source}, line {reader.line_num}"
-            raise InputError(f"{place}: {error}. Check its quotes.") from None
+            raise InputError(
+                f"{place} is not a row of a table ({error}). Check its quotes."
+            ) from None
 
     def first_rows(self) -> list[Cells]:
         start = Table(self.text[:_PROBED_CHARACTERS], self.source, self.delimiter)

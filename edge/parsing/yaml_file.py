@@ -1,11 +1,10 @@
 """YAML in, checked values out. The parser is slow to import, so it waits for the first file."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
 
-from edge.errors import InputError
 from edge.wording import storable
 
 T = TypeVar("T")
@@ -32,12 +31,17 @@ def load_yaml(path: Path, record: type[T]) -> T:
     """
     from edge.parsing.yaml_reader import Reader
 
-    values = Reader(Path(path), as_text=False).read(record)
-    try:
-        return msgspec.convert({} if values is None else values, record, strict=False)
-    except msgspec.ValidationError as error:
-        reason = str(error).replace("`$.", "`").replace("`object", "`keys with values")
-        raise InputError(f"{path}: {reason}") from None
+    return cast(T, Reader(Path(path), as_text=False).read(record))
+
+
+def as_yaml(record: msgspec.Struct) -> bytes:
+    import yaml
+
+    values = msgspec.json.decode(msgspec.json.encode(record))
+    text = yaml.safe_dump(
+        values, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120
+    )
+    return text.encode()
 
 
 def key_name(key: str) -> str:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 from msgspec import inspect as types
 
@@ -19,10 +21,12 @@ MAX_VALUES = 200_000  # with every alias written out
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULL = "tag:yaml.org,2002:null"
+_MAP = "tag:yaml.org,2002:map"
 _MERGE = "tag:yaml.org,2002:merge"
 # Web pages lay YAML out with no-break spaces, which YAML takes for letters.
 _PASTED_SPACES = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 _ANY = types.AnyType()
+_SCALARS: dict[type, type] = {types.IntType: int, types.FloatType: float, types.BoolType: bool}
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels. Flatten it."
 
 
@@ -40,7 +44,11 @@ class Reader:
         try:
             self._check_limits(content)
             root = yaml.compose(content, _Loader)
-            return None if root is None else self._value(root, types.type_info(record))
+            if record is Any:
+                return None if root is None else self._value(root, _ANY)
+            if root is None or root.tag == _NULL:
+                root = yaml.MappingNode(_MAP, [])
+            return self._converted(root, self._value(root, types.type_info(record)), record)
         except yaml.MarkedYAMLError as error:
             reason = " ".join(filter(None, [error.context, error.problem]))
             if "nesting depth" in reason:  # libyaml scans ahead, and meets its own limit first
@@ -83,22 +91,33 @@ class Reader:
                 reason = f"over the limit of {MAX_VALUES:,} values, with its aliases written out."
                 raise self._error(event.start_mark, reason + " Shorten it.")
 
-    def _value(self, node: yaml.Node, wanted: types.Type) -> object:
+    def _value(self, node: yaml.Node, wanted: types.Type, name: str = "the file") -> object:
+        """`name` is what a message calls this value."""
         if node.tag == _NULL and not (isinstance(wanted, types.StrType) and node.value):
             return None
         wanted = _member_for(node, wanted)
         if isinstance(wanted, types.StructType):
-            return self._fields(node, wanted)
+            return self._converted(node, self._fields(node, wanted), wanted.cls)
+        if isinstance(wanted, types.ListType) and isinstance(node, yaml.ScalarNode):
+            return [self._value(node, wanted.item_type, name)]
+        if not _has_shape(node, wanted):
+            raise self._mismatch(node, wanted, name)
         if isinstance(node, yaml.MappingNode):
             key_type, value_type = (getattr(wanted, a, _ANY) for a in ("key_type", "value_type"))
             return {
-                self._value(k, key_type): self._value(v, value_type) for k, v in self._pairs(node)
+                self._value(k, key_type, name): self._value(v, value_type, f"`{k.value[:60]}`")
+                for k, v in self._pairs(node)
             }
         if isinstance(node, yaml.SequenceNode):
-            return [self._value(item, getattr(wanted, "item_type", _ANY)) for item in node.value]
-        if isinstance(wanted, types.ListType):
-            return [self._value(node, wanted.item_type)]
-        return self._scalar(node, wanted)
+            items = getattr(wanted, "item_types", None) or repeat(
+                getattr(wanted, "item_type", _ANY)
+            )
+            pairs = zip(node.value, items, strict=False)
+            return [self._value(item, kind, f"each item of {name}") for item, kind in pairs]
+        try:
+            return self._scalar(node, wanted)
+        except (ValueError, msgspec.ValidationError):
+            raise self._mismatch(node, wanted, name) from None
 
     def _scalar(self, node: yaml.Node, wanted: types.Type) -> object:
         if self._as_text or isinstance(wanted, types.StrType):
@@ -106,15 +125,34 @@ class Reader:
         if isinstance(wanted, types.LiteralType):
             choices = {str(choice).lower(): choice for choice in wanted.values}
             if node.value.lower() not in choices:
-                reason = f"'{node.value[:60]}' is not one of {', '.join(choices)}."
-                raise self._error(node.start_mark, reason)
+                raise ValueError
             return choices[node.value.lower()]
+        if isinstance(wanted, types.IntType) and node.value.lower().startswith("0x"):
+            return int(node.value, 16)  # in quotes too, as JSON must write it
         try:
-            if isinstance(wanted, types.IntType) and node.value.lower().startswith("0x"):
-                return int(node.value, 16)  # in quotes too, as JSON must write it
-            return self._constructor.construct_object(node)
+            value = self._constructor.construct_object(node)
         except (ValueError, LookupError, AttributeError):  # it only looks like a date or a number
-            return node.value
+            value = node.value
+        if kind := _SCALARS.get(type(wanted)):
+            value = msgspec.convert(value, kind, strict=False)
+        low, high = _bounds(wanted)
+        if (low is not None and not low <= value) or (high is not None and not value <= high):
+            raise ValueError
+        return value
+
+    def _converted(self, node: yaml.Node, value: object, record: Any) -> object:
+        try:
+            return msgspec.convert(value, record, strict=False)
+        except msgspec.ValidationError as error:
+            own = error.__cause__  # from the record's own checks
+            reason = f"{own}." if own else f"a value is empty or wrong ({error}). Correct it."
+            raise self._error(node.start_mark, reason) from None
+
+    def _mismatch(self, node: yaml.Node, wanted: types.Type, name: str) -> InputError:
+        given = "keys with values" if isinstance(node, yaml.MappingNode) else f"'{node.value[:60]}'"
+        if isinstance(node, yaml.SequenceNode):
+            given = f"a list of {len(node.value)}"
+        return self._error(node.start_mark, f"{name} wants {_described(wanted)}, not {given}.")
 
     def _fields(self, node: yaml.Node, record: types.StructType) -> dict[str, object]:
         fields = {key_name(field.encode_name): field for field in record.fields}
@@ -130,7 +168,7 @@ class Reader:
                 hint = did_you_mean(key_name(key.value), fields)
                 hint = hint or f" The keys here are {', '.join(fields)}."
                 raise self._error(key.start_mark, f"unknown key '{key.value[:60]}'.{hint}")
-            if (value := self._value(value_node, field.type)) is not None:
+            if (value := self._value(value_node, field.type, f"`{key.value}`")) is not None:
                 values[field.encode_name] = value
         for name, field in fields.items():
             if field.required and field.encode_name not in values:
@@ -165,9 +203,38 @@ def _member_for(node: yaml.Node, wanted: types.Type) -> types.Type:
     if not isinstance(wanted, types.UnionType):
         return wanted
     members = [_member_for(node, m) for m in wanted.types if not isinstance(m, types.NoneType)]
-    if len(members) > 1:
-        members = [member for member in members if isinstance(node, _node_kind(member))]
-    return members[0] if len(members) == 1 else _ANY
+    fitting = [each for each in members if isinstance(node, _node_kind(each))] or members[-1:]
+    return fitting[0] if len(fitting) == 1 else _ANY
+
+
+def _has_shape(node: yaml.Node, wanted: types.Type) -> bool:
+    if isinstance(wanted, types.TupleType) and len(node.value) != len(wanted.item_types):
+        return False
+    return isinstance(wanted, types.AnyType) or isinstance(node, _node_kind(wanted))
+
+
+def _bounds(wanted: types.Type) -> tuple[Any, Any]:
+    return getattr(wanted, "ge", None), getattr(wanted, "le", None)
+
+
+def _described(wanted: types.Type) -> str:
+    match wanted:
+        case types.IntType() | types.FloatType():
+            low, high = _bounds(wanted)
+            noun = "a whole number" if isinstance(wanted, types.IntType) else "a number"
+            noun += "" if low is None else f" from {low:g}"
+            return noun + ("" if high is None else f" to {high:g}")
+        case types.BoolType():
+            return "true or false"
+        case types.LiteralType():
+            return f"one of {', '.join(map(str, wanted.values))}"
+        case types.TupleType():
+            return f"a list of {len(wanted.item_types)} numbers in [square brackets]"
+        case types.ListType():
+            return "a list in [square brackets]"
+        case types.DictType():
+            return "`KEY: VALUE` lines"
+    return "one value"
 
 
 def _node_kind(member: types.Type) -> type[yaml.Node]:

@@ -3,17 +3,20 @@
 import struct
 from pathlib import Path
 
-from edge.errors import InputError
+from edge.errors import InputError, explained
 from edge.records.model import Size
 from edge.runtimes import RUNTIMES, USUAL_SUFFIXES, runtime_by_content
 from edge.runtimes.graph import Graph
 
 MAX_MODEL_BYTES = 2**31  # the most that LiteRT and ONNX can address
 _EXPORT = f"Export the model to {USUAL_SUFFIXES}."
+_PHOTO = "a photo, not a model. Name the model first."
 _OTHER_FILES = {
     b"version https://git-lfs": "a Git LFS pointer, not the model itself. Run `git lfs pull`.",
     b"PK\x03\x04": f"a zip archive, such as a PyTorch or Keras checkpoint. {_EXPORT}",
     b"\x89HDF": f"a Keras HDF5 file. {_EXPORT}",
+    b"\xff\xd8\xff": _PHOTO,
+    b"\x89PNG": _PHOTO,
     b"\x1f\x8b": "a gzip archive. Unpack it.",
     b"<?xml": "an XML file, but not an OpenVINO model. Give the .xml that has a .bin beside it.",
     b"<": "a web page, not the model itself. Download the raw file.",
@@ -57,8 +60,8 @@ def _first_bytes(path: Path) -> bytes:
         if not size_bytes:
             raise InputError(f"{path} is empty. Copy or export the model again.")
         if size_bytes > MAX_MODEL_BYTES:
-            raise InputError(f"{path} is over 2 GB, the limit for a model file.")
+            raise InputError(f"{path} is over 2 GB, the limit for a model file. Use a smaller one.")
         with path.open("rb") as file:
             return file.read(128)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from None
+        raise InputError(explained(error, "read", path)) from None

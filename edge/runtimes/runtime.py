@@ -1,8 +1,7 @@
 """What the rest of edge knows of a runtime. The daemon imports this, so it loads nothing heavy."""
 
-from __future__ import annotations
-
 import importlib
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from edge.errors import DeviceError, InputError
-from edge.wording import reason_of
 
 if TYPE_CHECKING:
     from edge.records.model import Model, Size
@@ -19,6 +17,18 @@ if TYPE_CHECKING:
     from edge.runtimes.session import Array, Session, Trace
 
 ARM_FP16 = "asimdhp"  # as Linux names the feature
+
+_MOST_WORDS = 20
+_TRAIL = "(?s)" + "|".join(
+    (
+        r"\[ONNXRuntimeError\].*(?:failed:|Status Message: |, Error )",
+        r"\[ONNXRuntimeError\] : \d+ : \w+ : ",
+        r"\S+\.(?:h|cc|cpp):\d+ [^(]*onnxruntime::[^(]*\([^)]*\) ",  # a C++ signature
+        r"(?:Exception from|Check '[^\n]*' failed at|FrontEnd API failed) [^\n]*\n",
+        r"\S+\.(?:h|cc|cpp)\b(?::\d+)? ",
+        r"Node number \d+ \(\w+\) failed to \w+",
+    )
+)
 
 
 @cache
@@ -32,6 +42,22 @@ def cpu_features() -> frozenset[str]:
 
 def bin_beside(model: Path) -> list[Path]:
     return [model.with_suffix(".bin")]
+
+
+def require_bin(model: Path) -> Path:
+    (weights,) = bin_beside(model)
+    if not weights.is_file():
+        raise InputError(f"{model} keeps its weights in {weights.name}. Copy that beside it.")
+    return weights
+
+
+def gist(error: Exception) -> str:
+    """The one line of a runtime's error that gives the cause, without its trail of source files."""
+    text = re.sub(_TRAIL, "", str(error))
+    lines = [line.strip(" -") for line in text.splitlines() if line.strip(" -")]
+    sentence = re.split(r"(?<=\w)\. (?=[A-Z][a-z])", lines[0])[0] if lines else ""
+    words = sentence.rstrip(".:! ").split()
+    return " ".join(words[:_MOST_WORDS]) + ("..." if words[_MOST_WORDS:] else "") or "nothing"
 
 
 class Program(Protocol):
@@ -60,7 +86,7 @@ class Runtime(NamedTuple):
     quantizes: bool = False  # edge can make INT8 files in its format
     prefers_fp16: bool = False  # left to itself, it takes FP16 where the CPU has it
     fp16_features: tuple[str, ...] = ()  # with any of these in the CPU, it can be switched to FP16
-    file_sets_fp16: Callable[[Model], bool] = lambda _: False  # it does so unasked, on this CPU
+    file_sets_fp16: Callable[["Model"], bool] = lambda _: False  # it does so unasked, on this CPU
     is_read_by_runtime: bool = False  # its graph reader has to import the runtime itself
     is_model: Callable[[Path], bool] = lambda _: True  # of a file with its suffix in a folder
     model_name: Callable[[Path], str] = lambda path: path.stem
@@ -112,32 +138,35 @@ class Runtime(NamedTuple):
     def absence(self) -> str:
         return f"{self.title} is not installed. Run {self.install_command}."
 
-    def load(self, model: Model, threads: int, spinning: bool) -> Session:
+    def load(self, model: "Model", threads: int, spinning: bool) -> "Session":
         from edge.chatter import silenced_stderr
 
         with silenced_stderr():
             return cast("Session", self._module("session").load(model, threads, spinning))
 
-    def read_graph(self, path: Path, size: Size | None) -> Graph:
+    def read_graph(self, path: Path, size: "Size | None") -> "Graph":
         """`size` fills a dynamic height and width, so that the shapes inside can be worked out."""
         return cast("Graph", self._module("graph").read_graph(path, size))
 
-    def trace(self, model: Model, threads: int, image: Array, runs: int) -> Trace:
+    def trace(self, model: "Model", threads: int, image: "Array", runs: int) -> "Trace":
         """Times each operator."""
         if not self.has_profiler():
             raise DeviceError(f"{self.title} has no profiler. `edge run` times the whole model.")
         return cast("Trace", self._module("profiler").trace(model, threads, image, runs))
 
-    def refusal(self, model: Model, error: Exception) -> InputError:
+    def refusal(self, model: "Model", error: Exception) -> InputError:
+        fix = f"run `pip install --upgrade {self.package}`, or export it with standard operators"
+        if model.origins.get("size", "the graph") != "the graph":
+            size = f"{model.input.width}x{model.input.height}"
+            fix = f"give --size if it was not made for images of {size}. Otherwise {fix}"
         return InputError(
-            f"{self.title} cannot run {model.file}: {reason_of(error)}. "
-            "Export it again with standard operators, or upgrade the runtime."
+            f"{self.title} cannot run {model.file}: this version lacks one of its operators, or "
+            f"its layers do not fit together ({gist(error)}). {fix[0].upper()}{fix[1:]}."
         )
 
     def _module(self, part: str) -> Any:
         try:
             return importlib.import_module(f"{__package__}.{self.name}.{part}")
         except ImportError as error:
-            raise DeviceError(
-                f"{self.title} cannot be imported: {error}. Run {self.install_command}."
-            ) from None
+            broken = f"{self.title} does not load ({gist(error)}). Run {self.install_command}."
+            raise DeviceError(broken if self.is_installed() else self.absence()) from None

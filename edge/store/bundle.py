@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-import yaml
 from msgspec.structs import replace
 
 from edge.config.bundle import BUNDLE_FILE, Bundle, Decoding, Preprocessing, load_bundle
@@ -16,6 +14,7 @@ from edge.errors import InputError
 from edge.models.artifact import checksum, copy_model
 from edge.models.execution import is_fp16_variant
 from edge.models.label_choice import BACKGROUND
+from edge.parsing.yaml_file import as_yaml
 from edge.records.conventions import CONVENTIONS, convention_name
 from edge.records.model import Model
 from edge.records.raw import Evaluation
@@ -116,11 +115,7 @@ def describe(model: Model) -> Bundle:
 
 
 def write_description(folder: Path, bundle: Bundle) -> None:
-    values = msgspec.json.decode(msgspec.json.encode(bundle))
-    text = yaml.safe_dump(
-        values, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120
-    )
-    write_file(folder / BUNDLE_FILE, text.encode())
+    write_file(folder / BUNDLE_FILE, as_yaml(bundle))
 
 
 def check_folder(folder: Path, sources: Sequence[Path]) -> None:

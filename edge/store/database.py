@@ -1,6 +1,7 @@
 """The SQLite file: its tables, how it is opened safely, and what can go wrong with it."""
 
 import os
+import shlex
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -67,7 +68,7 @@ def connect(places: Places, write: bool) -> Iterator[sqlite3.Connection]:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE_CODES:
             raise DeviceError(_describe_damage(path, error, set_aside=write)) from error
         raise DeviceError(
-            f"cannot use the store {path}: {error}. Check that its disk has room and is not "
+            f"cannot use the store {path} ({error}). Check that its disk has room and is not "
             "read-only (`edge doctor`). What was stored before is kept."
         ) from error
     except DamagedRecordError as error:
@@ -156,6 +157,10 @@ def _describe_damage(path: Path, error: sqlite3.Error, set_aside: bool) -> str:
     for part in path.parent.glob(f"{path.name}*"):
         part.rename(folder / part.name)
     return (
-        f"{message} It is kept in {folder}, where `sqlite3 {path.name} .recover` can salvage it. "
-        "Run again to start a new store."
+        f"{message} It is kept in {folder}. Run again to start a new store, or first salvage its "
+        f"runs with `{salvage_command(folder / path.name, path)}`."
     )
+
+
+def salvage_command(damaged: Path, new: Path) -> str:
+    return f"sqlite3 {shlex.quote(str(damaged))} .recover | sqlite3 {shlex.quote(str(new))}"

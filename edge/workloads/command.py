@@ -17,6 +17,7 @@ from edge.board import cpu
 from edge.board.sysfs import read_text
 from edge.errors import DeviceError
 from edge.records.raw import Work
+from edge.signals import adopt_orphans
 from edge.workloads.workload import Workload
 
 # A process starts with its parent's peak memory, so a small shell forks each execution, not
@@ -60,8 +61,8 @@ class Command(Workload):
 
     def prepare(self, stack: ExitStack, still_waiting: Callable[[], None]) -> tuple[float, float]:
         if not shutil.which(self._words[0], path=self._environment.get("PATH")):
-            raise DeviceError(f"{self._words[0]} is no program that can be run: check its path")
-        cpu.adopt_orphans()
+            raise DeviceError(f"there is no program {self._words[0]} to run. Check its path.")
+        adopt_orphans()
         self._still_waiting, self._said_s = still_waiting, monotonic()
         self._output, output = os.pipe()
         os.set_blocking(self._output, False)

@@ -101,15 +101,17 @@ def test_a_frame_that_would_need_a_guess_is_refused(bundle, frame, words):
         api.load(bundle)(frame)
 
 
-def test_errors_have_the_command_lines_wording(edge, tmp_path):
+def test_errors_name_keywords_and_leave_commands_as_they_are(tmp_path):
     file = colour_model(tmp_path / "silent.onnx")
-    photo = swatch(tmp_path / "red.png", "red")
 
-    for keywords in ({}, {"normalize": "units"}, {"mean": 3}, {"threads": 0}):
-        with pytest.raises(api.InputError) as error:
+    for keywords, message in [
+        ({}, "Give `normalize` raw.*`edge run MODEL --data FOLDER`"),
+        ({"normalize": "units"}, "^`normalize` wants one of"),
+        ({"mean": 3}, "mean and std go together"),
+        ({"threads": 0}, "^`threads` wants"),
+    ]:
+        with pytest.raises(api.InputError, match=message):
             api.load(file, **keywords)
-        flags = [f"--{key}={value}" for key, value in keywords.items()]
-        assert edge("classify", file, photo, *flags, code=2).stderr == f"error: {error.value}\n"
     with pytest.raises(TypeError, match="Did you mean 'normalize'"):
         api.load(file, normalise="unit")
     assert api.load(file, mean=(0, 0, 0), std=255, size=(32, 32))(RED)[0].index == 5
@@ -288,3 +290,19 @@ def test_other_threads_keep_their_stderr_during_a_load(program):
     """
 
     assert program(source, *starter_dir().glob("*int8*"), stderr="6\n") == 1
+
+
+def test_a_remembered_classifier_loads_no_parser_and_no_detector(tmp_path):
+    script = (
+        "import sys, edge, edge.models.cache as cache; cache.SETTLED_S = 0; "
+        "edge.load(sys.argv[1])(sys.argv[2]); print(*sys.modules)"
+    )
+    file, photo = starter_dir() / "starter_int8.tflite", swatch(tmp_path / "red.jpg", "red")
+    command = [sys.executable, "-c", script, file, photo]
+    environment = os.environ | {"EDGE_HOME": str(tmp_path)}
+    first, second = (
+        set(subprocess.check_output(command, env=environment, text=True).split()) for _ in range(2)
+    )
+
+    assert "edge.runtimes.graph" in first
+    assert not second & {"edge.runtimes.graph", "edge.tasks.detect.detector", "bs4", "hashlib"}

@@ -88,7 +88,7 @@ def test_a_named_sensor_never_falls_back(edge):
 
     with pytest.raises(api.DeviceError, match="no INA2xx"), api.measure():
         pytest.fail("the block ran")
-    with pytest.raises(api.InputError, match="--power wants"):
+    with pytest.raises(api.InputError, match="`power` wants"):
         api.measure(power="mains")
     assert span.basis == "estimated"
 

@@ -34,14 +34,17 @@ def test_against_pairs_the_files(bundle):
     assert run.results[0].against.pairs == 1
 
 
-@pytest.mark.parametrize("keywords", [{"rounds": 0}, {"min_accuracy": 0.9}, {"threads": 256}])
-def test_errors_have_the_command_lines_wording(edge, bundle, keywords):
-    flags = [f"--{key.replace('_', '-')}={value}" for key, value in keywords.items()]
-
-    with pytest.raises(api.InputError) as error:
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"rounds": 0}, "`rounds` wants a whole number"),
+        ({"min_accuracy": 0.9}, "`min_accuracy` needs labelled photos. Give `data` too."),
+        ({"threads": 256}, "`threads`.*256"),
+    ],
+)
+def test_errors_name_keywords_and_not_flags(bundle, keywords, message):
+    with pytest.raises(api.InputError, match=message):
         api.run(bundle, **keywords)
-
-    assert edge("run", bundle, *flags, code=2).stderr == f"error: {error.value}\n"
 
 
 def test_a_check_that_cannot_start_is_a_failed_night(edge):

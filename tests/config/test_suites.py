@@ -7,7 +7,7 @@ from edge.cli.options import options_from
 from edge.config.intended import intended_series
 from edge.config.places import shipped_dir
 from edge.config.suite import Options, load_suite
-from edge.config.targets import resolve
+from edge.config.targets import commands_name, resolve
 from edge.errors import InputError
 
 CLEAN = "targets: [m.onnx]\nthreads: [1, 2]\nframe_size: 320x240\nseconds: 90\ncheck: true\n"
@@ -214,3 +214,22 @@ def test_several_models_in_a_folder_are_several_targets(tmp_path, files, are_sev
     for file in files:
         write(tmp_path / "nets" / file)
     assert resolve(["nets"], Options()).options.several_targets == are_several
+
+
+def test_a_fault_in_a_suites_keys_is_told_in_keys_and_one_in_the_flags_in_flags(tmp_path):
+    write(tmp_path / "s.yaml", "targets: starter\nmin_accuracy: 90%")
+    with pytest.raises(InputError, match=r"s\.yaml: `min_accuracy` needs .* Give `data` too"):
+        resolve(["s.yaml"], Options())
+    with pytest.raises(InputError, match=r"^--min-accuracy needs .* Give --data too"):
+        resolve(["s.yaml"], Options(min_accuracy=0.5))
+
+
+def test_a_long_commands_series_keeps_whole_words_and_stays_its_own():
+    command = (
+        "/opt/birds/.venv/bin/python /opt/birds/wake.py --model ship --threshold 0.5 --frames "
+    )
+    first, second = (commands_name([command + count]) for count in "12")
+
+    assert first.startswith("python wake.py --model ship --threshold 0.5...")
+    assert first != second and len(first) <= 60
+    assert commands_name(["python ./wake.py"]) == "python ./wake.py"

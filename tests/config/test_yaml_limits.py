@@ -65,11 +65,16 @@ def test_a_bundles_labels_stay_as_typed(tmp_path):
     ("text", "message"),
     [
         ("preprocessing: {normalise: unit}", "Did you mean 'normalize'"),
-        ("preprocessing: {resize: fit}", "not one of crop, letterbox"),
+        ("preprocessing: {resize: fit}", "`resize` wants one of crop, letterbox"),
         ("preprocessing: {mean: [1, 1, 1], std: [0, 9, 9]}", "std above 0"),
         ("preprocessing: {mean: [.5, .5, .5], std: [.5, .5, .5]}", "mean 127.5,127.5,127.5"),
-        ("preprocessing: {crop_fraction: 87.5}", "crop_fraction"),
-        ("macs: many", "macs"),
+        ("preprocessing: {crop_fraction: 87.5}", "wants a number from 0.1 to 1, not '87.5'"),
+        ("name: a\nmacs: many", "line 2: `macs` wants a whole number from 0, not 'many'"),
+        ("spinning: maybe", "`spinning` wants true or false"),
+        ("labels: {0: cat}", "`labels` wants a list in .*, not keys with values"),
+        ("classes: [cat]", "`classes` wants `KEY: VALUE` lines"),
+        ("preprocessing: {mean: [1, 2]}", "`mean` wants a list of 3 numbers .* not a list of 2"),
+        ("preprocessing: {mean: [1, b, 3]}", "each item of `mean` wants a number, not 'b'"),
     ],
 )
 def test_a_wrong_bundle_names_its_fault(tmp_path, text, message):

@@ -74,7 +74,7 @@ def test_a_camera_that_fails_is_explained_whether_named_or_not(plug_in, kind, se
     assert isinstance(named.value, NoCameraError) == (kind == "none")
     source, note = choose_source(Options())
     assert source == "pattern"
-    assert "camera was tried" in note and str(named.value) in note
+    assert "in place of the camera" in note and str(named.value) in note
 
 
 def test_without_picamera2_there_is_no_camera(monkeypatch):

@@ -193,12 +193,12 @@ def test_numbered_images_are_taken_from_the_folder_that_the_table_is_named_for(t
 @pytest.mark.parametrize(
     ("heading", "values", "scored", "said"),
     [
-        ("split", ["train", "val", "test"], "c", "1 test rows, of 3"),
-        ("split", ["train_aug", "val_seen", "test_a"], "c", "1 test rows, of 3"),
+        ("split", ["train", "val", "test"], "c", "1 test row, of 3"),
+        ("split", ["train_aug", "val_seen", "test_a"], "c", "1 test row, of 3"),
         ("Data Set", ["Training", "Valid", "valid"], "bc", "2 validation rows"),
         ("Usage", ["Training", "PublicTest", "PrivateTest"], "bc", "2 test rows"),
-        ("subset", ["train", "", "dev"], "c", "1 validation rows"),
-        ("part", ["TRAIN", "TEST", "VALIDATION"], "b", "1 test rows"),
+        ("subset", ["train", "", "dev"], "c", "1 validation row"),
+        ("part", ["TRAIN", "TEST", "VALIDATION"], "b", "1 test row"),
         ("is_valid", ["False", "True", "True"], "bc", "2 validation rows"),
         ("is_train", ["1", "0", "0"], "bc", "2 test rows"),
     ],

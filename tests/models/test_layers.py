@@ -65,6 +65,11 @@ def test_a_model_that_the_profiler_refuses_costs_its_own_entry(edge, data):
     assert counts(profiled)["MaxPool"] == 2
 
 
+def test_an_ssd_whose_file_gives_no_output_shapes_is_profiled(edge, data):
+    (layers,) = edge.json("layers", data / "not-classifiers/ssd_detector.tflite", "--threads", 1)
+    assert counts(layers)["TFLite_Detection_PostProcess"] == 1
+
+
 @pytest.mark.parametrize(("int8_ms", "is_said"), [(2.5, True), (1.05, False), (0.5, False)])
 def test_int8_is_called_slower_only_when_it_clearly_is(int8_ms, is_said):
     def timed(precision, ms):

@@ -116,7 +116,7 @@ def test_a_size_that_the_weights_rule_out_is_refused(tmp_path):
     layers = ["Input in0 0 1 in0", "InnerProduct dense 1 1 in0 out0 0=2 2=384"]
     path = ncnn_file(tmp_path / "m.param", layers, tagged(np.ones(384, "float32")))
     assert read(path, size=(8, 8))[0].class_count == 2
-    with pytest.raises(InputError, match="9x9 does not suit its layer dense"):
+    with pytest.raises(InputError, match="9x9 does not suit its layer 'dense'"):
         read(path, size=(9, 9))
 
 
@@ -135,7 +135,7 @@ def test_an_ultralytics_folder_gives_the_name_size_labels_and_scaling(tmp_path):
     ("suffix", "damage", "said"),
     [
         (".bin", None, "keeps its weights in m.bin"),
-        (".bin", lambda content: content[:-8], "ends before the weights of dense"),
+        (".bin", lambda content: content[:-8], "ends before the layer 'dense'"),
         (".bin", lambda content: content + bytes(8), "more weights than"),
         (".param", lambda content: content[:-60], "cut short or damaged"),
         (".param", lambda content: content.replace(b"4 4", b"4 2"), "cut short or damaged"),
@@ -202,7 +202,7 @@ def test_a_conversion_keeps_fp32_and_the_size_and_leaves_two_files(convert, tmp_
 def test_an_operator_that_pnnx_passes_over_fails_the_conversion(convert, tmp_path):
     nodes = [*CHANNEL_MEANS, node("Hardmax", ["m"], ["y"])]
     shapes = {"x": [1, 3, SIDE, SIDE]}, {"y": [1, 3]}
-    with pytest.raises(EdgeError, match=r"^pnnx cannot convert m\.onnx .*Hardmax\)\.$"):
+    with pytest.raises(EdgeError, match=r"^pnnx cannot convert m\.onnx .*Hardmax\)\. Run it"):
         convert(onnx_file(tmp_path / "m.onnx", nodes, *shapes))
     assert not list((tmp_path / "made").iterdir())
 

@@ -45,7 +45,10 @@ class _Event(ctypes.Structure):
 
 def trace(model: Model, threads: int, image: Array, runs: int) -> Trace:
     if model.stateful:
-        raise DeviceError("LiteRT's profiler takes no model that keeps state. `edge run` times it.")
+        raise DeviceError(
+            "LiteRT's profiler cannot run a model that keeps state between images, such as an "
+            "LSTM. `edge run` times it as a whole."
+        )
     nodes = _nodes(model)
     profiled = _ProfiledModel(model, threads, image)
     profiled.run()  # the first run also allocates
@@ -96,6 +99,7 @@ class _ProfiledModel:
         options = self._options(threads)
         self._model = self._get("CreateCompiledModel", self._environment, file, options)
         self._resize(image)
+        self._settle_output_shapes()
         self._inputs, self._outputs = self._buffers("Input"), self._buffers("Output")
         self._fill(c_void_p(self._inputs[0]), image)
         self._profiler = self._get("CompiledModelGetProfiler", self._model)
@@ -137,6 +141,13 @@ class _ProfiledModel:
         arguments = (self._model, _FIRST, _FIRST, shape, c_size_t(image.ndim))
         self._call("CompiledModelResizeInputTensorNonStrict", *arguments)
 
+    def _settle_output_shapes(self) -> None:
+        """A file need not state them: SSD's post-processing operator sets its own."""
+        count = self._get("GetNumSignatureOutputs", self._signature).value or 0
+        layouts = ctypes.create_string_buffer(count * _TYPE_BYTES)
+        arguments = (self._model, _FIRST, c_size_t(count), layouts, ctypes.c_bool(True))
+        self._call("GetCompiledModelOutputTensorLayouts", *arguments)
+
     def _buffers(self, side: str) -> "ctypes.Array[c_void_p]":
         buffers = []
         count = self._get(f"GetNumSignature{side}s", self._signature).value or 0
@@ -173,8 +184,8 @@ class _ProfiledModel:
             raise _too_old()
         if status := function(*arguments):
             raise DeviceError(
-                f"LiteRT's profiler cannot run this model ({name} gave status {status}). "
-                "`edge run` times it as a whole."
+                "LiteRT's profiler takes fewer models than LiteRT itself, and refuses this one "
+                f"({name}, status {status}). `edge run` times it as a whole."
             )
 
 

@@ -10,11 +10,12 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from edge.errors import DeviceError, EdgeError, InputError
+from edge.errors import DeviceError, EdgeError, InputError, explained
 from edge.runtimes.files import read_graph
+from edge.runtimes.ncnn.graph import unknown_layers
 from edge.runtimes.onnxruntime import RUNTIME as ONNX
 from edge.signals import die_with_parent
-from edge.wording import reason_of
+from edge.wording import some_of
 
 PATIENCE_S = 120.0
 
@@ -29,7 +30,7 @@ def convert(source: Path, folder: Path, input_shape: tuple[int, ...]) -> Path:
             draft.with_suffix(".bin").replace(target.with_suffix(".bin"))
             draft.replace(target)
     except OSError as error:
-        raise DeviceError(f"cannot convert {source.name} for ncnn: {reason_of(error)}.") from None
+        raise DeviceError(explained(error)) from None
     return target
 
 
@@ -49,16 +50,17 @@ def _converted(source: Path, scratch: Path, input_shape: tuple[int, ...]) -> Pat
             preexec_fn=die_with_parent,
         ).returncode
     except subprocess.TimeoutExpired:
-        raise _failure(source, f"it took over {PATIENCE_S:g} s") from None
+        raise _failure(source, f"the conversion took over {PATIENCE_S:g} s") from None
     draft = scratch / "model.ncnn.param"
     if status or not draft.exists():
-        raise _failure(source, f"it ended with status {status} and no result")
+        raise _failure(source, f"the converter stopped with no result (exit code {status})")
     draft.write_text(_with_input_shape(draft.read_text(), input_shape))
     try:
-        read_graph(draft)  # pnnx exits with 0 even after an operator that it lacks
-    except InputError as error:
-        cause = str(error).replace(str(draft), "the result").partition(". ")[0]
-        raise _failure(source, cause) from None
+        if unknown := unknown_layers(draft):  # pnnx exits with 0 even then
+            raise _failure(source, f"it has operators that ncnn lacks ({some_of(unknown)})")
+        read_graph(draft)
+    except (InputError, ValueError):
+        raise _failure(source, "ncnn cannot run the result") from None
     return draft
 
 
@@ -76,4 +78,6 @@ def _program() -> Path:
 
 
 def _failure(source: Path, cause: str) -> EdgeError:
-    return EdgeError(f"pnnx cannot convert {source.name} for ncnn: {cause}.")
+    return EdgeError(
+        f"pnnx cannot convert {source.name} for ncnn: {cause}. Run it on {ONNX.title}."
+    )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from edge.chatter import silenced_stderr
 from edge.errors import InputError, OutOfScopeError
-from edge.parsing.metadata import Metadata, read_settings
+from edge.parsing.metadata import ultralytics_beside
 from edge.records.model import Size
 from edge.runtimes import litert, onnxruntime
 from edge.runtimes.files import read_graph as read_other_graph
@@ -16,7 +16,7 @@ from edge.runtimes.image_input import image_input
 from edge.runtimes.ncnn import RUNTIME
 from edge.runtimes.ncnn.session import ncnn, new_mat, open_net, output_blobs, with_batch_axis
 from edge.runtimes.ncnn.weights import Block, blocks_by_layer
-from edge.runtimes.runtime import bin_beside
+from edge.runtimes.runtime import require_bin
 from edge.runtimes.session import Array
 from edge.wording import some_of
 
@@ -53,20 +53,19 @@ class _WrongShapeError(Exception):
 
 def read_graph(path: Path, size: Size | None) -> Graph:
     layers = _layers(path)
-    weights = bin_beside(path)[0]
-    _require_parts(path, weights, layers)
-    metadata = _metadata(path)
+    weights = require_bin(path)
+    if unknown := unknown_layers(path):
+        raise OutOfScopeError(
+            f"{path} has layers that ncnn lacks ({some_of(unknown)}). "
+            "Export it without them, or give the .onnx file that it was made from."
+        )
+    metadata = ultralytics_beside(path)
     sources = [layer for layer in layers if layer.operator == "Input"]
     if len(sources) != 1:
         raise OutOfScopeError(f"{path} takes {len(sources)} inputs, and edge feeds one image.")
-    try:
-        with silenced_stderr():
-            blocks = blocks_by_layer(path, weights)
-            image, shapes, outputs = _run(path, layers, sources[0], size or metadata.size)
-    except RuntimeError as error:
-        raise InputError(
-            f"ncnn cannot run {path}: {error}. Copy both of its files again, from one export."
-        ) from None
+    with silenced_stderr():
+        blocks = blocks_by_layer(path, weights)
+        image, shapes, outputs = _run(path, layers, sources[0], size or metadata.size)
     tensors = {name: Tensor(name, "float32", shape) for name, shape in shapes.items()}
     tensors[image.name] = image
     nodes = [
@@ -93,23 +92,9 @@ def _layers(path: Path) -> list[_Layer]:
     return layers
 
 
-def _require_parts(path: Path, weights: Path, layers: list[_Layer]) -> None:
-    if not weights.is_file():
-        raise InputError(f"{path} keeps its weights in {weights.name}. Copy that beside it.")
-    operators = sorted({layer.operator for layer in layers})
-    if unknown := [name for name in operators if ncnn.layer_to_index(name) < 0]:
-        raise OutOfScopeError(
-            f"{path} has layers that ncnn lacks ({some_of(unknown)}). "
-            "Export it without them, or give the .onnx file that it was made from."
-        )
-
-
-def _metadata(path: Path) -> Metadata:
-    beside = path.with_name("metadata.yaml")
-    try:
-        return read_settings(beside) if beside.is_file() else Metadata()
-    except InputError:
-        return Metadata()  # inspection reads the files beside a model too, and names the fault
+def unknown_layers(path: Path) -> list[str]:
+    operators = {layer.operator for layer in _layers(path)}
+    return sorted(name for name in operators if ncnn.layer_to_index(name) < 0)
 
 
 def _run(
@@ -123,7 +108,7 @@ def _run(
         try:
             return image, *_shapes(path, layers, spec.shape)
         except _WrongShapeError as fault:
-            faults.append(f"{spec.width}x{spec.height} does not suit its layer {fault}")
+            faults.append(f"{spec.width}x{spec.height} does not suit its layer '{fault}'")
     raise InputError(f"{path}: an input of {faults[0]}. Give the size of its export with --size.")
 
 

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from edge.errors import OutOfScopeError
+from edge.errors import InputError, OutOfScopeError
 from edge.records.model import Model
-from edge.runtimes.ncnn import FP16_OPTIONS, RUNTIME, SPIN_COUNT, SPIN_VARIABLE
+from edge.runtimes.ncnn import FP16_OPTIONS, SPIN_COUNT, SPIN_VARIABLE
 from edge.runtimes.runtime import bin_beside
 from edge.runtimes.session import Array, Session
 
@@ -41,10 +41,7 @@ def load(model: Model, threads: int, spinning: bool) -> Session:
     fp16 = model.arithmetic == "fp16"
     if fp16 and not ncnn.cpu_support_arm_asimdhp():  # it would only store values in FP16
         raise OutOfScopeError("ncnn has no FP16 arithmetic on this CPU.")
-    try:
-        net = open_net(Path(model.file), threads, fp16)
-    except RuntimeError as error:
-        raise RUNTIME.refusal(model, error) from None
+    net = open_net(Path(model.file), threads, fp16)
     image = new_mat(model.input.shape)
     pixels = with_batch_axis(image)
     source, blobs = net.input_indexes()[0], output_blobs(net)
@@ -69,7 +66,7 @@ def open_net(path: Path, threads: int, fp16: bool) -> Any:
     net = open_layers(path, threads, fp16)
     weights = bin_beside(path)[0]
     if net.load_model(os.fsencode(weights)):
-        raise RuntimeError(f"{weights.name} is missing, or does not hold its weights")
+        raise damaged(path, f"{weights.name} is missing, or does not hold its weights")
     return net
 
 
@@ -80,8 +77,12 @@ def open_layers(path: Path, threads: int = 1, fp16: bool = False) -> Any:
     for option in FP16_OPTIONS:  # all are on by default
         setattr(net.opt, option, fp16)
     if net.load_param(os.fsencode(path)):
-        raise RuntimeError("it cannot read the layers")
+        raise damaged(path, "its list of layers is damaged")
     return net
+
+
+def damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"ncnn cannot run {path}: {cause}. Copy both files again, from one export.")
 
 
 def output_blobs(net: Any) -> list[int]:

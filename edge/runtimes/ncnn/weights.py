@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edge.runtimes.ncnn.session import ncnn, open_layers
+from edge.runtimes.ncnn.session import damaged, ncnn, open_layers
 from edge.runtimes.session import Array
 
 _TAG_BYTES = 4
@@ -50,7 +50,7 @@ class _Watcher(ncnn.DataReader):  # type: ignore[misc]
 
 
 def blocks_by_layer(param: Path, weights: Path) -> list[list[Block]]:
-    """Raises RuntimeError unless the layers use all of the file, which ncnn does not check."""
+    """Raises InputError unless the layers use all of the file, which ncnn does not check."""
     net = open_layers(param)
     found = []
     with weights.open("rb") as file:
@@ -59,10 +59,10 @@ def blocks_by_layer(param: Path, weights: Path) -> list[list[Block]]:
         for layer in net.layers():
             watcher.reads = []
             if layer.load_model(source):
-                raise RuntimeError(f"{weights.name} ends before the weights of {layer.name}")
+                raise damaged(param, f"{weights.name} ends before the layer '{layer.name}'")
             found.append(_blocks(watcher.reads))
         if file.read(1):
-            raise RuntimeError(f"{weights.name} holds more weights than it has layers for")
+            raise damaged(param, f"{weights.name} holds more weights than it has layers for")
     return found
 
 

@@ -1,6 +1,5 @@
 """Reads an .xml file and its weights with OpenVINO's own reader."""
 
-import contextlib
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,12 @@ import openvino
 
 from edge.chatter import silenced_stderr
 from edge.errors import InputError
-from edge.parsing.metadata import Metadata, read_settings
+from edge.parsing.metadata import Metadata, ultralytics_beside
 from edge.records.model import Channels, Normalization, Size
 from edge.runtimes.graph import Graph, Kind, Node, Tensor
 from edge.runtimes.image_input import DEFAULT_SIZE, image_input
 from edge.runtimes.openvino import RUNTIME, settings
-from edge.runtimes.openvino.session import cause_of
-from edge.runtimes.runtime import bin_beside
+from edge.runtimes.runtime import gist, require_bin
 from edge.runtimes.session import Array
 
 _KINDS: dict[Kind, str] = {
@@ -35,9 +33,7 @@ _EIGHT_BIT_LEVELS = 256
 
 
 def read_graph(path: Path, size: Size | None) -> Graph:
-    weights = bin_beside(path)[0]
-    if not weights.is_file():
-        raise InputError(f"{path} keeps its weights in {weights.name}. Copy that beside it.")
+    weights = require_bin(path)
     try:
         with silenced_stderr():
             network = openvino.Core().read_model(path)
@@ -48,8 +44,9 @@ def read_graph(path: Path, size: Size | None) -> Graph:
             network.reshape(list(shape))
     except RuntimeError as error:
         raise InputError(
-            f"OpenVINO cannot read {path}: {cause_of(error)}. "
-            "Copy both of its files again, from one export."
+            f"OpenVINO cannot read {path}: it or {weights.name} is damaged, or comes from a later "
+            f"OpenVINO ({gist(error)}). Copy both files again from one export, or run "
+            "`pip install --upgrade openvino`."
         ) from None
     tensors = dict(zip(map(_key, network.inputs), inputs, strict=True))
     nodes = [node for op in network.get_ordered_ops() for node in _nodes(op, tensors)]
@@ -60,10 +57,8 @@ def read_graph(path: Path, size: Size | None) -> Graph:
 
 def _metadata(path: Path, network: Any) -> Metadata:
     """Ultralytics' file beside it, or else the fields that OpenVINO's Model API reads."""
-    beside = path.with_name("metadata.yaml")
-    with contextlib.suppress(InputError):  # inspection reads that file too, and names the fault
-        if beside.is_file() and (said := read_settings(beside)) != Metadata():
-            return said
+    if (said := ultralytics_beside(path)) != Metadata():
+        return said
 
     def words(key: str) -> list[str]:
         place = ["model_info", key]

@@ -1,6 +1,5 @@
 """Runs a model on OpenVINO's CPU plugin."""
 
-import textwrap
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ import openvino
 
 from edge.errors import InputError, OutOfScopeError
 from edge.records.model import Model
+from edge.runtimes import runtime_by_suffix
 from edge.runtimes.openvino import RUNTIME, settings
 from edge.runtimes.session import Array, Session
 
@@ -44,30 +44,22 @@ def open_request(model: Model, threads: int, profiled: bool = False) -> Any:
         )
         request = compiled.create_infer_request()
     except Exception as error:  # its readers' errors share no narrower base
-        raise _refusal(model, cause_of(error)) from None
+        raise _refusal(model, error) from None
     # It takes the setting as a hint, and may choose BF16 instead.
     if fp16 and compiled.get_property("INFERENCE_PRECISION_HINT") != openvino.Type.f16:
         raise OutOfScopeError("OpenVINO has no FP16 arithmetic on this CPU.")
     image, scores = request.get_input_tensor().data, compiled.output(model.output_index)
     is_dequantised = model.output_scale and scores.element_type.is_real()
     if is_dequantised or (image.shape, image.dtype.name) != (model.input.shape, model.input.dtype):
-        raise _refusal(model, "it changes the type or shape of the input or the output")
+        raise _refusal(model, RuntimeError("it changes the type or shape of the input or output"))
     return request
 
 
-def cause_of(error: Exception) -> str:
-    """Its messages begin with a trail of source files, and end with the cause."""
-    lines = [line.strip(" -") for line in str(error).splitlines() if line.strip()]
-    return (
-        textwrap.shorten(lines[-1], 120, placeholder="").rstrip(".:")
-        if lines
-        else type(error).__name__
+def _refusal(model: Model, error: Exception) -> InputError:
+    file = Path(model.file)
+    if file.suffix.lower() not in RUNTIME.reads:
+        return RUNTIME.refusal(model, error)
+    return OutOfScopeError(
+        f"OpenVINO cannot take {file}, as it reads only some {file.suffix} files. "
+        f"Run it on {runtime_by_suffix(file).title}."
     )
-
-
-def _refusal(model: Model, cause: str) -> InputError:
-    if Path(model.file).suffix.lower() in RUNTIME.reads:
-        return OutOfScopeError(
-            f"OpenVINO cannot take {model.file} ({cause}). Run it on its own runtime."
-        )
-    return RUNTIME.refusal(model, RuntimeError(cause))
