@@ -32,7 +32,7 @@ from edge.meter.sampler import Sampler
 from edge.meter.sources import open_power
 from edge.records.model import BLANK_MODEL, Model
 from edge.records.raw import COMMAND, METHOD, Evaluation, Origin, Plan, Variant
-from edge.tasks.planner import Planner
+from edge.tasks.planner import AccuracyPass, Planner
 
 Prepared = tuple[Plan, list[Evaluation], NDArray[Any]]
 # Adds to the models that were read, and to the notes. Also gives the photos that it used.
@@ -129,18 +129,38 @@ def _with_models(
     # Only on a board does anyone expect a camera that they did not name.
     if camera_note and (source == "camera" or board_model()):
         notes.append(camera_note)
-    models: list[Model] = []
-    evaluations: list[Evaluation] = []
-    for side, accuracy in zip(sides, passes, strict=True):
-        side, answers = score_models(side, accuracy, publisher)
-        scored = {each.model for each in answers if options.data and not each.problem}
-        side = checked_against_originals(side, frames, scored)
-        evaluations += [replace(each, model=each.model + len(models)) for each in answers]
-        models += map(planning.as_old, side) if models else side
-        notes += accuracy.notes(side)
+    olds, old_answers = _scored(sides[1], passes[1], publisher, frames) if sides[1:] else ([], [])
+    news, evaluations = _scored(_fed_as_before(sides[0], olds), passes[0], publisher, frames)
+    models = [*news, *map(planning.as_old, olds)]
+    evaluations += [replace(each, model=each.model + len(news)) for each in old_answers]
+    notes += [note for side, it in zip(sides, passes, strict=True) for note in it.notes(side)]
     notes = list(dict.fromkeys(notes))
     plan = replace(plan, frames=source, models=models, variants=variants, notes=notes)
     return plan, evaluations, frames
+
+
+def _scored(
+    models: list[Model], accuracy: AccuracyPass, publisher: Publisher, frames: NDArray[Any]
+) -> tuple[list[Model], list[Evaluation]]:
+    models, answers = score_models(models, accuracy, publisher)
+    has_labels = any(plan.data for plan in accuracy.plans)
+    scored = {each.model for each in answers if has_labels and not each.problem}
+    return checked_against_originals(models, frames, scored), answers
+
+
+def _fed_as_before(models: list[Model], olds: list[Model]) -> list[Model]:
+    """An unchanged file takes the same pixels, though wrong labels would hide that from photos."""
+    known = {old.sha256: old.normalization for old in olds if old.normalization}
+    return [
+        replace(
+            model,
+            normalization=known[model.sha256],
+            origins=model.origins | {"normalization": "the old file, which is the same"},
+        )
+        if not (model.normalization or model.stated_bgr) and model.sha256 in known
+        else model
+        for model in models
+    ]
 
 
 def _read_sides(request: Request, publisher: Publisher, notes: list[str]) -> list[list[Model]]:

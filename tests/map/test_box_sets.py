@@ -293,3 +293,8 @@ def test_two_sets_in_one_folder_need_a_choice(tmp_path):
         write(tmp_path / name, json.dumps(coco()))
     with pytest.raises(InputError, match=r"several labelled sets: day\.json, night\.json"):
         load_box_set(tmp_path)
+
+
+def test_a_sets_folder_of_images_is_refused_with_the_file_above_it(data):
+    with pytest.raises(InputError, match=r"Did you mean .*coco/instances\.json\?"):
+        load_box_set(data / "detectors/coco/images")

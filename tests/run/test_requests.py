@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 from msgspec.structs import replace
-from support.colours import QUICKLY, colour_model
+from support.colours import COLOURS, QUICKLY, colour_labels, colour_model, colour_photos
 
 from edge.bench.plan import describe_variant, notes_on
 from edge.config.suite import Options
@@ -29,3 +29,12 @@ def test_a_variant_being_measured_is_named_as_in_the_table():
 def test_the_command_for_a_slow_rate_has_that_rate_as_one_word(fps):
     (note,) = notes_on([], Options(fps=[fps]))
     assert shlex.split(note.split("`")[1])[:-1] == ["edge", "pick", "--fps"]
+
+
+def test_a_change_of_labels_alone_is_a_regression_even_with_an_unstated_scaling(edge, tmp_path):
+    names = list(COLOURS)
+    for side, labels in {"old": names, "new": names[1:] + names[:1]}.items():
+        colour_labels(colour_model(tmp_path / side / "m.onnx").with_name("labels.txt"), labels)
+    flags = ("--against", tmp_path / "old", "--data", colour_photos(tmp_path / "d", 4))
+    (row,) = edge.json("run", tmp_path / "new", *flags, "--accuracy-only", code=3)["results"]
+    assert (row["preprocessing"]["normalize"], row["accuracy"]["top1"]) == ("unit", 0)
