@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Sequence
 
+LARGE_GAP = 1.5  # from this ratio on, a gap is a factor and not a percentage
 _RATE_UNITS = {"/min": 60, "/hour": 3600, "/day": 86400, "/week": 7 * 86400}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -53,3 +54,16 @@ def sentence(clause: str) -> str:
     """A doubt or a note, to stand on its own. A first word that may be a name keeps its case."""
     is_word = clause.partition(" ")[0].isalpha() and clause.partition(" ")[0].islower()
     return (clause[0].upper() + clause[1:] if is_word else clause).removesuffix(".") + "."
+
+
+def gap(ratio: float, spread: float = 0.0, is_brief: bool = False) -> str:
+    """Such as "3% less" or "2.3 times more". `spread` is its interval's width, over the ratio."""
+    factor, side = max(ratio, 1 / ratio), "less" if ratio < 1 else "more"
+    if factor < LARGE_GAP:
+        share = abs(ratio - 1)
+        return f"{share:.0%} {side}" if share >= 0.01 else f"under 1% {side}"
+    is_rough = factor >= 9.95 or factor * spread >= 1
+    number = f"{float(f'{factor:.2g}'):.{0 if is_rough else 1}f}"
+    if is_brief:
+        return f"{number}× {side}"
+    return f"{'about ' if is_rough else ''}{number} times {side}"

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from edge.analyse.changes import TIMED, accuracy_change, gravest, verdict_of, verdict_on
 from edge.analyse.series import load_of
 from edge.analyse.statistics import ratio_of_logs, t_quantile, widening
-from edge.analyse.verdicts import accuracy_change, gravest, verdict_of, verdict_on
 from edge.meter.span import Load, Wattmeter
 from edge.records.model import Model
 from edge.records.raw import Plan, RawRun, Variant, Window, Work
@@ -97,7 +97,7 @@ def against_of(
                 "raise --max-seconds or --rounds, or use a quieter machine"
             )
     elif not plan.accuracy_only:
-        problems.append("no paired round was clean")
+        problems.append("no paired round was clean: mend what spoiled them, and run again")
     return Against(
         file=old.file,
         energy_ratio=energy,
@@ -145,7 +145,7 @@ def _side(window: Window, work: Work, threads: int, plan: Plan) -> _Side:
 
 def _is_surely_worse(changes: Sequence[Change], pairs: int) -> bool:
     """In memory or accuracy, which more pairs would not change."""
-    steady = [each for each in changes if each.metric in ("peak_rss_mb", "accuracy")]
+    steady = [each for each in changes if each.metric not in TIMED]
     return pairs >= _LEAST_PAIRS and any(each.verdict == "regression" for each in steady)
 
 
@@ -254,14 +254,14 @@ def _accuracy(row: Row, variant: Variant, raw: RawRun) -> tuple[list[Change], li
     scored = {each.model: each for each in raw.evaluations if each.truth or each.boxes}
     before, after = scored.get(variant.against or 0), scored.get(variant.model)
     if not (before and after and (quality := quality_of(row))):
-        noun = TASKS[row.task].quality_noun
-        return [], [f"the {'old' if after else 'new'} file has no {noun} on {plan.data}"]
+        noun, side = TASKS[row.task].quality_noun, "old" if after else "new"
+        return [], [f"the {side} file has no {noun} on {plan.data}: check its labels and scaling"]
     least = plan.limits.min_accuracy_effect
     change = accuracy_change(TASKS[plan.models[variant.model].task], quality, before, after, least)
     if change.verdict == "unchanged" and -change.change > least + 1e-9:
         problem = (
             f"{quality.images} images cannot tell whether its loss of "
-            f"{-100 * change.change:.1f} points is real: give more"
+            f"{-100 * change.change:.1f} points is real: give more in --data"
         )
         return [replace(change, verdict="no verdict")], [problem]
     return [change], []

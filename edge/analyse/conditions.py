@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from edge.analyse.baseline import Result, is_same_file, is_same_model
+from edge.analyse.changes import TIMED
 from edge.analyse.series import wattmeter_of
 from edge.records.model import Fact, Model
 from edge.records.raw import RawRun
@@ -54,7 +55,10 @@ def why_incomparable(before: Result, now: Result) -> list[str]:
     if mismatch := power_mismatch(before.run, now.run):
         doubts.append(mismatch)
     if method_moves(before, now):
-        doubts.append("the runs were measured by different methods, and the change moves this row")
+        doubts.append(
+            "the runs were measured by different methods, which moves its figures: "
+            "take both with one version of edge-profiler"
+        )
     films = {result.run.conditions.frames == "camera" for result in (before, now)}
     if now.row.fps is not None and len(films) > 1:
         doubts.append("only one of the streams came from the camera: name one with --source")
@@ -79,12 +83,19 @@ def power_mismatch(before: Summary, after: Summary) -> str | None:
     if old.basis != new.basis or (is_one_board and old.source != new.source):
         return (
             f"the power basis changed from {old.basis} ({old.source}) to {new.basis} "
-            f"({new.source}), and runs on different bases are never compared"
+            f"({new.source}), and runs on different bases are never compared: "
+            f"run again with --power {old.source}"
         )
     if is_one_board and before.conditions.calibration != after.conditions.calibration:
-        return "the power basis changed: the board profile has other coefficients"
+        return (
+            "the power basis changed, as the board profile has other coefficients: "
+            "compare with a run from since the calibration"
+        )
     if before.machine.board != after.machine.board and (old.ranks_only or new.ranks_only):
-        return "an estimate with no board profile only ranks the variants of one board"
+        return (
+            "an estimate with no board profile only ranks the variants of one board: "
+            "run `edge calibrate` on both"
+        )
     return None
 
 
@@ -137,7 +148,7 @@ def _is_one_board(before: Summary, after: Summary) -> bool:
 
 def allowances(before: Sequence[Result], after: Result, metric: Metric) -> dict[str, float]:
     """The relative worsening that load and warmth could explain, by cause."""
-    if metric not in ("energy_j_per_image", "throughput_ips"):
+    if metric not in TIMED:
         return {}
     usual_cores = median(run.conditions.other_cores for run, _ in before)
     extra_cores = after.run.conditions.other_cores - usual_cores

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from statistics import median
 
-from edge.analyse.baseline import Key, by_variant
+from edge.analyse.baseline import Key, by_variant, identity
 from edge.errors import ExitCode
 from edge.records.board import Basis
 from edge.records.fleet import Board, Fleet, FleetVariant, Outlier, Spread
@@ -104,14 +104,8 @@ def _variant(board_model: str, basis: Basis, by_board: Mapping[str, Row]) -> Fle
     }
     if not figures:
         return None
-    row = next(iter(by_board.values()))
     return FleetVariant(
-        model=row.model,
-        runtime=row.runtime,
-        precision=row.precision,
-        arithmetic=row.arithmetic,
-        threads=row.threads,
-        fps=row.fps,
+        **identity(next(iter(by_board.values()))),
         board_model=board_model,
         basis=basis,
         energy_j_per_image=_spread({name: pair[0] for name, pair in figures.items()}),

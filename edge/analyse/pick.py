@@ -10,7 +10,7 @@ from typing import Literal
 from edge.analyse.baseline import identity
 from edge.analyse.day import battery_at_rate, battery_flat_out, day_of
 from edge.analyse.parity import evidence_of
-from edge.analyse.ranking import TIE, gap_in_words, is_tie, job_of
+from edge.analyse.ranking import TIE, gap_in_words, is_tie, job_of, score
 from edge.analyse.series import ENOUGH_CLEAN_ROUNDS, Figure, compare, energy
 from edge.config.suite import DEFAULT_FRAME_SIZE
 from edge.errors import InputError
@@ -22,7 +22,7 @@ from edge.records.raw import Plan
 from edge.records.results import P99_FRAMES, Document, Interval, Round, Row
 from edge.tasks import TASKS, quality_of
 from edge.tasks.other import Other
-from edge.wording import counted, some_of
+from edge.wording import counted, gap, some_of
 
 # With no p99, a row meets a latency limit if this many frames all took under this share of it.
 _SPARING_FRAMES, _SPARING_SHARE = 20, 0.5
@@ -133,12 +133,7 @@ def best_of(entries: Sequence[Entry]) -> Entry | None:
     """Of those that tie with the cheapest: the most accurate, then the least energy above idle."""
     fitting = [entry for entry in entries if entry.fits]
     tied = (entry for entry in fitting if entry.joules <= (1 + TIE) * fitting[0].joules)
-    return min(tied, key=lambda entry: (-_quality(entry.row), _net_j(entry)), default=None)
-
-
-def _quality(row: Row) -> float:
-    quality = quality_of(row)
-    return quality.value if quality else 0.0
+    return min(tied, key=lambda entry: (-score(entry.row), _net_j(entry)), default=None)
 
 
 def _net_j(entry: Entry) -> float:
@@ -267,26 +262,19 @@ def _candidate(document: Document, budget: Budget, entry: Entry, best: Entry | N
 
 
 def _cost_reason(times: Interval, row: Row, winner: Row) -> str:
-    if times.value <= 1 + TIE and _quality(row) <= _quality(winner):
-        tie = f"its energy is within {TIE:.0%} of the winner's"
-        if _quality(row) < _quality(winner):
-            noun = TASKS[row.task].quality_noun
-            return f"{tie}, and its {noun} is lower ({_quality(row):.1%})"
-        return f"{tie}, and it uses no less above idle"
-    if times.value <= 1 + TIE:
-        return f"its energy is over {TIE:.0%} above the cheapest variant's"
-    return gap_in_words(times, "energy")
+    if times.value > 1 + TIE:
+        return gap_in_words(times, "energy")
+    if score(row) > score(winner):
+        return f"over {TIE:.0%} more energy than the cheapest variant"
+    tie = f"within {TIE:.0%} of the winner's energy"
+    if score(row) < score(winner):
+        return f"{tie}, with a lower {TASKS[row.task].quality_noun} ({score(row):.1%})"
+    return f"{tie}, and no less above idle"
 
 
 def _slower_int8(row: Row, winner: Row) -> Iterator[str]:
     settings = {(each.family, each.runtime, each.threads) for each in (row, winner)}
-    precisions = (row.precision, winner.precision)
-    if (
-        len(settings) == 1
-        and precisions == ("int8", "fp32")
-        and row.latency_ms
-        and winner.latency_ms
-    ):
-        times = row.latency_ms.mean / winner.latency_ms.mean
-        if times > 1.1:
-            yield f"INT8 is slower here: {times:.1f} times FP32's latency"
+    is_its_int8 = len(settings) == 1 and (row.precision, winner.precision) == ("int8", "fp32")
+    ours, theirs = row.latency_ms, winner.latency_ms
+    if is_its_int8 and ours and theirs and (times := ours.mean / theirs.mean) > 1.1:
+        yield f"INT8 is slower here: {gap(times)} time than FP32"

@@ -11,9 +11,9 @@ from edge.records.results import Document, Interval, Row
 from edge.runtimes import is_switched_to_fp16
 from edge.tasks import quality_of
 from edge.tasks.other import Other
+from edge.wording import LARGE_GAP, gap
 
 TIE = 0.05  # costs this close are a tie, however sure the difference is
-_LARGE_GAP = 1.5  # from this ratio on, a gap is a factor and not a percentage
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,6 @@ class Factor:
     row: Row
     other: Row
     times: Interval
-
-    @property
-    def is_tie(self) -> bool:
-        return is_tie(self.times)
 
 
 @dataclass(frozen=True)
@@ -47,30 +43,26 @@ def is_within_noise(times: Interval) -> bool:
 
 def is_tie(times: Interval) -> bool:
     """One round gives no interval, and so no noise to be within."""
-    return (times.low is not None and is_within_noise(times)) or 1 / (
-        1 + TIE
-    ) <= times.value <= 1 + TIE
+    is_close = max(times.value, 1 / times.value) <= 1 + TIE
+    return is_close or (times.low is not None and is_within_noise(times))
 
 
-def gap_in_words(times: Interval, what: str, other: str = "") -> str:
+def gap_in_words(times: Interval, what: str = "", other: str = "") -> str:
     """A cost over another's: "3% less energy", "2.3 times more energy than `other`"."""
-    factor, is_noise = max(times.value, 1 / times.value), is_within_noise(times)
-    if times.low is not None and is_noise and factor < _LARGE_GAP:
-        return f"the same {what}{f' as {other}' if other else ''}, within noise"
-    if factor >= _LARGE_GAP:
-        spread = (times.high or 0) - (times.low or 0)
-        is_rough = factor >= 9.95 or factor * spread / times.value >= 1
-        amount = (
-            f"{'about ' if is_rough else ''}{float(f'{factor:.2g}'):.{int(not is_rough)}f} times"
-        )
-    else:
-        share = abs(times.value - 1)
-        amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
-    words = f"{amount} {'less' if times.value < 1 else 'more'} {what}"
-    words += f" than {other}" if other else ""
-    if times.low is None:
-        return f"{words}, from one round"
-    return f"{words}, but within noise" if is_noise else words
+    noun = f" {what}" if what else ""
+    than = f" than {other}" if other else ""
+    if times.low is None or times.high is None:
+        return f"{gap(times.value)}{noun}{than}, from one round"
+    words = gap(times.value, (times.high - times.low) / times.value) + noun + than
+    if not is_within_noise(times):
+        return words
+    if max(times.value, 1 / times.value) < LARGE_GAP:
+        return f"the same{noun}{f' as {other}' if other else ''}, within noise"
+    return f"{words}, but within noise"
+
+
+def inverse(times: Interval) -> Interval:
+    return Interval(1 / times.value, times.high and 1 / times.high, times.low and 1 / times.low)
 
 
 def job_of(row: Row) -> str:
@@ -143,3 +135,9 @@ def fp32_over_int8(document: Document, metric: Literal["energy", "throughput"]) 
 
 def joules(row: Row) -> float:
     return row.energy_j_per_image.value if row.energy_j_per_image else math.inf
+
+
+def score(row: Row) -> float:
+    """Its top-1 or mAP, and 0 if it has neither."""
+    quality = quality_of(row)
+    return quality.value if quality else 0.0

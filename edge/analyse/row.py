@@ -28,6 +28,7 @@ from edge.records.results import (
     Row,
     Soak,
 )
+from edge.wording import counted
 
 _COMPUTING_PERCENT = 10
 _COLD_S = 10.0
@@ -134,7 +135,7 @@ def _preprocessing(model: Model) -> Preprocessing | None:
 
 def _notes(variant: Variant, series: Series, plan: Plan) -> Iterable[str]:
     if variant.threads > plan.machine.cores:
-        yield f"{variant.threads} threads share {plan.machine.cores} cores"
+        yield f"{variant.threads} threads share {counted(plan.machine.cores, 'core')}"
     if any(it.work.left_processes for it in series.usable):
         yield "it left processes running, which were killed: end it with `wait` to count them"
     if series.is_valid:

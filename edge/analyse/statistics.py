@@ -22,8 +22,8 @@ def t_quantile(df: float, confidence: float = 0.95) -> float:
     return float(stdtrit(df, (1 + confidence) / 2))
 
 
-def mean_interval(values: Sequence[float]) -> Interval:
-    return pooled_ratio(values, [1.0] * len(values))
+def mean_interval(values: Sequence[float], widening: float = 1.0) -> Interval:
+    return pooled_ratio(values, [1.0] * len(values), widening)
 
 
 def pooled_ratio(
@@ -49,7 +49,7 @@ def paired_ratio(
 
 
 def ratio_of_logs(logs: Sequence[float], widening: float = 1.0) -> Interval:
-    mean = pooled_ratio(logs, [1.0] * len(logs), widening)
+    mean = mean_interval(logs, widening)
     return Interval(*(math.exp(min(end, 50)) for end in astuple(mean) if end is not None))
 
 
@@ -61,7 +61,7 @@ def is_tight(values: Sequence[float]) -> bool:
     """Whether an adaptive run has measured this figure enough."""
     if len(values) < MIN_ROUNDS:
         return False
-    interval = pooled_ratio(values, [1.0] * len(values), ADAPTIVE_WIDENING)
+    interval = mean_interval(values, ADAPTIVE_WIDENING)
     return interval.high is not None and interval.high <= interval.value * (1 + TARGET_MARGIN)
 
 

@@ -46,15 +46,17 @@ def savings_of(
     document: Document, entries: Sequence[Entry], winner: Entry, fps: float | None
 ) -> list[Saving]:
     """The winner against each default."""
-    energy = cost_at(fps, document, winner.row)
+
+    def saved(default: Entry, figure: Figure) -> Interval | None:
+        times = _times(document, winner.index, default.index, figure)
+        return times and complement(times)
+
     defaults = [entry for entry in entries if entry.index not in (0, winner.index)]
     return [
         Saving(
             default=trial_of(document, entry),
-            energy=_saved(_times(document, winner.index, entry.index, energy)),
-            cpu_time=_saved(
-                _times(document, winner.index, entry.index, attrgetter("cpu_ms_per_image"))
-            ),
+            energy=saved(entry, cost_at(fps, document, winner.row)),
+            cpu_time=saved(entry, attrgetter("cpu_ms_per_image")),
         )
         for entry in sorted(defaults, key=lambda entry: entry.index)
     ]
@@ -72,9 +74,8 @@ def _times(document: Document, a: int, b: int, figure: Figure) -> Interval | Non
     return compare(row, other, figure, document.raw.plan) if are_ok else None
 
 
-def _saved(times: Interval | None) -> Interval | None:
-    if times is None:
-        return None
-    if times.low is None or times.high is None:
-        return Interval(1 - times.value)
-    return Interval(1 - times.value, 1 - times.high, 1 - times.low)
+def complement(interval: Interval) -> Interval:
+    """Turns a ratio of costs into the share that is saved, and back."""
+    if interval.low is None or interval.high is None:
+        return Interval(1 - interval.value)
+    return Interval(1 - interval.value, 1 - interval.high, 1 - interval.low)

@@ -1,24 +1,31 @@
 """Judges a run against earlier ones. `edge compare` and `edge run --check` both end here."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as replace_judge
 from statistics import fmean, median
-from typing import get_args
 
 from msgspec.structs import astuple, replace
 
 from edge.analyse import conditions
 from edge.analyse.baseline import Key, Result, by_variant, identity, is_same_model, references
-from edge.analyse.noise import COSTS, NightNoise, cost, round_noise, standard_error, unseen_noise
+from edge.analyse.changes import (
+    TOO_LARGE,
+    accuracy_change,
+    gravest,
+    verdict_of,
+    verdict_on,
+    worsening_of,
+)
+from edge.analyse.control import Slowdown
+from edge.analyse.noise import COSTS, NightNoise, cost, round_noise, unseen_noise
 from edge.analyse.statistics import t_quantile
 from edge.errors import ExitCode
 from edge.records.doubts import SHARED, Claim, Kind
 from edge.records.model import Model
 from edge.records.raw import Evaluation, Limits, RawRun
 from edge.records.results import (
-    Cause,
     Change,
     Comparison,
     Interval,
@@ -29,20 +36,11 @@ from edge.records.results import (
     Verdict,
 )
 from edge.tasks import TASKS, quality_of
-from edge.tasks.task import Quality, Task
 
 # In standard errors. A nightly tests every row and metric every night, from few nights' noise.
 # benchmarks/nightly_alarms.py gives the false alarms and the catches that follow.
 NIGHTLY_LIMIT = 4.5
 ONE_OFF_LIMIT = 3.0
-_ACCURACY_LIMIT = 1.96
-# How far a frame's time over the control's moves between nights. With the same software on both,
-# a slower runtime is the less likely cause, so it takes more to show one.
-_CONTROL_NOISE, _CONTROL_NOISE_UNCHANGED = 0.01, 0.04
-_MOST_DRIFT = 0.25  # a board that is this much slower for no known reason gets no verdict
-_NIGHTS_OF_A_SLOW_BOARD = 3
-_TOO_LARGE = 0.05  # past the minimum effect: noise does not excuse this
-_TIMED: tuple[Metric, ...] = ("energy_j_per_image", "throughput_ips")
 
 UNMATCHED = ("missing", "new")
 
@@ -111,7 +109,8 @@ class Judge:
         entry = _judged(now.row, changes, problems)
         if problems:
             return entry
-        return self._unless_too_large(before, now, self._with_control(key, before, now, entry))
+        slowdown = Slowdown(key, before, now, self.recent, self.limits.min_effect, self.limit)
+        return self._unless_too_large(before, now, slowdown.explain(entry))
 
     def _by_pairs(self, key: Key, before: list[Result], now: Result) -> VariantComparison:
         row, against = now.row, now.row.against
@@ -132,97 +131,31 @@ class Judge:
             return entry
         return rest if rest.verdict in ("regression", "no verdict") else entry
 
-    def _with_control(
-        self, key: Key, before: list[Result], now: Result, entry: VariantComparison
-    ) -> VariantComparison:
-        """Puts a slowdown down to the runtime or to the board, by the fixed control workload."""
-        least = self.limits.min_effect
-        slowdown = next((-c.change for c in entry.changes if c.metric == "throughput_ips"), 0.0)
-        is_proven = any(c.verdict == "regression" for c in entry.changes if c.metric in _TIMED)
-        found = self._cause(key, before, now, slowdown, is_proven) if slowdown > least else None
-        if not found:
-            return entry
-        cause, verdict = found
-        changes = [
-            replace(change, verdict=verdict)
-            if change.metric in _TIMED
-            and _worsening(change) > least
-            and _follows(change, slowdown, least)
-            else change
-            for change in entry.changes
-        ]
-        return replace(_judged(now.row, changes, []), cause=cause)
-
-    def _cause(
-        self, key: Key, before: list[Result], now: Result, slowdown: float, is_proven: bool
-    ) -> tuple[Cause, Verdict] | None:
-        earlier = [result.row.control for result in before if result.row.control]
-        tonight, least = now.row.control, self.limits.min_effect
-        is_same_work = is_same_model(before[0].row, now.row) and (
-            before[0].run.conditions.frame_size == now.run.conditions.frame_size
-        )
-        if not (earlier and tonight and is_same_work):
-            return None
-        software_changed, board_changed = conditions.setup_changes(before[0].run, now.run)
-        relative = tonight.relative_time.value / median(c.relative_time.value for c in earlier)
-        noise = max(
-            _CONTROL_NOISE if software_changed else _CONTROL_NOISE_UNCHANGED,
-            standard_error(tonight.relative_time, now.row.rounds),
-        )
-        level_ms = median(control.control_ms.value for control in earlier)
-        is_board_slow = tonight.control_ms.value > (1 + least) * level_ms
-        is_significant = math.log(relative) > self.limit * noise * math.sqrt(1 + 1 / len(earlier))
-        is_upgrade = is_proven and software_changed and not is_board_slow
-        if relative > 1 + least and (is_significant or is_upgrade):
-            return "runtime", "regression"
-        if is_proven and is_board_slow and (board_changed or self._stays_slow(key, level_ms)):
-            return "board", "regression"
-        if relative > 1 + least + _TOO_LARGE and not is_proven:
-            return None
-        if slowdown > _MOST_DRIFT:
-            return "board" if is_board_slow else "drift", "no verdict"
-        return "drift", "unchanged"
-
     def _unless_too_large(
         self, before: list[Result], now: Result, entry: VariantComparison
     ) -> VariantComparison:
         """Noise that could hide a large change is no evidence for a pass."""
-        most = self.limits.min_effect + (_TOO_LARGE if is_same_model(before[0].row, now.row) else 0)
+        most = self.limits.min_effect + (TOO_LARGE if is_same_model(before[0].row, now.row) else 0)
         unproven = [
             change
             for change in entry.changes
-            if change.verdict == "unchanged" and _worsening(change) > most
+            if change.verdict == "unchanged" and worsening_of(change) > most
         ]
         if entry.cause or not unproven:
             return entry
         problem = (
-            f"it is {max(map(_worsening, unproven)):.0%} worse, which is within its noise: "
+            f"it looks over {100 * most:g}% worse, which is within its noise: "
             "raise --rounds, or use a quieter board"
         )
         changes = [replace(c, verdict="no verdict") if c in unproven else c for c in entry.changes]
         return _judged(now.row, changes, [problem])
 
-    def _stays_slow(self, key: Key, level_ms: float) -> bool:
-        nights = self.recent[1 - _NIGHTS_OF_A_SLOW_BOARD :]
-        rows = [by_variant(run.results).get(key) for run in nights]
-        limit_ms = (1 + 2 * self.limits.min_effect) * level_ms
-        return (
-            len(rows) == _NIGHTS_OF_A_SLOW_BOARD - 1
-            and all(
-                row
-                and row.status == "ok"
-                and row.control
-                and row.control.control_ms.value > limit_ms
-                for row in rows
-            )
-            and not any(conditions.is_busier(run, self.recent[0]) for run in nights)
-        )
-
     def _held_to_the_floor(self, row: Row, entry: VariantComparison) -> VariantComparison:
         least, quality = self.limits.min_accuracy, quality_of(row)
         if least is None or (quality and quality.value >= least):
             return entry
-        unscored = f"it has no {TASKS[row.task].quality_noun} to hold to --min-accuracy"
+        noun = TASKS[row.task].quality_noun
+        unscored = f"it has no {noun} to hold to --min-accuracy: give --data photos of its classes"
         problem = quality.under(least) if quality else unscored
         verdict = gravest([entry.verdict, "regression" if quality else "no verdict"])
         return replace(entry, verdict=verdict, problems=[problem, *entry.problems])
@@ -244,7 +177,7 @@ class Judge:
         if alarmed is None or (_was_at_fault(alarmed) and not is_same_model(alarmed, row)):
             return entry
         least = self.limits.min_effect
-        is_worse = any(_worsening(c) > least for c in entry.changes if c.metric != "accuracy")
+        is_worse = any(worsening_of(c) > least for c in entry.changes if c.metric != "accuracy")
         if not (is_worse or entry.verdict == "no verdict"):
             return entry
         problem = f"the regression of run {last.id} stands, as this run does not show it fixed"
@@ -314,35 +247,11 @@ class Judge:
         return raw.plan.models[index], next(it for it in raw.evaluations if it.model == index)
 
 
-def accuracy_change(
-    task: Task, quality: Quality, before: Evaluation, after: Evaluation, least: float
-) -> Change:
-    change, error = task.quality_change(before, after)
-    noise = _ACCURACY_LIMIT * error if change else 0.0
-    verdict = verdict_on(-change, least, is_significant=abs(change) > noise)
-    figures = {"before": quality.value - change, "after": quality.value, "change": change}
-    return Change(metric="accuracy", **figures, noise=noise, verdict=verdict)
-
-
 def compare_two(judge: Judge, before: Summary, after: Summary) -> Comparison:
     """Two runs that a person chose, which need not hold the same variants."""
     comparison = replace_judge(judge, limit=ONE_OFF_LIMIT).compare([before], after)
     shared = [each.verdict for each in comparison.variants if each.verdict not in UNMATCHED]
     return replace(comparison, verdict=gravest(shared))
-
-
-def gravest(verdicts: Iterable[Verdict]) -> Verdict:
-    return min(verdicts, key=get_args(Verdict).index, default="no verdict")
-
-
-def verdict_of(changes: Sequence[Change], problems: Sequence[str]) -> Verdict:
-    return gravest([*(each.verdict for each in changes), "no verdict" if problems else "unchanged"])
-
-
-def verdict_on(worsening: float, least: float, is_significant: bool) -> Verdict:
-    if not is_significant or abs(worsening) <= least + 1e-9:
-        return "unchanged"
-    return "regression" if worsening > 0 else "improvement"
 
 
 def _as_the_old_file(row: Row, old: Row) -> Row:
@@ -371,15 +280,6 @@ def _as_the_old_file(row: Row, old: Row) -> Row:
 
 def _was_at_fault(row: Row) -> bool:
     return bool(row.against and row.against.verdict == "regression")
-
-
-def _worsening(change: Change) -> float:
-    return -change.change if change.metric in ("throughput_ips", "accuracy") else change.change
-
-
-def _follows(change: Change, slowdown: float, least: float) -> bool:
-    """Whether the time explains it. Watts that rose too are no matter for the control."""
-    return change.metric == "throughput_ips" or (1 + change.change) * (1 - slowdown) <= 1 + least
 
 
 def _judged(row: Row, changes: Sequence[Change], problems: Sequence[str]) -> VariantComparison:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 import click
 import msgspec
 
-from edge.cli.options import model_options, options_from, together
+from edge.cli.options import count, model_options, options_from, together
 from edge.cli.output import json_option, remark
 from edge.errors import ExitCode, InputError
 from edge.wording import one_line, storable
@@ -39,12 +39,16 @@ _REWRITE_LINE = "\r\x1b[K"
 frame_options = together(
     click.argument("target", metavar="MODEL"),
     click.argument("images", nargs=-1, metavar="[IMAGE]..."),
-    click.option("--source", metavar="camera|pattern|PATH", help="Live frames, or a video's."),
+    click.option(
+        "--source", metavar="FRAMES", help="camera, pattern or a video, in place of images."
+    ),
     click.option("--fps", metavar="N", help="Live frames a second. [default: all that come]"),
-    click.option("--frames", type=click.IntRange(1), metavar="N", help="Stop after N live frames."),
+    click.option("--frames", callback=count, metavar="N", help="Stop after N live frames."),
 )
 loading_options = together(
-    click.option("--threads", metavar="N", help="[default: the bundle's, or all cores]"),
+    click.option(
+        "--threads", metavar="N", help="Threads to use. [default: the bundle's, or all cores]"
+    ),
     model_options,
     json_option,
 )
@@ -132,7 +136,7 @@ def answer_stream(printer: "Printer", answerer: "Answerer", pipeline: "Pipeline"
     from edge.frames.source import open_stream
     from edge.frames.stream import once_through
 
-    options, count = printer.job.options, printer.job.frames
+    options, most = printer.job.options, printer.job.frames
     source, fps = str(options.source), options.fps[0] if options.fps else None
     stretch = pipeline.model.resize == "stretch"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -147,7 +151,7 @@ def answer_stream(printer: "Printer", answerer: "Answerer", pipeline: "Pipeline"
             stream.settle()
         # Ctrl-C is how a live view ends, so it is no failure.
         with printer, contextlib.suppress(KeyboardInterrupt):
-            for number, frame in enumerate(itertools.islice(once_through(stream, fps), count), 1):
+            for number, frame in enumerate(itertools.islice(once_through(stream, fps), most), 1):
                 printer.show((_name(number), _answer(answerer, number, frame)))
     sys.exit(printer.exit_code)
 

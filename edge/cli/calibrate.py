@@ -18,18 +18,22 @@ _WATTS = re.compile(r"(\d+(?:[.,]\d+)?) *w?", re.IGNORECASE)
 @click.option(
     "--meter",
     type=click.Choice(["ina219", "hwmon", "typed"], case_sensitive=False),
-    help="What gives the true watts. [default: the INA2xx in the settings, else typed]",
+    metavar="METER",
+    help="ina219, hwmon or typed. [default: the sensor in the settings, else typed]",
 )
-@click.option("--seconds", metavar="S", default="10", show_default=True, help="For each load.")
+@click.option(
+    "--seconds", metavar="S", default="10", help="How long each load lasts. [default: 10]"
+)
 @click.option("--dry-run", is_flag=True, help="Show the fit, and save nothing.")
 @json_option
 def command(
     targets: tuple[str, ...], meter: str | None, seconds: str, dry_run: bool, as_json: bool
 ) -> None:
-    """Fit the estimate and the PMIC to a meter.
+    """Correct this board's watts against a power meter.
 
     Runs the TARGET models (default: the starter) at a series of loads. The true watts come from a
-    sensor, or you type them from a USB meter. Later runs use the fitted board profile.
+    sensor, or you type them from a USB meter. The estimate from CPU time, and the readings of the
+    Pi 5's power chip (PMIC), are fitted to them, and later runs use that fit.
 
     \b
       edge calibrate

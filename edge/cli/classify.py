@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edge.cli import answering
+from edge.cli.options import Command, count
 
 if TYPE_CHECKING:
     from edge.tasks.answers import Prediction
 
 
-@click.command()
+@click.command(cls=Command)
 @answering.frame_options
 @click.option(
-    "--top", type=click.IntRange(1), default=1, metavar="K", help="The K best classes. [default: 1]"
+    "--top", callback=count, default="1", metavar="K", help="The K best classes. [default: 1]"
 )
 @click.option(
     "--threshold",

@@ -18,8 +18,8 @@ from edge.cli.output import console, json_option, print_json
 def command(before: str, after: str, **flags: Any) -> None:
     """Compare run B with run A, variant by variant.
 
-    Each is an id, its start or end, a series' name for its latest run, or an exported .json file.
-    The exit code is 3 if B is worse, and 4 if the runs allow no verdict.
+    Each is a run's id (its start or end will do), a series' name for its latest run, or an
+    exported .json file. The exit code is 3 if B is worse, and 4 if the runs allow no verdict.
 
     \b
       edge compare last-week.json nightly
@@ -34,7 +34,7 @@ def command(before: str, after: str, **flags: Any) -> None:
 
     from edge.analyse.document import analyse, summarise
     from edge.analyse.verdicts import EXIT_CODES, Judge, compare_two
-    from edge.report.comparison import print_comparison
+    from edge.report.side_by_side import print_comparison
 
     a, b = (summarise(analyse(raw)) for raw in (old, new))
     judge = Judge(raws.__getitem__, options.limits)

@@ -1,4 +1,4 @@
-"""edge daemon"""
+"""`edge daemon`: the service."""
 
 from pathlib import Path
 
@@ -14,9 +14,9 @@ import click
 def command(config: Path | None) -> None:
     """Run the service, in the foreground.
 
-    Profiles the suite in the settings when it has no result yet, when it or one of its model files
-    changes, and on a schedule if one is set. It gives way to anyone else's run. SIGHUP reloads the
-    settings, and SIGTERM stops it.
+    Logs the board's energy for `edge energy`. Profiles the suite in the settings when it has no
+    result yet, when it or one of its model files changes, and on a schedule if one is set. It gives
+    way to anyone else's run. SIGHUP reloads the settings, and SIGTERM stops it.
 
     \b
       edge daemon

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edge.cli import answering
+from edge.cli.options import Command
 from edge.cli.output import end_with_reader, remark
 from edge.errors import InputError
 from edge.tasks.detect import DEFAULT_THRESHOLD
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _CALLERS = 2  # one reads or draws while the other detects
 
 
-@click.command()
+@click.command(cls=Command)
 @answering.frame_options
 @click.option(
     "--threshold",

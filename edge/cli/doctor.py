@@ -16,7 +16,7 @@ def command(as_json: bool) -> None:
     Exits 1 if a check fails. --json gives all that a bug report needs.
 
     \b
-      edge doctor --json
+      edge doctor
     """
     from edge.doctor.examination import examine
     from edge.doctor.finding import print_findings

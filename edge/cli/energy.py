@@ -9,9 +9,8 @@ from rich.live import Live
 from rich.text import Text
 
 from edge.analyse.usage import usage
-from edge.cli.options import options_from, shared_options
+from edge.cli.options import count, duration, options_from, shared_options
 from edge.cli.output import console, json_option, print_json, remark
-from edge.config import values
 from edge.config.places import places
 from edge.errors import ExitCode, InputError
 from edge.meter.watch import Watch
@@ -26,17 +25,10 @@ from edge.wording import counted
 _DAYS_SHOWN = 7
 
 
-def _duration(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    try:
-        return None if text is None else values.duration_s(text.strip())
-    except ValueError as error:
-        raise click.BadParameter(f"give {error}.") from None
-
-
 @click.command()
 @click.option(
     "--days",
-    type=click.IntRange(1, 10**9),
+    callback=count,
     metavar="N",
     help=f"The latest N days with readings. [default: {_DAYS_SHOWN}; with --json, all]",
 )
@@ -44,13 +36,13 @@ def _duration(_: click.Context, __: click.Parameter, text: str | None) -> float 
     "--for",
     "duration_s",
     metavar="TIME",
-    callback=_duration,
+    callback=duration,
     help="Watch the board now, for a time such as 30s or 10m. Ctrl-C ends it early.",
 )
 @shared_options("power")
 @json_option
 def command(days: int | None, duration_s: float | None, power: str | None, as_json: bool) -> None:
-    """Show what the board used, by day and hour, from the daemon's ledger.
+    """Show the energy that the board used, by day and hour, as `edge daemon` logged it.
 
     With --for it watches the board now, and needs no daemon.
 

@@ -2,6 +2,7 @@
 
 import click
 
+from edge.cli.options import count
 from edge.cli.output import console, json_option, print_json
 from edge.errors import InputError
 from edge.records.results import Summary
@@ -17,11 +18,11 @@ _RUNS_SHOWN = 20
 @click.option("--board", metavar="HOSTNAME", help="Only this board's runs.")
 @click.option(
     "--limit",
-    type=click.IntRange(1, 10**9),
+    callback=count,
     metavar="N",
     help=f"The latest N runs. [default: {_RUNS_SHOWN}; with --json, all]",
 )
-@click.option("--accept", metavar="RUN", help="Make this run its series' baseline.")
+@click.option("--accept", metavar="RUN", help="Judge its series' later checks against this run.")
 @click.option(
     "--delete", is_flag=True, help="Remove the runs named, without asking: --delete RUN..."
 )
@@ -36,7 +37,8 @@ def command(
 ) -> None:
     """List stored runs, newest first, and each series' trend.
 
-    RUN is an id, its start or end, a series' name for its latest run, or an exported .json file.
+    A series is the runs that share a name. RUN is a run's id (its start or end will do), a series'
+    name for its latest run, or an exported .json file.
 
     \b
       edge history nightly

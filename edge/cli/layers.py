@@ -16,7 +16,7 @@ from edge.runtimes import RUNTIMES
 @shared_options("threads", "size", "runtime", "fp16")
 @json_option
 def command(targets: tuple[str, ...], **flags: Any) -> None:
-    """Show where a model's time goes, and which operators fell out of INT8 or XNNPACK.
+    """Show where a model's time goes, and which operators miss the fast INT8 or XNNPACK path.
 
     MODEL is a .tflite, .onnx or OpenVINO .xml file, a bundle, a folder of them, or `starter`.
 
@@ -33,9 +33,7 @@ def command(targets: tuple[str, ...], **flags: Any) -> None:
     profiled = [model for model in models if RUNTIMES[model.runtime].has_profiler()] or models
     for model in models:
         if model not in profiled:
-            remark(
-                f"Passed over: {model.file}, as {RUNTIMES[model.runtime].title} has no profiler."
-            )
+            remark(f"{model.file} is left out, as {RUNTIMES[model.runtime].title} has no profiler.")
     results = measure_layers(profiled, options.threads, lambda who: remark(f"waiting for {who}."))
     if options.json:
         print_json(results)

@@ -14,7 +14,7 @@ from edge.errors import EdgeError, ExitCode, explained
 # The summaries live here so that `edge --help` imports no command.
 COMMANDS = {
     "Choose a variant": {
-        "run": "Profile models: J/img, throughput, memory and accuracy.",
+        "run": "Profile models: joules per image, speed, memory and accuracy.",
         "tune": "Make the cheapest safe variant of a model, and find its settings.",
         "pick": "Choose the variant to ship from a run, under a budget.",
         "layers": "Show where a model's time goes, by operator.",
@@ -30,15 +30,15 @@ COMMANDS = {
     },
     "Look at results": {
         "top": "Watch the board and the running benchmark.",
-        "report": "Render a stored run.",
+        "report": "Show a run again, or write it as a page, CSV or JSON.",
         "history": "List stored runs and their trends, or delete runs.",
         "compare": "Compare two runs, variant by variant.",
         "import": "Merge other boards' runs into this store.",
     },
     "Set up the board": {
         "doctor": "Check this board's set-up.",
-        "calibrate": "Fit the estimate or the PMIC to a meter.",
-        "daemon": "Run the service.",
+        "calibrate": "Correct this board's watts against a power meter.",
+        "daemon": "Profile on a schedule, and log the board's energy.",
     },
 }
 # A closed pipe ends these. The others finish, since they have a verdict to give or files to write.
@@ -90,7 +90,13 @@ class LazyGroup(click.Group):
 @click.version_option(__version__, prog_name="edge")
 @click.pass_context
 def edge(context: click.Context) -> None:
-    """Which image model to ship on a Raspberry Pi, and what each image costs in joules."""
+    """Which image model to ship on a Raspberry Pi, and what each image costs in joules.
+
+    \b
+      edge run
+      edge tune model.onnx --data photos --output ship
+      edge COMMAND --help
+    """
     if context.invoked_subcommand in _STREAMING:
         end_with_reader()
 

@@ -7,7 +7,7 @@ import click
 from msgspec.structs import replace
 
 from edge.cli.main import LazyGroup
-from edge.cli.options import model_options, options_from
+from edge.cli.options import Command, model_options, options_from
 from edge.cli.output import console, json_option, print_json, remark
 from edge.config.bundle import zoo
 from edge.config.targets import bundle_folders
@@ -19,7 +19,7 @@ COMMANDS = {
     "With the plain install": {
         "inspect": "Show what a model file holds, and where each fact came from.",
         "quantize": "Make an INT8 variant that keeps the accuracy.",
-        "list": "List the zoo's networks and the bundles that are built.",
+        "list": "List the networks that can be built, and those that have been.",
     },
     "With the extra `workshop`": {
         "build": "Make FP32 and INT8 variants of a network, as .tflite and .onnx.",
@@ -40,10 +40,14 @@ def _load(name: str) -> click.Command:
 
 @click.group(cls=LazyGroup, summaries=COMMANDS, load=_load)
 def command() -> None:
-    """Inspect, build, train and quantise models."""
+    """Inspect, quantise, build and train models.
+
+    \b
+      edge model inspect model.onnx
+    """
 
 
-@click.command("inspect")
+@click.command("inspect", cls=Command)
 @click.argument("targets", nargs=-1, required=True, metavar="MODEL...")
 @model_options
 @json_option
@@ -82,13 +86,12 @@ def _probed(model: Model) -> Model:
 @click.command("list")
 @json_option
 def list_command(as_json: bool) -> None:
-    """List the zoo's networks, and the bundles that `edge run` knows by name.
+    """List the networks that can be built, and the bundles that `edge run` knows by name.
 
     \b
-      edge model list --json
+      edge model list
     """
-    from rich import box
-    from rich.table import Table
+    from edge.report.screen import new_table
 
     built = bundle_folders()
     entries = dict.fromkeys(built) | zoo()
@@ -106,9 +109,7 @@ def list_command(as_json: bool) -> None:
     if as_json:
         print_json(rows)
         return
-    table = Table(
-        "Name", "Input", "Licence", "Studies", "Built", box=box.SIMPLE_HEAD, show_edge=False
-    )
+    table = new_table(["Name", "Input", "Licence", "Studies", "Built"], [])
     for name, entry in entries.items():
         facts = (str(entry.size), entry.licence, " ".join(entry.studies)) if entry else ("",) * 3
         table.add_row(printable(name), *facts, "yes" if name in built else "")

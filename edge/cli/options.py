@@ -10,39 +10,69 @@ from edge.config import values
 if TYPE_CHECKING:
     from edge.config.suite import Options
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Flag -> (what its value looks like, or None for a switch; help).
 _MODEL_FLAGS = {
-    "labels": ("FILE", "Class names, where the model gives none."),
-    "normalize": ("raw|unit|signed|imagenet", "Pixels as 0–255, 0–1, −1–1 or ImageNet's."),
+    "labels": ("FILE", "Class names, one a line."),
+    "normalize": (
+        "KIND",
+        "How pixels are scaled: raw (0–255), unit (0–1), signed (−1–1) or imagenet.",
+    ),
     "mean": ("R,G,B", "Subtract this from 0–255 pixels..."),
     "std": ("R,G,B", "...and divide by this."),
     "bgr": (None, "The model wants blue first."),
-    "resize": ("KIND", "stretch, crop, letterbox or letterbox-corner. [default: the model's]"),
-    "size": ("N|WxH", "The input's size, for a model with a dynamic one."),
+    "resize": ("KIND", "How a frame is fitted: stretch, crop, letterbox or letterbox-corner."),
+    "size": ("N|WxH", "The input's size, for a model that takes any."),
     "runtime": ("NAMES", "litert, onnxruntime, ncnn, openvino or all. [default: each file's own]"),
-    "fp16": (None, "FP16 arithmetic, where the CPU has it. A run adds it as variants."),
+    "fp16": (None, "Compute in FP16, where the CPU can. A run measures both ways."),
 }
 _BENCH_FLAGS = {
-    "source": (
-        "camera|pattern|PATH",
-        "Frames: an image, a folder or a video. [default: --data, a free camera, or the pattern]",
-    ),
     "data": ("PATH", "Labelled photos: class folders, a CSV, a COCO JSON or an Ultralytics YAML."),
     "classes": ("FILE", "A YAML map that merges or drops the classes of --data."),
-    "frame-size": ("WxH", "The size of the frames. [default: 640x480]"),
     "threads": ("1,2,4", "Thread counts to compare. [default: all cores]"),
-    "fps": ("RATE", "Add a stream paced at this rate: 5 (a second) or 30/min."),
-    "rounds": ("N", "Fix the number of rounds. [default: until the interval is tight]"),
-    "seconds": ("S", "Fix the length of a window."),
+    "fps": ("RATE", "Also measure at this rate: 5 (a second) or 30/min."),
+    "name": ("NAME", "The series that the run joins. [default: named after what it measures]"),
+    "min-effect": ("SHARE", "The smallest change in cost that counts. [default: 5%]"),
+    "min-accuracy-effect": ("SHARE", "The smallest loss of accuracy that counts. [default: 1%]"),
+    "source": (
+        "FRAMES",
+        "camera, pattern (a built-in image), or an image, folder or video. "
+        "[default: --data, else a free camera, else pattern]",
+    ),
+    "frame-size": ("WxH", "The size of the frames. [default: 640x480]"),
+    "rounds": ("N", "How many times to measure each. [default: until the interval is tight]"),
+    "seconds": ("S", "How long each measurement lasts. [default: what the sensor needs]"),
     "max-seconds": ("S", "Start no further round after this long."),
-    "power": ("auto|ina219|hwmon|pmic|estimate", "Where the watts come from. [default: auto]"),
-    "name": ("NAME", "The series that the run belongs to. [default: from its targets]"),
-    "min-effect": ("5%", "The smallest change in cost that counts."),
-    "min-accuracy-effect": ("1%", "The smallest loss of accuracy that counts."),
+    "power": (
+        "SENSOR",
+        "auto, ina219, hwmon, pmic or estimate. [default: auto, the best there is]",
+    ),
 }
 _REPEATABLE = ("threads", "fps", "runtime")
+_SECTIONS = {
+    "Judging it": "check against min_effect min_accuracy_effect",
+    "How it is measured": "frame_size rounds seconds max_seconds power soak accuracy_only",
+    "How the model is fed, where its files do not say": "labels normalize mean std bgr resize size",
+}
+
+
+class Command(click.Command):
+    """Its help sorts many options into sections, with the commonest first."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {
+            it.name: record for it in self.get_params(ctx) if (record := it.get_help_record(ctx))
+        }
+        sections = {
+            title: [records.pop(name) for name in names.split() if name in records]
+            for title, names in _SECTIONS.items()
+        }
+        for title, own in {"Options": list(records.values()), **sections}.items():
+            if own:
+                with formatter.section(title):
+                    formatter.write_dl(own)
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -77,8 +107,8 @@ def options_from(flags: Mapping[str, Any]) -> "Options":
     return parse_options({key: named.get(key) for key in OPTION_KEYS})
 
 
-def _callback(parse: Callable[[str], float]) -> Callable[..., float | None]:
-    def callback(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+def _callback(parse: Callable[[str], T]) -> Callable[..., T | None]:
+    def callback(_: click.Context, __: click.Parameter, text: str | None) -> T | None:
         try:
             return None if text is None else parse(text)
         except ValueError as error:
@@ -88,16 +118,30 @@ def _callback(parse: Callable[[str], float]) -> Callable[..., float | None]:
 
 
 amount = _callback(lambda text: values.number(text, 0.001, 1_000_000))
-rate = _callback(values.rate)
-_accuracy = _callback(values.accuracy)
+count = _callback(lambda text: values.whole(text.strip(), 1, 999_999_999))
+duration = _callback(lambda text: values.duration_s(text.strip()))
 
 
-def limit_options(command: F) -> F:
-    """The limits that `edge pick` and `edge tune` share."""
-    for flag, metavar, parse, help_text in (
-        ("--max-memory-mb", "MB", amount, "The most resident memory."),
-        ("--max-latency-ms", "MS", amount, "The most time from frame to answer, at p99."),
-        ("--min-accuracy", "90%", _accuracy, "The least top-1 or mAP; 0.9 works too."),
-    ):
-        command = click.option(flag, metavar=metavar, callback=parse, help=help_text)(command)
-    return command
+budget_options = together(
+    click.option(
+        "--fps",
+        metavar="RATE",
+        callback=_callback(values.rate),
+        help="Your rate: 5 (a second), 10/min or 300/day. [default: flat out]",
+    ),
+    click.option(
+        "--min-accuracy",
+        metavar="SHARE",
+        callback=_callback(values.accuracy),
+        help="The least top-1, or mAP for a detector: 90% or 0.9.",
+    ),
+    click.option(
+        "--max-latency-ms",
+        metavar="MS",
+        callback=amount,
+        help="The most time from frame to answer, for 99% of frames.",
+    ),
+    click.option(
+        "--max-memory-mb", metavar="MB", callback=amount, help="The most resident memory."
+    ),
+)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from edge.cli.options import amount, limit_options, rate
+from edge.cli.options import amount, budget_options
 from edge.cli.output import console, json_option, print_json, remark
 from edge.errors import ExitCode, InputError
 from edge.records.choice import Budget
@@ -17,20 +17,14 @@ from edge.wording import storable
 
 @click.command()
 @click.argument("run", required=False)
-@limit_options
-@click.option(
-    "--fps",
-    metavar="RATE",
-    callback=rate,
-    help="Your rate: 5 (a second), 10/min or 300/day. [default: flat out]",
-)
+@budget_options
 @click.option(
     "--battery-wh", metavar="WH", callback=amount, help="Say how long this battery lasts."
 )
 @click.option(
     "--task",
     metavar="TASK",
-    help="Where a run holds several: classify, detect, or other:NAME.",
+    help="In a run with several kinds of model: classify, detect, or other:NAME.",
 )
 @click.option(
     "--output",
@@ -42,8 +36,8 @@ from edge.wording import storable
 def command(run: str | None, output: Path | None, as_json: bool, **limits: Any) -> None:
     """Choose the variant that spends the least energy within a budget.
 
-    RUN is an id, its start or end, a series' name, or an exported .json file. The default is the
-    latest run. The exit code is 4 if nothing fits.
+    RUN is a run's id (its start or end will do), a series' name, or an exported .json file. The
+    default is the latest run. The exit code is 4 if nothing fits.
 
     \b
       edge pick --min-accuracy 92% --fps 300/day --battery-wh 74 --output ship
@@ -60,7 +54,7 @@ def command(run: str | None, output: Path | None, as_json: bool, **limits: Any) 
     from edge.analyse.document import analyse
     from edge.analyse.pick import pick
     from edge.report.choice import choice_paragraphs, written
-    from edge.report.terminal import print_paragraphs
+    from edge.report.screen import print_paragraphs
 
     document = analyse(raw)
     choice = pick(document, Budget(**limits))
@@ -74,8 +68,6 @@ def command(run: str | None, output: Path | None, as_json: bool, **limits: Any) 
         print_json(choice)
     else:
         print_paragraphs(choice_paragraphs(choice), console())
-        if choice.bundle:  # not through rich, whose wrapping would break the code
-            click.echo(f"\n# In your program:\n{choice.bundle.python}")
     if output and not choice.winner:
         remark(f"nothing was written to {output}, since there is no winner.")
     sys.exit(ExitCode.OK if choice.winner else ExitCode.NO_VERDICT)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from edge.cli.options import options_from, shared_options
+from edge.cli.options import Command, options_from, shared_options
 from edge.cli.output import json_option, print_json, remark
 from edge.errors import ExitCode
 from edge.int8.outcome import Int8Outcome
@@ -16,7 +16,10 @@ from edge.wording import printable
 EXISTING = click.Path(exists=True, path_type=Path)
 
 classes_option = click.option(
-    "--classes", type=EXISTING, help="A YAML map that merges or drops the photos' classes."
+    "--classes",
+    type=EXISTING,
+    metavar="FILE",
+    help="A YAML map that merges or drops the photos' classes.",
 )
 test_option = click.option(
     "--test", type=EXISTING, help="Photos for the final verdict. [default: held out of --data]"
@@ -25,13 +28,14 @@ keep_option = click.option(
     "--keep",
     type=click.FloatRange(0, 1),
     default=0.99,
+    metavar="0-1",
     show_default=True,
     help="The share of FP32's accuracy that INT8 must keep.",
 )
 force_option = click.option("--force", is_flag=True, help="Replace what was built before.")
 
 
-@click.command("quantize")
+@click.command("quantize", cls=Command)
 @click.argument("target", metavar="MODEL")
 @click.option(
     "--data", type=EXISTING, required=True, help="Photos, labelled or not, to calibrate on."

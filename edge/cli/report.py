@@ -1,6 +1,7 @@
-"""edge report: render a stored run, or the fleet's latest runs."""
+"""`edge report`: render a stored run, or the fleet's latest runs."""
 
 import os
+import shlex
 import stat
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from edge.store.files import descriptor_behind, write_file
     "-f",
     "--format",
     type=click.Choice(list(formats.FORMATS), case_sensitive=False),
-    help="Default: the one that --output's suffix names, else table.",
+    metavar="FORMAT",
+    help=f"{', '.join(formats.FORMATS)}. [default: by --output's suffix, else table]",
 )
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write to this file.")
 @click.option("--fleet", is_flag=True, help="Set every board's latest run side by side.")
@@ -34,11 +36,11 @@ def command(
     photos: bool,
     as_json: bool,
 ) -> None:
-    """Render a stored run.
+    """Show a run again, or write it as a page, CSV, JSON or metrics.
 
-    RUN is an id, the start or end of one, a series' name, or an exported JSON file. The default
-    is the latest run. With --fleet it is a series' name, and the default is the series that most
-    boards ran.
+    RUN is a run's id (its start or end will do), a series' name, or an exported .json file. The
+    default is the latest run. With --fleet it is a series' name, and the default is the series
+    that most boards ran.
 
     \b
       edge report nightly --output nightly.html
@@ -104,7 +106,9 @@ def _report_run(reference: str | None, format: str, output: Path | None, photos:
     if format == "table" and not output:
         from edge.report.terminal import print_table
 
-        print_table(document, console())
+        # An exported file's run is not in the store, so its id would name nothing.
+        is_foreign = reference and raw.plan.origin == "import"
+        print_table(document, console(), shlex.quote(str(reference)) if is_foreign else "")
     elif photos:
         from edge.report import html
         from edge.report.page.photos import RunPhotos
@@ -120,7 +124,10 @@ def _report_fleet(series: str | None, format: str, output: Path | None) -> None:
     from edge.store.store import open_store
 
     if (render := formats.fleet_renderer(format)) is None:
-        raise InputError(f"a fleet has no {format} report: each board serves its own metrics")
+        raise InputError(
+            f"a fleet has no {format} report, as each board serves its own metrics. "
+            "Choose another --format."
+        )
     with open_store(write=False) as store:
         runs = latest_by_board(store, series)
     if not runs:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edge.cli.options import bench_options, model_options
+from edge.cli.options import Command, bench_options, model_options
 from edge.cli.output import console, json_option
 from edge.errors import ExitCode
 
@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from edge.records.results import Document
 
 check_option = click.option(
-    "--check", is_flag=True, help="Judge the run against its series' baseline."
+    "--check", is_flag=True, help="Judge it against its series' first runs. Exit 3 if it is worse."
 )
 quiet_option = click.option(
     "--quiet", is_flag=True, help="Print nothing unless something is wrong."
 )
 
 
-class _RunCommand(click.Command):
+class _RunCommand(Command):
     """A check whose command line is refused is a failed night too."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -53,13 +53,17 @@ class _RunCommand(click.Command):
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
 @bench_options
 @model_options
-@click.option("--soak", is_flag=True, help="One long window: cold against sustained throughput.")
+@click.option("--soak", is_flag=True, help="Run flat out for minutes, to see if heat slows it.")
 @check_option
-@click.option("--against", metavar="OLD", help="Judge it against this file, bundle or folder.")
 @click.option(
-    "--min-accuracy", metavar="90%", help="Exit 3 under this top-1, or mAP for a detector."
+    "--against",
+    metavar="OLD",
+    help="Judge it against this older file, bundle or folder. Exit 3 if it is worse.",
 )
-@click.option("--accuracy-only", is_flag=True, help="Skip the timing.")
+@click.option(
+    "--min-accuracy", metavar="SHARE", help="Exit 3 under this top-1, or mAP: 90% or 0.9."
+)
+@click.option("--accuracy-only", is_flag=True, help="Score it on --data, and skip the timing.")
 @quiet_option
 @json_option
 @click.option("--origin", type=click.Choice(["user", "daemon"]), default="user", hidden=True)
@@ -67,10 +71,11 @@ class _RunCommand(click.Command):
 def command(
     targets: tuple[str, ...], origin: "Origin", scheduled: bool, as_json: bool, **flags: Any
 ) -> None:
-    """Profile image models: J/img, throughput, memory, and top-1 or mAP.
+    """Profile image models: joules per image, speed, memory and accuracy.
 
-    A TARGET is a .tflite, .onnx, ncnn .param or OpenVINO .xml file, a bundle, a folder of them, or
-    a suite. With none, the built-in starter model is profiled.
+    A TARGET is a .tflite, .onnx, ncnn .param or OpenVINO .xml file, a bundle (a folder with a
+    model.yaml), a folder of them, or a suite (a YAML file of targets and options). With none, the
+    built-in starter model is profiled.
 
     \b
       edge run model.tflite model.onnx --data photos

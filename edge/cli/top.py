@@ -1,4 +1,4 @@
-"""edge top"""
+"""`edge top`: watch the board and the running benchmark."""
 
 import sys
 
@@ -20,7 +20,7 @@ def command(once: bool, as_json: bool) -> None:
     scroll; q quits.
 
     \b
-      edge top --once
+      edge top
     """
     from edge.report.nights import record_dead_nights
     from edge.tui import app

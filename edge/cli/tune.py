@@ -7,31 +7,27 @@ from typing import Any
 
 import click
 
-from edge.cli.options import limit_options, model_options, options_from, rate, shared_options
+from edge.cli.options import Command, budget_options, model_options, options_from, shared_options
 from edge.cli.output import console, json_option, print_json, remark
 from edge.errors import ExitCode
 from edge.records.choice import Budget, Tuning
 from edge.records.doubts import Kind
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("targets", nargs=-1, required=True, metavar="MODEL...")
-@click.option(
-    "--fps",
-    metavar="RATE",
-    callback=rate,
-    help="Your rate: 5 (a second), 10/min or 300/day. [default: flat out]",
-)
 @click.option(
     "--output",
     metavar="DIR",
     type=click.Path(path_type=Path),
     help="Also make the variants that MODEL lacks, and write the winner there as a bundle.",
 )
-@limit_options
+@budget_options
 @click.option("--threads", metavar="1,2,4", help="Thread counts to try. [default: up to all cores]")
 @click.option("--rounds", metavar="N", help="Fresh rounds that confirm the winner. [default: 5]")
-@click.option("--keep-cpu-settings", is_flag=True, help="Leave the governor and the cap alone.")
+@click.option(
+    "--keep-cpu-settings", is_flag=True, help="Do not try other CPU governors or clock limits."
+)
 @shared_options("source", "data", "classes", "frame-size", "seconds", "power")
 @model_options
 @json_option
@@ -42,8 +38,8 @@ def command(
 
     MODEL is a model file, a bundle or a folder. With --output it also makes INT8 and FP16
     variants, tries every runtime, and writes the winner for `edge.load`. Photos in --data show
-    that its accuracy held. As root and with --fps, the governor and the frequency cap are searched
-    too, then put back.
+    that its accuracy held. As root and with --fps, CPU governors and clock limits are tried
+    too, and then put back.
 
     \b
       edge tune model.tflite --data photos --output ship
@@ -53,7 +49,8 @@ def command(
     budget = Budget(**{key: flags.get(key) for key in Budget.__struct_fields__})
 
     from edge.cli.progress import show_progress
-    from edge.report.tuning import with_snippets
+    from edge.report.screen import print_paragraphs
+    from edge.report.tuning import tuning_paragraphs, with_snippets
     from edge.tuning.tune import tune
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -63,22 +60,10 @@ def command(
     if flags["as_json"]:
         print_json(tuning)
     else:
-        _print(tuning)
+        print_paragraphs(tuning_paragraphs(tuning), console())
     if output and not tuning.bundle:
         remark(f"nothing was written to {output}, since there is no winner.")
     sys.exit(_exit_code(tuning))
-
-
-def _print(tuning: Tuning) -> None:
-    from edge.report.terminal import print_paragraphs
-    from edge.report.tuning import tuning_paragraphs
-
-    print_paragraphs(tuning_paragraphs(tuning), console())
-    # Not through rich, whose wrapping would break the code.
-    if python := tuning.bundle.python if tuning.bundle else tuning.python:
-        click.echo(f"\n# In your program:\n{python}")
-    if tuning.shell:
-        click.echo(f"\n# In a shell, after each boot:\n{tuning.shell}")
 
 
 def _exit_code(tuning: Tuning) -> ExitCode:

@@ -84,15 +84,15 @@ _RULES = {
     Kind.CROWDED: _Rule(f"other processes took the CPU: {_STOP_THEM}"),
     Kind.OTHERS_DRAW: _Rule(f"other processes drew power too: {_STOP_THEM}"),
     Kind.STALL: _Rule(
-        "the worker stalled, as it does when it is stopped, frozen or swapped out: "
+        "its process stalled, as one does when it is stopped, frozen or swapped out: "
         "run again, and leave it running"
     ),
     Kind.SUSPEND: _Rule("the machine was suspended: keep it awake (`systemd-inhibit edge run`)"),
     Kind.CPU_QUOTA: _Rule(
-        "a CPU quota held the worker back: lift the unit's CPUQuota or the container's --cpus"
+        "a CPU quota held it back: lift the unit's CPUQuota or the container's --cpus"
     ),
     Kind.TOO_FEW_CORES: _Rule(
-        "the worker had fewer cores than threads: lower --threads, or allow it more cores"
+        "it had fewer cores than threads: lower --threads, or allow it more cores"
     ),
     Kind.SENSOR_FAULT: _Rule("{cause}"),
     Kind.SENSOR_SILENT: _Rule(
@@ -107,7 +107,7 @@ _RULES = {
         "wire it into the board's supply, or use --power estimate"
     ),
     Kind.TOO_FEW_SAMPLES: _Rule("the window holds too few power samples: raise --seconds"),
-    Kind.NOT_MEASURED: _Rule("the run ended before this variant was measured"),
+    Kind.NOT_MEASURED: _Rule("the run ended before it was measured: run again"),
     Kind.FAILURE: _Rule("{cause}", status="failed"),
     Kind.BROKEN: _Rule(
         "{subject} is broken: it {evidence}. Do not ship it: {fix}",
@@ -140,10 +140,18 @@ _RULES = {
         _NOTHING,
         "ok",
     ),
-    Kind.UNTRAINED: _Rule("its weights are untrained", Claim.ACCURACY, "ok"),
-    Kind.NO_ACCURACY: _Rule("its {quality} is unknown: run with --data", Claim.ACCURACY, "ok"),
+    Kind.UNTRAINED: _Rule(
+        "its weights are untrained, so only its cost is real: `edge model train` trains it",
+        Claim.ACCURACY,
+        "ok",
+    ),
+    Kind.NO_ACCURACY: _Rule(
+        "its {quality} is unknown: run with --data and labelled photos", Claim.ACCURACY, "ok"
+    ),
     Kind.ACCURACY_NEAR_LIMIT: _Rule(
-        "its {quality} may be as low as {low:.1%}, given {images} images", _NOTHING, "ok"
+        "its {quality} may be as low as {low:.1%}, given {images} images: more would settle it",
+        _NOTHING,
+        "ok",
     ),
     Kind.DROPS_FRAMES: _Rule("it manages {rate:.1f} of {fps:g} frames a second", Claim.SHIP, "ok"),
     Kind.TOO_FEW_FRAMES: _Rule(
@@ -153,12 +161,14 @@ _RULES = {
         "ok",
     ),
     Kind.UNFINISHED: _Rule(
-        "the run ended before every variant had its clean windows: run it again", Claim.SHIP, "ok"
+        "the run was interrupted before every variant was measured, so none is ranked: run again",
+        Claim.SHIP,
+        "ok",
     ),
     Kind.NOT_TIMED: _Rule("it was not timed: run it without --accuracy-only", status="ok"),
     Kind.SHARED_MACHINE: _Rule(
-        "its own figures were taken beside other work, which only a paired ratio cancels: "
-        "run it without --against on a quiet board",
+        "other processes were busy, so only its comparison with the old file holds: "
+        "for its own figures, run it without --against on a quiet board",
         Claim.SHIP,
         "ok",
     ),
@@ -169,7 +179,7 @@ _RULES = {
         "ok",
     ),
     Kind.NOT_DECODED: _Rule(
-        "it is only timed: it has no accuracy, and the decoding of its outputs is left out",
+        "it is only timed: it has no accuracy, and decoding its outputs will add to its cost",
         Claim.ACCURACY,
         "ok",
     ),

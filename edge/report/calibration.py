@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from edge.analyse.calibration import Calibration
-from edge.report.terminal import new_table
+from edge.report.screen import new_table
 from edge.wording import printable
 
 
@@ -11,7 +11,7 @@ def print_calibration(calibration: Calibration, out: Console) -> None:
     estimate, pmic = calibration.profile.estimate, calibration.profile.pmic
     has_pmic = calibration.steps[0].pmic_w is not None
     headers = ["meter W", "estimate W", *(["PMIC W"] if has_pmic else [])]
-    table = new_table(["load"], headers, gap=2)
+    table = new_table(["load"], headers, gap=3)
     for step in calibration.steps:
         fitted = [w for w in (step.estimate_w, step.pmic_w) if w is not None]
         cells = [f"{w:.2f} {w / step.meter_w - 1:+6.1%}" for w in fitted]

@@ -18,18 +18,17 @@ from edge.report.columns import (
     quality_phrase,
 )
 from edge.report.day import NO_PROFILE, battery_statement, day_advice, day_statement
-from edge.report.parts import Statement
+from edge.report.parts import Need, Statement, listed
 from edge.report.text import energy_note
 from edge.wording import rate, sentence
 
-FROM_PEAK = "The cost at {rate} is worked out from peak and idle power, without capture time."
+FROM_PEAK = "At {rate} it is worked out from peak and idle power, without capture time."
 _MOST_RIVALS = 4
-_MOST_REASONS = 6
+MOST_REASONS = 6
 
 
 def choice_paragraphs(choice: Choice) -> Iterator[list[Statement]]:
-    verdict = [_winner(choice, choice.winner) if choice.winner else _no_winner(choice)]
-    yield verdict
+    yield [_winner(choice, choice.winner) if choice.winner else _no_winner(choice)]
     advice = day_advice(choice.day, choice.budget.battery_wh) if choice.day else []
     yield [*_energy(choice), *advice]
     yield list(_losers(choice))
@@ -38,15 +37,21 @@ def choice_paragraphs(choice: Choice) -> Iterator[list[Statement]]:
         note = FROM_PEAK.format(rate=rate(fps))
         if fps >= SLOWEST_STREAM_FPS:
             note += f" `edge run --fps {rate(fps).removesuffix(' fps')}` measures it."
-        method.append(Statement(note, tone="quiet"))
+        method.append(Statement(note, tone="quiet", need=Need.USEFUL))
     yield method
     if choice.bundle:
-        yield [bundle_statement(choice.bundle)]
+        yield bundle_statements(choice.bundle)
 
 
-def bundle_statement(bundle: Written) -> Statement:
-    notes = flag_notes(bundle.notes)
-    return Statement(f"Wrote the bundle {bundle.folder}", notes, "good", is_bold=True)
+def bundle_statements(bundle: Written) -> list[Statement]:
+    wrote = Statement(
+        f"Wrote the bundle {bundle.folder}", flag_notes(bundle.notes), "good", is_bold=True
+    )
+    return [wrote, program_statement(bundle.python)]
+
+
+def program_statement(python: str) -> Statement:
+    return Statement(f"# In your program:\n{python}", is_code=True)
 
 
 def written(folder: str, notes: list[str]) -> Written:
@@ -106,10 +111,12 @@ def _losers(choice: Choice) -> Iterator[Statement]:
     def lines(*outcomes: str) -> list[str]:
         return remark_lines(named, lambda it: it.reasons if it.outcome in outcomes else [], 2)
 
-    yield from listed("Also within the budget:", lines("tied", "costlier"), _MOST_RIVALS)
-    yield from listed("Ruled out:", lines("excluded"))
-
-
-def listed(heading: str, lines: list[str], most: int = _MOST_REASONS) -> list[Statement]:
-    more = ["and more, which --json lists"] if len(lines) > most else []
-    return [Statement(heading, lines[:most] + more, is_bold=True)] if lines else []
+    yield from listed(
+        "Also within the budget:", lines("tied", "costlier"), Need.SPARE, _MOST_RIVALS
+    )
+    yield from listed(
+        "Ruled out:",
+        lines("excluded"),
+        Need.MINOR if choice.winner else Need.ESSENTIAL,
+        MOST_REASONS,
+    )

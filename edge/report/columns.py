@@ -4,8 +4,10 @@ A new figure of a Row is one entry in RESULTS or CONDITIONS. The terminal, the p
 CSV and Prometheus all take it from there. The daemon imports this: keep it light.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from edge.errors import ExitCode
@@ -21,7 +23,7 @@ from edge.report.text import (
     estimate_mark,
     figure,
     margin,
-    needs_millijoules,
+    needs_thousandths,
     percent,
 )
 from edge.tasks.detect import Detect
@@ -77,7 +79,7 @@ class Column:
     in_terminal: Literal["always", "if room", "if wide", "never"] = "if wide"
     top_priority: int | None = 1  # `edge top` sheds the lowest first, and never shows None
     gauge: Gauge | None = None
-    in_millijoules: str = ""  # the heading of a column of joules, where they are small
+    in_thousandths: str = ""  # its heading where its joules or seconds are small
     scale: float = 1  # from the Row's unit to the one shown
 
     @property
@@ -90,16 +92,21 @@ class Column:
 
     def suited_to(self, rows: Iterable[Row]) -> "Column":
         """The same column, in the one unit that reads best for all of these rows."""
-        return self.suited_to_values(map(self.value, rows))
+        # "Above idle" names no unit, and so shares one with the energy beside it.
+        columns = (ENERGY, ABOVE_IDLE) if self.is_energy else (self,)
+        return self.suited_to_values(column.value(row) for row in rows for column in columns)
 
     def suited_to_values(self, values: Iterable[float | None]) -> "Column":
-        if not (self.in_millijoules and needs_millijoules(values)):
+        if not (self.in_thousandths and needs_thousandths(values)):
             return self
-        highlight = self.highlight.replace("joules", "millijoules")
-        noun = self.noun.replace("joules", "millijoules")
-        heading = self.in_millijoules
+        milli = partial(re.sub, "^(?=joules|seconds)", "milli")
         return replace(
-            self, heading=heading, highlight=highlight, noun=noun, in_millijoules="", scale=1000
+            self,
+            heading=self.in_thousandths,
+            highlight=milli(self.highlight),
+            noun=milli(self.noun),
+            in_thousandths="",
+            scale=1000,
         )
 
     def shown(self, row: Row) -> Interval | None:
@@ -160,13 +167,6 @@ class _TailLatency(Column):
         return f"{cell.aside} frames {cell.text} ms" if cell.aside else f"p99 {cell.text} ms"
 
 
-class _AboveIdle(Column):
-    """Its heading names no unit, so it takes that of the energy beside it."""
-
-    def suited_to(self, rows: Iterable[Row]) -> Column:
-        return replace(self, scale=ENERGY.suited_to(rows).scale)
-
-
 class _Quality(Column):
     """A share, in percent. The ends of its interval are the fields beside it."""
 
@@ -191,15 +191,16 @@ RESULTS = (
         "energy_j_per_image",
         is_energy=True,
         highlight="joules per image",
-        in_millijoules="mJ/img",
+        in_thousandths="mJ/img",
         in_terminal="always",
         top_priority=9,
         gauge=Gauge("edge_variant_image_energy_joules", "Energy per image, idle power included."),
     ),
-    _AboveIdle(
+    ABOVE_IDLE := Column(
         "Above idle",
         "net_energy_j_per_image",
         is_energy=True,
+        in_thousandths="Above idle",
         top_priority=None,
         gauge=Gauge("edge_variant_image_net_energy_joules", "Energy per image above idle."),
     ),
@@ -291,15 +292,14 @@ COMMAND_RESULTS = (
         is_energy=True,
         noun="joules",
         highlight="joules per execution",
-        in_millijoules="mJ",
+        in_thousandths="mJ",
         in_terminal="always",
         top_priority=9,
         gauge=Gauge("edge_command_energy_joules", "Energy of one execution, idle power included."),
     ),
-    _AboveIdle(
-        "Above idle",
-        "net_energy_j_per_image",
-        is_energy=True,
+    replace(
+        ABOVE_IDLE,
+        top_priority=1,
         gauge=Gauge("edge_command_net_energy_joules", "Energy of one execution above idle."),
     ),
     COMMAND_TIME := Column(
@@ -307,13 +307,22 @@ COMMAND_RESULTS = (
         "seconds",
         noun="seconds",
         highlight="seconds",
+        in_thousandths="ms",
         in_terminal="always",
         top_priority=8,
         gauge=Gauge("edge_command_duration_seconds", "Time of one execution."),
     ),
-    Column("W", POWER.path, is_energy=True, gauge=Gauge("edge_command_power_watts", "Mean power.")),
+    Column(
+        "W",
+        POWER.path,
+        is_energy=True,
+        in_terminal="if room",
+        gauge=Gauge("edge_command_power_watts", "Mean power."),
+    ),
     Column("Peak W", "peak_power_w", is_energy=True),
-    Column("CPU %", "cpu_percent", lambda share: f"{share:.0f}", top_priority=2),
+    Column(
+        "CPU %", "cpu_percent", lambda share: f"{share:.0f}", in_terminal="if room", top_priority=2
+    ),
     replace(MEMORY, gauge=Gauge("edge_command_peak_memory_bytes", "Peak resident memory.", MB)),
 )
 

@@ -1,15 +1,16 @@
 """What `edge measure` reports: a block for each command, and then which is cheapest."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from edge.analyse.naming import variant_name
 from edge.analyse.ranking import gap_in_words, rank
 from edge.analyse.series import compare, throughput
 from edge.records.results import Document, Row
-from edge.report.columns import Column, results_for, status
+from edge.report.columns import COMMAND_TIME, Column, results_for, status
+from edge.report.conclusion import no_answer
 from edge.report.page.entries import Entry
-from edge.report.parts import Cell, Columns, Statement, Table, tabulate
+from edge.report.page.results import cells
+from edge.report.parts import Cell, Columns, Need, Statement, Table, tabulate
 from edge.report.text import MISSING
 from edge.wording import counted
 
@@ -26,15 +27,9 @@ def command_blocks(document: Document) -> Iterator[Statement]:
 
 
 def command_table(entries: Sequence[Entry]) -> list[Table]:
-    def cell(column: Column, entry: Entry) -> Cell | None:
-        return column.cell(entry.row)
-
     names: Columns[Entry] = {"#": lambda it: str(it.number), "Command": lambda it: it.row.model}
     figures: Columns[Entry] = {
-        **{
-            column.heading: partial(cell, column)
-            for column in results_for([it.row for it in entries])
-        },
+        **cells(entries[0].columns),
         "Executions": lambda it: f"{it.row.images:,}",
         "Status": lambda it: status(it.row.status),
     }
@@ -43,24 +38,31 @@ def command_table(entries: Sequence[Entry]) -> list[Table]:
 
 
 def command_conclusions(document: Document) -> Iterator[Statement]:
-    for ranking in rank(document):
+    if not (rankings := rank(document)):
+        yield no_answer(document)
+    for ranking in rankings:
         best = ranking.cheapest
         rivals = [
-            f"{variant_name(rival.row)} takes {gap_in_words(rival.times, 'energy')}, and "
-            + gap_in_words(compare(best, rival.row, throughput, document.raw.plan), "time")
-            for rival in ranking.others
+            Statement(
+                f"{variant_name(rival.row)} takes {gap_in_words(rival.times, 'energy')}, and "
+                + gap_in_words(compare(best, rival.row, throughput, document.raw.plan), "time"),
+                need=Need.MINOR if place else Need.ESSENTIAL,
+            )
+            for place, rival in enumerate(ranking.others)
         ]
         verb = "is cheapest, at" if rivals else "takes"
         energy = results_for(document.results)[0]
-        yield Statement(f"{variant_name(best)} {verb} {energy.bare(best)} {energy.heading}", rivals)
+        headline = f"{variant_name(best)} {verb} {energy.bare(best)} {energy.heading}"
+        yield Statement(headline, rivals, is_bold=True)
 
 
 def _figures(row: Row, columns: Sequence[Column]) -> Iterator[str]:
-    cells = (column.cell(row) or Cell(MISSING) for column in columns)
-    joules, net, seconds, watts, peak, cpu, memory = cells
-    unit = columns[0].heading
+    joules, net, seconds, watts, peak, cpu, memory = (
+        it.cell(row) or Cell(MISSING) for it in columns
+    )
+    unit, time_unit = columns[0].heading, "s" if COMMAND_TIME in columns else "ms"
     yield f"Energy  {_with_unit(joules, unit)}, and {_with_unit(net, unit)} above idle"
-    yield f"Time    {_with_unit(seconds, 's')}"
+    yield f"Time    {_with_unit(seconds, time_unit)}"
     yield f"Power   {_with_unit(watts, 'W')}, and {_with_unit(peak, 'W')} at its peak"
     yield f"CPU     {cpu.text}% of a core, and {_with_unit(memory, 'MB')} of memory at its peak"
 

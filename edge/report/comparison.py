@@ -1,17 +1,17 @@
-"""A comparison of runs: the verdict that cron and the journal get, and `edge compare`'s table."""
+"""A comparison of runs in words: the verdict that cron and the journal get."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import PurePath
+from typing import NamedTuple
 
 from msgspec.structs import replace
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
+from edge.analyse.changes import TIMED
 from edge.analyse.document import summarise
 from edge.analyse.naming import remark_lines, variant_name
-from edge.analyse.verdicts import EXIT_CODES, UNMATCHED, Judge
+from edge.analyse.ranking import gap_in_words, inverse
+from edge.analyse.verdicts import EXIT_CODES, Judge
 from edge.records.raw import COMMAND
 from edge.records.results import (
     Against,
@@ -29,14 +29,11 @@ from edge.report.columns import (
     COMMAND_TIME,
     ENERGY,
     RESULTS,
-    THROUGHPUT,
     Column,
     quality_column,
-    status,
 )
-from edge.report.terminal import new_table, styled
-from edge.report.text import basis_phrase
-from edge.wording import counted, printable
+from edge.report.text import change, figure, places_for
+from edge.wording import LARGE_GAP, counted, printable
 
 _COLUMNS = {column.field: column for column in RESULTS}
 _HEADLINES = {
@@ -54,18 +51,6 @@ _CAUSES: dict[Cause, str] = {
     "board": "the board is slower: a fixed control workload that uses no runtime slowed too",
     "drift": "it ran slower, but no slower beside a fixed control workload, so the board drifted",
 }
-_UNMATCHED_WORDS = {"missing": "only in A", "new": "only in B"}
-_CONCLUSIONS = {
-    "failed": "{count} failed in B.",
-    "regression": "B is worse than A in {count}.",
-    "no verdict": "No verdict on {count}.",
-    "improvement": "B is better than A in {count}, and worse in none.",
-    "unchanged": "No change is both significant and large enough to count.",
-}
-_NOTHING_SHARED = (
-    "No verdict: the runs share no variant. Rows match by model name, runtime, precision, FP16, "
-    "threads and pace. To rank different models, give them all to one `edge run`."
-)
 
 
 def gated(document: Document) -> Document:
@@ -83,9 +68,9 @@ def gated(document: Document) -> Document:
 def check_of(comparison: Comparison, run: Summary, wording: Mapping[str, str] = {}) -> Check:
     exit_code = EXIT_CODES[comparison.verdict]
     outcome = {**_HEADLINES, **wording}[comparison.verdict].format(
-        count=_variants_judged(comparison)
+        count=variants_judged(comparison)
     )
-    details = [*_findings(comparison, run), *_problems(comparison)]
+    details = [*_findings(comparison, run), *problems_of(comparison)]
     if comparison.baseline and (exit_code or comparison.differences):
         changed = "; ".join(comparison.differences) or "nothing that is recorded"
         details.append(f"Changed since the baseline: {changed}")
@@ -121,21 +106,18 @@ def acceptance_of(run: Summary) -> Check:
     return Check(exit_code=0, headline=printable(headline), details=earlier)
 
 
-def _variants_judged(comparison: Comparison) -> str:
+def variants_judged(comparison: Comparison) -> str:
     """How many variants share the whole comparison's verdict."""
     count = sum(variant.verdict == comparison.verdict for variant in comparison.variants)
     return counted(count, "variant")
 
 
-def _amount(change: Change, share: float, sign: str = "") -> str:
-    return f"{100 * share:{sign}z.1f}{' pt' if change.metric == 'accuracy' else '%'}"
-
-
-def _problems(comparison: Comparison) -> list[str]:
+def problems_of(comparison: Comparison) -> list[str]:
     return remark_lines(comparison.variants, lambda variant: variant.problems)
 
 
 def _findings(comparison: Comparison, run: Summary) -> Iterator[str]:
+    basis = run.power.basis
     for variant, row in zip_longest(comparison.variants, run.results):
         name = variant_name(variant, comparison.variants)
         if variant.verdict == "missing":
@@ -145,92 +127,79 @@ def _findings(comparison: Comparison, run: Summary) -> Iterator[str]:
         moved = [each for each in variant.changes if each.verdict in ("regression", "improvement")]
         against = row.against if row and not variant.cause else None
         if against and against.pairs:
-            yield f"{name}: {_ratios(against, run.power.basis)}"
-            moved = [each for each in moved if each.metric in ("peak_rss_mb", "accuracy")]
+            yield f"{name}: {_ratios(against, basis)}"
+            moved = [each for each in moved if each.metric not in TIMED]
         if moved:
-            yield f"{name}: " + ", ".join(
-                _movement(change, variant, run.power.basis) for change in moved
-            )
-        if variant.cause:
-            yield f"{name}: {_CAUSES[variant.cause]}"
+            yield f"{name}: {', '.join(_movement(each, variant, basis) for each in moved)}"
+    yield from remark_lines(comparison.variants, lambda it: [_CAUSES[it.cause]] if it.cause else [])
 
 
 def _ratios(against: Against, basis: str) -> str:
-    def change(ratio: Interval | None) -> str:
-        if ratio is None or ratio.low is None or ratio.high is None:
-            return f"{ratio.value - 1:+z.1%}" if ratio else "unknown"
-        return f"{ratio.value - 1:+z.1%} ({ratio.low - 1:+z.1%} to {ratio.high - 1:+z.1%})"
+    energy, speed = against.energy_ratio, against.throughput_ratio
+    gaps = [_paired_gap(energy, f"{basis} energy"), _paired_gap(speed and inverse(speed), "time")]
+    rounds = counted(against.pairs, "paired round")
+    return f"{' and '.join(gaps)}, in {rounds} against the old {PurePath(against.file).name}"
 
-    energy, throughput = change(against.energy_ratio), change(against.throughput_ratio)
-    return (
-        f"{ENERGY.heading} {energy}, {basis}, and {THROUGHPUT.heading} {throughput}, "
-        f"in {counted(against.pairs, 'paired round')} against the old {PurePath(against.file).name}"
+
+def _paired_gap(times: Interval | None, what: str) -> str:
+    """With its interval, which a gate's verdict rests on."""
+    if times is None or times.low is None or times.high is None:
+        return gap_in_words(times, what) if times else f"unknown {what}"
+    ends = times.low, times.high
+    if times.value >= LARGE_GAP or times.value <= 1 / LARGE_GAP:
+        shown = [
+            figure(it, 2) for it in sorted(end if times.value > 1 else 1 / end for end in ends)
+        ]
+    else:
+        shown = [f"{end - 1:+z.{places_for((times.high - times.low) / 2)}%}" for end in ends]
+    return f"{gap_in_words(times, what)} ({' to '.join(shown)})"
+
+
+class Shown(NamedTuple):
+    """A change in its column's unit, with the digits that its noise earns."""
+
+    column: Column
+    before: str
+    after: str
+    amount: str
+    noise: str
+
+
+def as_shown(
+    found: Change, variant: VariantComparison, basis: str, among: Sequence[Change] = ()
+) -> Shown:
+    """Joules take the unit that suits all of `among`, which are a table's changes."""
+    is_command, before, after = variant.runtime == COMMAND, found.before, found.after
+    if found.metric == "accuracy":
+        column = quality_column(variant)
+        points = f"{100 * found.change:+z.1f} pt", f"{100 * found.noise:.1f} pt"
+        return Shown(column, column.text(before), column.text(after), *points)
+    if found.metric == "energy_j_per_image":
+        joules = [
+            j for it in among or [found] if it.metric == found.metric for j in (it.before, it.after)
+        ]
+        column = (COMMAND_ENERGY if is_command else ENERGY).suited_to_values(joules)
+    elif found.metric == "throughput_ips" and is_command:  # which has seconds, not img/s
+        before, after = 1 / before, 1 / after
+        column = COMMAND_TIME.suited_to_values([before, after])
+    else:
+        column = _COLUMNS[found.metric]
+
+    is_timed = found.metric in TIMED
+
+    def text(value: float) -> str:
+        half = value * found.noise / 2
+        return column.text(
+            Interval(value, value - half, value + half) if is_timed else value, basis
+        )
+
+    amount = change(after / before - 1, found.noise if is_timed else None, is_brief=bool(among))
+    return Shown(
+        column, text(before), text(after), amount, f"{found.noise:.{places_for(found.noise)}%}"
     )
 
 
-def _as_shown(change: Change, variant: VariantComparison) -> tuple[Column, Change]:
-    """A command has joules and seconds, where a model has J/img and img/s."""
-    if change.metric == "accuracy":
-        return quality_column(variant), change
-    if change.metric == "energy_j_per_image":
-        column = COMMAND_ENERGY if variant.runtime == COMMAND else ENERGY
-        return column.suited_to_values([change.before, change.after]), change
-    if variant.runtime != COMMAND or change.metric == "peak_rss_mb":
-        return _COLUMNS[change.metric], change
-    before, after = 1 / change.before, 1 / change.after
-    return COMMAND_TIME, replace(change, before=before, after=after, change=after / before - 1)
-
-
-def _movement(change: Change, variant: VariantComparison, basis: str) -> str:
-    column, change = _as_shown(change, variant)
-    values = f"{column.text(change.before, basis)} -> {column.text(change.after, basis)}"
-    amount = _amount(change, change.change, "+") + (f", {basis}" if column.is_energy else "")
-    return f"{column.noun or column.heading} {values} ({amount})"
-
-
-def print_comparison(comparison: Comparison, a: Summary, b: Summary, console: Console) -> None:
-    for letter, run in (("A", a), ("B", b)):
-        place = printable(f"  {run.name} on {run.machine.hostname}, run {run.id}")
-        console.print(Text.assemble((letter, "bold"), place))
-    console.print()
-    console.print(_table(comparison, b.power.basis))
-    console.print("A change within the noise is not significant.", style="dim")
-    bases = dict.fromkeys(basis_phrase(run.power) for run in (a, b))
-    console.print(printable(f"Energy is {'; in B it is '.join(bases)}."), style="dim")
-    console.print()
-    console.print(_conclusion(comparison), style="bold")
-    for line in _problems(comparison):
-        console.print(printable(line), style="yellow")
-    if comparison.differences:
-        console.print("\nChanged from A to B:")
-        for line in comparison.differences:
-            console.print(printable(f"  {line}"))
-
-
-def _table(comparison: Comparison, basis: str) -> Table:
-    table = new_table(["Variant", ""], ["A", "B", "Change", "Noise"])
-    table.add_column("", no_wrap=True)
-    for variant in comparison.variants:
-        shown = [_as_shown(change, variant) for change in variant.changes]
-        changes = [change for _, change in shown]
-        columns = [
-            [column.heading for column, _ in shown],
-            [column.text(change.before, basis) for column, change in shown],
-            [column.text(change.after, basis) for column, change in shown],
-            [_amount(change, change.change, "+") for change in changes],
-            [_amount(change, change.noise) for change in changes],
-        ]
-        is_judged = changes and variant.verdict != "failed"
-        verdicts = [change.verdict for change in changes] if is_judged else [variant.verdict]
-        table.add_row(
-            Text(variant_name(variant, comparison.variants)),
-            *map("\n".join, columns),
-            Text("\n").join(styled(status(_UNMATCHED_WORDS.get(it, it))) for it in verdicts),
-        )
-    return table
-
-
-def _conclusion(comparison: Comparison) -> str:
-    if all(variant.verdict in UNMATCHED for variant in comparison.variants):
-        return _NOTHING_SHARED
-    return _CONCLUSIONS[comparison.verdict].format(count=_variants_judged(comparison))
+def _movement(found: Change, variant: VariantComparison, basis: str) -> str:
+    column, before, after, amount, _ = as_shown(found, variant, basis)
+    source = f", {basis}" if column.is_energy else ""
+    return f"{column.noun or column.heading} {before} -> {after} ({amount}{source})"

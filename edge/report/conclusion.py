@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from edge.analyse.naming import first_of, pace, remark_lines, variant_name
+from edge.analyse.naming import first_of, names_of, pace, remark_lines, variant_name
 from edge.analyse.parity import evidence_of
 from edge.analyse.pick import best_of, entries_of
-from edge.analyse.ranking import Factor, Ranking, gap_in_words, int8_slowdowns, job_of, rank
+from edge.analyse.ranking import Factor, Ranking, gap_in_words, int8_slowdowns, rank, score
 from edge.analyse.series import compare, energy
 from edge.records.choice import Budget
 from edge.records.conventions import describe_normalization
@@ -14,21 +15,40 @@ from edge.records.doubts import Doubt, Kind
 from edge.records.model import Normalization, Resize
 from edge.records.results import Document, Row
 from edge.report.columns import ENERGY, quality_column, quality_phrase
-from edge.report.parts import Statement
+from edge.report.parts import Need, Statement, Tone
 from edge.report.text import figure
 from edge.tasks import TASKS, quality_of
 from edge.tasks.other import Other
 from edge.tasks.task import PARITY_BAR
-from edge.wording import counted, printable
+from edge.wording import counted, printable, sentence
 
 MOST_NAMED = 4
-NO_ANSWER = "No variant can be recommended from this run."
-_MOST_COMPARISONS = 5
+_MOST_COMPARISONS = 4
+_TOO_SLOW = "cannot keep up: lower --fps to its img/s"
+_UNSAFE = (Kind.UNDER_THE_BAR, Kind.DISAGREES, Kind.UNCHECKED)  # though the row's status is ok
+_SAID_ELSEWHERE = (Kind.UNSCORED, Kind.NOT_DECODED)  # as a problem, and as a note
 _FITTED: dict[Resize, str] = {
     "stretch": "stretched",
     "crop": "cropped",
     "letterbox": "letterboxed",
     "letterbox-corner": "letterboxed in the top left corner",
+}
+
+
+class TaskWords(NamedTuple):
+    models: str
+    answer: str  # what a frame has become when its timing ends
+    caveat: str = ""
+
+
+_TASK_WORDS = {
+    "classify": TaskWords("Classifiers", "label"),
+    "detect": TaskWords("Detectors", "boxes"),
+    "other": TaskWords(
+        "Other models",
+        "raw output",
+        " Decoding is left out, so your own program will cost more.",
+    ),
 }
 
 
@@ -44,8 +64,13 @@ class Answer:
     unscored: list[Row]
 
 
+def task_words(row: Row) -> TaskWords:
+    return _TASK_WORDS.get(row.task, _TASK_WORDS[Other.name])
+
+
 def answers(document: Document) -> list[Answer]:
-    return [_answer(document, ranking) for ranking in rank(document)]
+    """None for commands, which are not shipped."""
+    return [] if document.commands else [_answer(document, it) for it in rank(document)]
 
 
 def _answer(document: Document, ranking: Ranking) -> Answer:
@@ -70,71 +95,111 @@ def _answer(document: Document, ranking: Ranking) -> Answer:
 
 def _better_than(row: Row, ranked: Sequence[Row]) -> Row | None:
     """A network's own variants are judged image by image, by their verdicts, and not here."""
-
-    def quality(each: Row) -> float:
-        return found.value if (found := quality_of(each)) else 0.0
-
-    best = max((it for it in ranked if it.family != row.family), key=quality, default=None)
-    return best if best and quality(row) < PARITY_BAR * quality(best) else None
+    best = max((it for it in ranked if it.family != row.family), key=score, default=None)
+    return best if best and score(row) < PARITY_BAR * score(best) else None
 
 
 def conclusions(document: Document) -> list[Statement]:
-    """All of them, for a page. `edge.report.first_screen` chooses the terminal's."""
+    """All of them, for a page. They open with the answer, or with the lack of one."""
     rows, found = document.results, answers(document)
-    sentences = [slowdown(factor, rows) for factor in int8_slowdowns(document)]
-    sentences += [line for row in rows for line in (*too_slow(row, rows), *soaked(row, rows))]
-    one_row_per_model = {(row.file, row.runtime, row.arithmetic): row for row in rows}
-    sentences += [line for row in one_row_per_model.values() for line in _parity(row)]
     leading = [answer.row for answer in found] + [row for row in rows if row.status == "ok"]
-    sentences += [line for row in leading[:1] for line in _thresholds(row)]
-    statements = []
+    return [
+        *(answer_statements(found, rows) or [no_answer(document)]),
+        *findings(document),
+        *(Statement(line) for row in leading[:1] for line in _thresholds(row)),
+    ]
+
+
+def no_answer(document: Document) -> Statement:
+    if document.commands:
+        return Statement("No command can be ranked from this run.")
+    if document.raw.plan.accuracy_only:
+        return Statement(
+            "Nothing was timed, so no variant is recommended: leave out --accuracy-only."
+        )
+    return Statement("No variant can be recommended from this run.")
+
+
+def answer_statements(found: Sequence[Answer], rows: Sequence[Row]) -> list[Statement]:
+    """A line that holds for several answers stands under the first."""
+    statements, said = [], set()
     for answer in found:
-        details = comparisons(answer, rows, _MOST_COMPARISONS)
-        if (rest := len(answer.factors) - _MOST_COMPARISONS) > 0:
-            details.append(f"and {rest} more in the table")
-        statements.append(Statement(headline(answer, rows), [*details, *caveats(answer, rows)]))
-    return [*statements, *map(Statement, sentences)]
+        details = [it for it in _support(answer, rows) if it.text not in said]
+        said |= {it.text for it in details}
+        tone: Tone = "good" if answer.is_shippable else ""
+        lines = [*_comparisons(answer, rows), *details]
+        statements.append(Statement(_headline(answer, rows), lines, tone, is_bold=True))
+    return statements
 
 
-def headline(answer: Answer, rows: Sequence[Row]) -> str:
+def _headline(answer: Answer, rows: Sequence[Row]) -> str:
     row = answer.row
-    name, at = _name(row, rows), f"at {pace(row.fps)}"
-    cost, quality = ENERGY.suited_to(rows).phrase(row), quality_phrase(row)
+    name, at, cost = _name(row, rows), f"at {pace(row.fps)}", ENERGY.suited_to(rows).phrase(row)
     if answer.is_shippable:
-        said = f"Ship {name}: {cost} {at}, {quality}"
+        said = f"Ship {name}: {cost} {at}"
     else:
-        unscored = f"{TASKS[row.task].quality_noun} not measured"
-        quality = quality or ("decoding left out" if row.task == Other.name else unscored)
-        said = f"{name} {'is cheapest' if answer.factors else 'runs'} {at}: {cost}, {quality}"
-    is_mixed = len({job_of(each) for each in rows if each.preprocessing}) > 1
-    return f"[{row.task}] {said}" if is_mixed else said
+        said = f"{name} is cheapest {at}: {cost}" if answer.factors else f"{name} takes {cost} {at}"
+    if quality := "decoding left out" if row.task == Other.name else quality_phrase(row):
+        said += f", {quality}"
+    has_tasks = len({each.task for each in rows if each.preprocessing}) > 1
+    return f"{task_words(row).models}: {said}" if has_tasks else said
 
 
-def comparisons(answer: Answer, rows: Sequence[Row], most: int) -> list[str]:
-    def rival(row: Row) -> str:
-        return _name(row, rows) + (f" ({quality_column(row).bare(row)})" if quality_of(row) else "")
+def _comparisons(answer: Answer, rows: Sequence[Row]) -> Iterator[Statement]:
+    for place, factor in enumerate(answer.factors[:_MOST_COMPARISONS]):
+        other = factor.other
+        quality = f" ({quality_column(other).bare(other)})" if quality_of(other) else ""
+        words = gap_in_words(factor.times, "energy", _name(other, rows) + quality)
+        yield Statement(words, need=Need.SPARE if place else Need.USEFUL)
 
-    return [gap_in_words(it.times, "energy", rival(it.other)) for it in answer.factors[:most]]
 
-
-def caveats(answer: Answer, rows: Sequence[Row]) -> Iterator[str]:
+def _support(answer: Answer, rows: Sequence[Row]) -> Iterator[Statement]:
+    """The evidence for the answer, and the doubts about it."""
+    row = answer.row
+    if row.arithmetic != "fp32":
+        yield from passes_the_bar(row)
     if better := answer.better:
-        yield (
+        yield Statement(
             f"{_name(better, rows)} has {quality_column(better).phrase(better)}: "
             "choose with `edge pick --min-accuracy`"
         )
-    if names := [_name(row, rows) for row in answer.unscored]:
-        noun = TASKS[answer.row.task].quality_noun
-        yield f"not ranked, with no {noun}: {first_of(names, MOST_NAMED)}"
+    if names := [_name(each, rows) for each in answer.unscored]:
+        noun = TASKS[row.task].quality_noun
+        yield Statement(f"not ranked, with no {noun}: {first_of(names, MOST_NAMED)}")
+    for doubt in answer.cautions:
+        if doubt.kind not in _SAID_ELSEWHERE:
+            yield Statement(doubt.text, tone="warn")
+
+
+def passes_the_bar(row: Row) -> Iterator[Statement]:
+    if row.parity and row.parity.verdict == "pass":
+        evidence = evidence_of(row, row.parity, is_brief=True)
+        yield Statement(f"passes the 99% bar: it {evidence}", need=Need.MINOR)
+
+
+def findings(document: Document) -> Iterator[Statement]:
+    """What the table does not show, beside the answer."""
+    rows, slower = document.results, int8_slowdowns(document)
+    if len(slower) == 1:
+        gap = gap_in_words(slower[0].times, "time", "FP32")
+        yield Statement(f"INT8 is slower: {variant_name(slower[0].other, rows)} takes {gap}.")
+    elif slower:
+        yield Statement(
+            f"INT8 is slower than FP32: {names_of([it.other for it in slower], rows, 2)}."
+        )
+    for row in rows:
+        if soak := row.soak:
+            after_s = soak.throttled_after_s
+            heat = "no throttling seen" if after_s is None else f"throttled after {after_s:.0f} s"
+            yield Statement(
+                f"{variant_name(row, rows)}: {figure(soak.cold_ips)} img/s cold, "
+                f"{figure(soak.sustained_ips)} sustained "
+                f"({soak.sustained_ips / soak.cold_ips:.0%}); {heat}."
+            )
 
 
 def _name(row: Row, rows: Sequence[Row]) -> str:
     return variant_name(row, [each for each in rows if each.fps == row.fps])
-
-
-def slowdown(factor: Factor, rows: Sequence[Row]) -> str:
-    gap = gap_in_words(factor.times, "time", "FP32")
-    return f"INT8 is slower: {variant_name(factor.other, rows)} takes {gap}."
 
 
 def _thresholds(row: Row) -> Iterator[str]:
@@ -147,59 +212,34 @@ def _thresholds(row: Row) -> Iterator[str]:
         )
 
 
-def _parity(row: Row) -> Iterator[str]:
-    verdict = row.parity
-    # A failure is listed with the problems, and FP32 that agrees with FP32 is no news.
-    if (
-        not verdict
-        or verdict.verdict == "fail"
-        or (row.arithmetic, verdict.agreement) == ("fp32", 1)
-    ):
-        return
-    said = f"{variant_name(row, [row])} {evidence_of(row, verdict)}"
-    ranked = not any(doubt.kind in (Kind.UNDER_THE_BAR, Kind.DISAGREES) for doubt in row.doubts)
-    if verdict.verdict == "pass":
-        yield f"{said}: it passes the 99% bar."
-    elif verdict.kept is None:
-        unranked = "" if ranked else ", too few to rank it"
-        yield f"{said}{unranked}. Labelled images (--data) would give a verdict."
-    else:
-        unranked = "" if ranked else ", and it is not ranked while it is under it"
-        yield f"{said}: too few to judge the 99% bar{unranked}."
-
-
-def too_slow(row: Row, rows: Sequence[Row]) -> Iterator[str]:
-    if row.throughput_ips and any(doubt.kind is Kind.DROPS_FRAMES for doubt in row.doubts):
-        yield (
-            f"{variant_name(row, rows)} cannot keep up: it answered "
-            f"{figure(row.throughput_ips.value)} frames a second and dropped {row.dropped_frames}."
-        )
-
-
-def soaked(row: Row, rows: Sequence[Row]) -> Iterator[str]:
-    if soak := row.soak:
-        after_s = soak.throttled_after_s
-        throttling = "no throttling seen" if after_s is None else f"throttled after {after_s:.0f} s"
-        yield (
-            f"{variant_name(row, rows)}: {figure(soak.cold_ips)} img/s cold, "
-            f"{figure(soak.sustained_ips)} sustained "
-            f"({soak.sustained_ips / soak.cold_ips:.0%}); {throttling}."
-        )
-
-
 def problems(document: Document) -> list[str]:
-    def of(row: Row) -> list[str]:
-        guesses = [doubt.text for doubt in row.doubts if doubt.kind is Kind.UNSETTLED]
-        return row.problems + guesses + _unreadable(row)
+    """What went wrong. Even a quiet run says these."""
 
-    found = remark_lines(document.results, of, MOST_NAMED)
-    if document.status == "interrupted" and document.results:
-        found.insert(0, "The run was interrupted: these figures are from its finished windows.")
-    if unfinished := [
-        d for row in document.results for d in row.doubts if d.kind is Kind.UNFINISHED
-    ]:
-        found.insert(1, f"No variant is ranked, as {unfinished[0].text}.")
+    def of(row: Row) -> list[str]:
+        return row.problems + _doubts(row, Kind.UNSETTLED) + _unreadable(row)
+
+    rows = document.results
+    found = remark_lines(rows, of, MOST_NAMED)
+    if unfinished := next((text for row in rows for text in _doubts(row, Kind.UNFINISHED)), None):
+        return [sentence(unfinished), *found]
+    if document.status == "interrupted" and rows:
+        return ["The run was interrupted: these figures are from its finished windows.", *found]
     return found
+
+
+def warnings(document: Document) -> list[Statement]:
+    """The problems that its check does not list, and why sound rows are still not ranked."""
+
+    def unfit(row: Row) -> list[str]:
+        return _doubts(row, *_UNSAFE) + [_TOO_SLOW for _ in _doubts(row, Kind.DROPS_FRAMES)]
+
+    lines = [*problems(document), *remark_lines(document.results, unfit, MOST_NAMED)]
+    listed = document.check.details if document.check else []
+    return [Statement(line, tone="warn") for line in lines if line not in listed]
+
+
+def _doubts(row: Row, *kinds: Kind) -> list[str]:
+    return [doubt.text for doubt in row.doubts if doubt.kind in kinds]
 
 
 def run_notes(document: Document) -> list[str]:
@@ -214,7 +254,7 @@ def notes(document: Document) -> list[str]:
 
 def _row_notes(row: Row) -> list[str]:
     used = row.preprocessing
-    is_guess = any(doubt.kind is Kind.UNSETTLED for doubt in row.doubts)
+    is_guess = bool(_doubts(row, Kind.UNSETTLED))
     if not ((quality_of(row) or is_guess) and used and used.mean and used.std):
         return row.notes
     scaling = describe_normalization(Normalization(used.mean, used.std, used.bgr))

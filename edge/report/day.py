@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from edge.analyse.day import CAMERA_OPEN_S, HOURS_PER_DAY
 from edge.records.choice import Battery, Day
 from edge.records.results import Power
-from edge.report.columns import COMMAND_ENERGY
-from edge.report.parts import Statement
-from edge.report.text import energy, estimate_mark, figure, is_estimate
+from edge.report.parts import Need, Statement
+from edge.report.text import energy, energy_in, estimate_mark, figure, is_estimate
 from edge.wording import rate
 
 _SMALL_WORK_SHARE = 0.1
@@ -20,24 +19,30 @@ def _share(fraction: float) -> str:
 
 
 def day_statement(day: Day, fps: float, power: Power) -> Statement:
-    camera_w = energy(day.camera_wh / HOURS_PER_DAY, day.basis.camera)
-    source = "the board's profile" if is_estimate(day.basis.camera) else "its stream"
-    idle_w = energy(day.idle_wh / HOURS_PER_DAY, day.basis.idle)
-    work_w = day.work_wh / HOURS_PER_DAY
-    joules = COMMAND_ENERGY.suited_to_values([work_w / fps])
-    work = f"{joules.text(work_w / fps, day.basis.work)} {joules.heading}"
+    basis = day.basis
+    idle_w = energy(day.idle_wh / HOURS_PER_DAY, basis.idle)
+    camera_w = energy(day.camera_wh / HOURS_PER_DAY, basis.camera)
+    source = "the board's profile" if is_estimate(basis.camera) else "its stream"
+    work_j = energy_in("J", day.work_wh / HOURS_PER_DAY / fps, basis.work)
     parts = [
-        ("idle", day.idle_wh, day.basis.idle, f"the board at rest, {idle_w} W"),
-        ("camera", day.camera_wh, day.basis.camera, f"on all day, {camera_w} W from {source}"),
-        ("work", day.work_wh, day.basis.work, f"frame to answer, {work} above idle each"),
+        ("idle", energy_in("Wh", day.idle_wh, basis.idle), f"the board at rest, {idle_w} W"),
+        (
+            "camera",
+            energy_in("Wh", day.camera_wh, basis.camera),
+            f"on all day, {camera_w} W from {source}",
+        ),
+        (
+            "work",
+            energy_in("Wh", day.work_wh, basis.work),
+            f"frame to answer, {work_j} above idle each",
+        ),
     ]
-    width = max(len(energy(wh, basis)) for _, wh, basis, _ in parts)
-    details = [
-        Statement(f"{name:<6}  {energy(wh, basis):>{width}} Wh  {what}")
-        for name, wh, basis, what in parts
-    ]
+    width = max(len(wh) for _, wh, _ in parts)
+    # One statement, so that a full screen keeps all the parts or none.
+    table = "\n".join(f"  {name:<6}  {wh:>{width}}  {what}" for name, wh, what in parts)
+    details = [Statement(table, need=Need.USEFUL, is_code=True)]
     details += [Statement(NO_PROFILE, tone="quiet")] if power.ranks_only else []
-    headline = f"{energy(day.energy_wh, day.basis.energy)} Wh a day at {rate(fps)}"
+    headline = f"{energy(day.energy_wh, basis.energy)} Wh a day at {rate(fps)}"
     return Statement(headline, details, is_bold=True)
 
 
@@ -46,7 +51,7 @@ def day_advice(day: Day, battery_wh: float | None) -> Iterator[Statement]:
     if idle > 0.5:
         advice = f"Idle is most of it ({idle:.0%}), and the model's work is {_share(work)}"
         ending = ": the choice of model hardly matters." if work <= _SMALL_WORK_SHARE else "."
-        yield Statement(advice + ending)
+        yield Statement(advice + ending, need=Need.MINOR)
     if saved_wh := day.closing_camera_saves_wh:
         advice = (
             f"Closing the camera between frames would save ~{figure(saved_wh)} Wh a day, "
@@ -55,9 +60,11 @@ def day_advice(day: Day, battery_wh: float | None) -> Iterator[Statement]:
         if battery_wh:
             life = _life(battery_wh / (day.energy_wh - saved_wh), "estimated")
             advice += f" The battery would then last {life}."
-        yield Statement(advice)
+        yield Statement(advice, need=Need.MINOR)
     elif day.camera_wh:
-        yield Statement("Frames come too often to save anything by closing the camera.")
+        yield Statement(
+            "Frames come too often to save anything by closing the camera.", need=Need.SPARE
+        )
 
 
 def battery_statement(battery: Battery, battery_wh: float) -> Statement:
@@ -69,5 +76,5 @@ def battery_statement(battery: Battery, battery_wh: float) -> Statement:
 
 def _life(days: float, basis: str) -> str:
     mark = estimate_mark(basis)
-    hours = f" ({mark}{figure(days * HOURS_PER_DAY)} hours)" if days < 2 else ""
+    hours = f" ({mark}{figure(days * HOURS_PER_DAY, 2)} hours)" if days < 2 else ""
     return f"{mark}{figure(days, 2)} days{hours}"

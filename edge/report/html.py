@@ -14,7 +14,7 @@ from edge.report.page.entries import Entry, by_pace, entries_of
 from edge.report.page.fleet import fleet_page
 from edge.report.page.gallery import Album
 from edge.report.page.run import PlotName, run_page
-from edge.report.parts import Page, Plot
+from edge.report.parts import Page, Plot, split_at_code
 from edge.report.plots import bars, scatter, timeline, trends
 from edge.report.plots.canvas import house_style
 from edge.wording import printable
@@ -40,7 +40,8 @@ def as_html(page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return printable(environment.get_template("page.j2").render(page=page, version=__version__))
+    template = environment.get_template("page.j2")
+    return printable(template.render(page=page, version=__version__, split_at_code=split_at_code))
 
 
 def _plots(

@@ -10,7 +10,7 @@ from edge.analyse.naming import variant_kind
 from edge.bench.layers import Layers
 from edge.report.text import figure
 from edge.runtimes import RUNTIMES
-from edge.wording import counted, printable
+from edge.wording import counted, printable, sentence
 
 _SHOWN_SHARE = 0.005
 _BAR_CELLS = 12
@@ -21,7 +21,7 @@ def print_layers(layers: Layers, out: Console) -> None:
     variant = f"{variant_kind(layers)} on {RUNTIMES[layers.runtime].title}, {threads}"
     out.print(printable(f"{Path(layers.file).name}: {variant}"), style="bold")
     if layers.problem:
-        out.print(printable(f"Failed: {layers.problem}"), style="red")
+        out.print(printable(sentence(layers.problem)), style="red")
         return
     out.print(_table(layers))
     average = "Means" if RUNTIMES[layers.runtime].profiles_means else "Medians"

@@ -11,7 +11,7 @@ from edge.report.page.entries import entries_of
 from edge.report.page.fleet import fleet_page
 from edge.report.page.gallery import Gallery
 from edge.report.page.run import run_page
-from edge.report.parts import Page, Section, Statement, Table
+from edge.report.parts import Page, Section, Statement, Table, split_at_code
 from edge.wording import one_line
 
 # An underscore inside a word is not markup, and most file names have one.
@@ -65,18 +65,27 @@ def _bullets(statements: Iterable[Statement]) -> str:
 
 def _table(table: Table) -> str:
     lines = [
-        [_inline(header) for header in table.headers],
+        [_inline(header.strip()) for header in table.headers],
         ["---" if column < table.text_columns else "--:" for column in range(len(table.headers))],
-        *([_inline(f"{cell.text} {cell.aside}") for cell in row] for row in table.rows),
+        *([_inline(f"{cell.text} {cell.aside}".strip()) for cell in row] for row in table.rows),
     ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _inline(text: str) -> str:
-    line = one_line(text).strip()
-    return html.escape(_INLINE_MARKUP.sub(r"\\\g<0>", line), quote=False)
+    return html.escape(_INLINE_MARKUP.sub(r"\\\g<0>", one_line(text)), quote=False)
 
 
 def _escape(text: str) -> str:
-    """For text that begins a line, where it could also start a list or end a heading."""
+    """For a sentence, which begins a line and so could also start a list or end a heading."""
+    parts = split_at_code(one_line(text).strip())
+    return "".join(_code(part) if at % 2 else _words(part) for at, part in enumerate(parts))
+
+
+def _words(text: str) -> str:
     return _BLOCK_MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", _inline(text))
+
+
+def _code(text: str) -> str:
+    fence = "`" * (1 + text.count("`"))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

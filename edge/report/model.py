@@ -13,7 +13,7 @@ from edge.runtimes import RUNTIMES
 from edge.tasks.detect.families import FAMILIES
 from edge.tasks.detect.readings import is_settled, why_withheld
 from edge.tasks.other import Other
-from edge.wording import counted, printable, some_of
+from edge.wording import counted, printable, sentence, some_of
 
 
 def print_model(model: Model, out: Console) -> None:
@@ -66,7 +66,7 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
         names = [label.split(",")[0] for label in model.labels or []]
         yield "labels", sourced(some_of(names, 5) or "none: give --labels", "labels")
     if not is_settled(model):
-        yield "note", f"Its boxes are withheld: {why_withheld(model)}"
+        yield "note", f"Its boxes are withheld. {sentence(why_withheld(model))}"
     if model.stateful:
         yield "note", "It keeps state, which is reset before each image."
     if model.untrained:

@@ -1,7 +1,9 @@
 """The pieces of a report. All strings are plain text, which each format escapes in its own way."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum, auto
 from typing import Literal, NamedTuple, TypeVar
 
 from edge.report.text import MISSING
@@ -60,6 +62,15 @@ class Section:
         return bool(self.tables or self.plots or self.sheets or self.facts)
 
 
+class Need(IntEnum):
+    """Where a screen is full, the highest go first."""
+
+    ESSENTIAL = auto()
+    USEFUL = auto()
+    MINOR = auto()
+    SPARE = auto()
+
+
 @dataclass(frozen=True)
 class Statement:
     """A sentence, with those that stand indented under it. A page shows one level of them."""
@@ -68,6 +79,8 @@ class Statement:
     details: Sequence["Statement | str"] = ()
     tone: Tone = ""
     is_bold: bool = False
+    need: Need = Need.ESSENTIAL
+    is_code: bool = False  # so it is never wrapped
 
     def __str__(self) -> str:
         return self.text
@@ -105,3 +118,20 @@ def tabulate(
 
 def _as_cell(cell: Cell | str | None) -> Cell:
     return cell if isinstance(cell, Cell) else Cell(MISSING if cell is None else cell)
+
+
+def split_at_code(text: str) -> list[str]:
+    """Words, then what stood in backticks, then words again, and so on."""
+    return re.split(r"(?<![^\s(])`(.+?)`(?![^\s.,;:)])", text)
+
+
+def listed(
+    heading: str, lines: Sequence[str], need: Need, most: int | None = None
+) -> list[Statement]:
+    """`need` is that of its first line. The others give way sooner."""
+    if not lines:
+        return []
+    first, *others = lines[:most]
+    others += ["and more, which --json lists"] if most and len(lines) > most else []
+    details = [Statement(first), *(Statement(line, need=max(need, Need.MINOR)) for line in others)]
+    return [Statement(heading, details, is_bold=True, need=need)]

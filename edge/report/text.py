@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from edge.records.results import Interval, Power
+from edge.wording import LARGE_GAP, gap
 
 MISSING = "-"
 ESTIMATE_WORDS = "estimated (~) from CPU time"
+_SMALL = 0.01
+_FINE_NOISE = 0.02
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -29,9 +32,31 @@ def earned(interval: Interval, scale: float = 1) -> str:
     return figure(value)
 
 
-def needs_millijoules(joules: Iterable[float | None]) -> bool:
+def needs_thousandths(values: Iterable[float | None]) -> bool:
     """Whether any would start with three zeros, as 0.00123 does."""
-    return any(value is not None and 0 < value < 0.01 for value in joules)
+    return any(value is not None and 0 < abs(value) < _SMALL for value in values)
+
+
+def energy_in(unit: str, value: float, basis: str) -> str:
+    """A lone figure of joules or watt-hours: "~0.25 J", "8.03 mJ"."""
+    if 0 < value < _SMALL / 1000:
+        return f"under {estimate_mark(basis)}{_SMALL} m{unit}"
+    if needs_thousandths([value]):
+        return f"{energy(1000 * value, basis)} m{unit}"
+    return f"{energy(value, basis)} {unit}"
+
+
+def change(share: float, noise: float | None = None, is_brief: bool = False) -> str:
+    """A rise or a fall, with the digits that its noise earns: "+2.4%", "-12%", "2.3 times more"."""
+    ratio = 1 + share
+    if ratio > 0 and max(ratio, 1 / ratio) >= LARGE_GAP:
+        return gap(ratio, (noise or 0) / ratio, is_brief)
+    return f"{share:+z.{0 if noise is None else places_for(noise)}%}"
+
+
+def places_for(noise: float) -> int:
+    """The decimals of a percentage."""
+    return 1 if noise < _FINE_NOISE else 0
 
 
 def margin(interval: Interval | None) -> str:

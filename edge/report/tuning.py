@@ -4,16 +4,22 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from edge.analyse.naming import first_of, grouped, variant_name
-from edge.analyse.parity import evidence_of
+from edge.analyse.naming import first_of, grouped, pace, variant_name
 from edge.analyse.ranking import gap_in_words
+from edge.analyse.tuning import complement
 from edge.board.cpufreq import CAP_FILE, GOVERNOR_FILE
 from edge.records.choice import Saving, Trial, Tuning
-from edge.records.results import Interval
-from edge.report.choice import FROM_PEAK, bundle_statement, flag_notes, listed
+from edge.report.choice import (
+    FROM_PEAK,
+    MOST_REASONS,
+    bundle_statements,
+    flag_notes,
+    program_statement,
+)
 from edge.report.columns import TAIL_LATENCY, joules_per_image, phrases, quality_phrase
+from edge.report.conclusion import passes_the_bar
 from edge.report.day import day_advice, day_statement
-from edge.report.parts import Statement
+from edge.report.parts import Need, Statement, listed
 from edge.report.text import energy_note, figure
 from edge.runtimes import RUNTIMES, is_switched_to_fp16
 from edge.wording import counted, rate, sentence
@@ -32,35 +38,58 @@ def with_snippets(tuning: Tuning) -> Tuning:
 
 
 def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:
-    pace = f"at {rate(tuning.fps)}" if tuning.fps else "at peak"
+    at = f"at {pace(tuning.fps)}"
     if (winner := tuning.winner) and (row := tuning.result):
         facts = [_costs(winner, tuning), *phrases(row, TAIL_LATENCY), quality_phrase(row)]
-        details = [Statement(", ".join(filter(None, facts)))]
-        if row.parity and row.parity.verdict == "pass":
-            evidence = evidence_of(row, row.parity, is_brief=True)
-            details.append(Statement(f"It passes the 99% bar: it {evidence}."))
-        details += flag_notes(tuning.flags)
-        headline = f"{pace.capitalize()}, run {_settings(winner)}"
-        yield [Statement(headline, details, "" if tuning.flags else "good", is_bold=True)]
-        yield [_saving(saving, tuning) for saving in tuning.savings]
-        if not tuning.savings:
-            yield [
-                Statement("Those are the runtime's defaults: nothing that was tried beats them.")
-            ]
+        details = [
+            Statement(", ".join(filter(None, facts))),
+            *passes_the_bar(row),
+            *flag_notes(tuning.flags),
+        ]
+        headline = f"{at.capitalize()}, run {_settings(winner)}"
+        savings = [_saving(it, tuning, is_first=it is tuning.savings[0]) for it in tuning.savings]
+        yield [
+            Statement(headline, details, "" if tuning.flags else "good", is_bold=True),
+            *(
+                savings
+                or [
+                    Statement(
+                        "Those are the runtime's defaults: nothing that was tried beats them."
+                    )
+                ]
+            ),
+        ]
         if tuning.day and tuning.fps:
             day = day_statement(tuning.day, tuning.fps, tuning.power)
             yield [day, *day_advice(tuning.day, battery_wh=None)]
     else:
-        yield [Statement(f"No settings fit {pace}.", tone="bad", is_bold=True)]
-    yield listed("Ruled out:", _ruled_out(tuning))
-    measured = sum(trial.rounds > 0 for trial in tuning.searched)
-    fresh = f"; the figures are from {counted(winner.rounds, 'fresh round')}" if winner else ""
-    method = f"Tried {counted(measured, 'setting')}, with frames from {tuning.frames}{fresh}."
-    notes = [f"{method} {energy_note(tuning.power)}", *tuning.notes]
-    notes += [FROM_PEAK.format(rate=rate(tuning.fps))] if tuning.extrapolated and tuning.fps else []
-    yield [Statement(note, tone="quiet") for note in notes]
+        yield [Statement(f"No settings fit {at}.", tone="bad", is_bold=True)]
+    yield listed(
+        "Ruled out:", _ruled_out(tuning), Need.USEFUL if winner else Need.ESSENTIAL, MOST_REASONS
+    )
+    yield list(_method(tuning))
     if tuning.bundle:
-        yield [bundle_statement(tuning.bundle)]
+        yield bundle_statements(tuning.bundle)
+    elif tuning.python:
+        yield [program_statement(tuning.python)]
+    if tuning.shell:
+        yield [Statement(f"# In a shell, after each boot:\n{tuning.shell}", is_code=True)]
+
+
+def _method(tuning: Tuning) -> Iterator[Statement]:
+    tried = counted(sum(trial.rounds > 0 for trial in tuning.searched), "setting")
+    fresh = (
+        f"; the figures are from {counted(tuning.winner.rounds, 'fresh round')}"
+        if tuning.winner
+        else ""
+    )
+    yield Statement(energy_note(tuning.power), tone="quiet")
+    if tuning.extrapolated and tuning.fps:
+        yield Statement(FROM_PEAK.format(rate=rate(tuning.fps)), tone="quiet", need=Need.USEFUL)
+    need = Need.USEFUL if tuning.winner else Need.ESSENTIAL
+    yield from (Statement(note, tone="quiet", need=need) for note in tuning.notes)
+    method = f"Tried {tried}, with frames from {tuning.frames}{fresh}."
+    yield Statement(method, tone="quiet", need=Need.SPARE)
 
 
 def _settings(trial: Trial) -> str:
@@ -80,21 +109,17 @@ def _costs(trial: Trial, tuning: Tuning) -> str:
     return f"{cost}, {figure(cpu_ms.value if cpu_ms else None)} ms of CPU an image"
 
 
-def _saving(saving: Saving, tuning: Tuning) -> Statement:
+def _saving(saving: Saving, tuning: Tuning, is_first: bool) -> Statement:
     default = saving.default
     if saving.energy is None:
         reasons = [Statement(sentence(reason), tone="warn") for reason in default.reasons]
         details = [Statement("No saving can be given.", tone="warn"), *reasons]
     else:
-        gaps = [_gap(saving.energy, f"{tuning.power.basis} energy")]
-        gaps += [_gap(saving.cpu_time, "CPU time")] if saving.cpu_time else []
+        gaps = [gap_in_words(complement(saving.energy), f"{tuning.power.basis} energy")]
+        gaps += [gap_in_words(complement(saving.cpu_time), "CPU time")] if saving.cpu_time else []
         details = [Statement("; ".join(gaps))]
-    return Statement(f"Against the defaults for {_settings(default)}:", details, is_bold=True)
-
-
-def _gap(saved: Interval, what: str) -> str:
-    ends = () if saved.low is None or saved.high is None else (1 - saved.high, 1 - saved.low)
-    return gap_in_words(Interval(1 - saved.value, *ends), what)
+    need = Need.MINOR if saving.energy and not is_first else Need.ESSENTIAL
+    return Statement(f"Against the defaults for {_settings(default)}:", details, need=need)
 
 
 def _ruled_out(tuning: Tuning) -> list[str]:

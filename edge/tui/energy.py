@@ -8,7 +8,7 @@ from rich.text import Text
 
 from edge.records.board import Basis
 from edge.records.energy import Day, Hour, Usage, Watched
-from edge.report.text import ESTIMATE_WORDS, energy, estimate_mark, is_estimate
+from edge.report.text import ESTIMATE_WORDS, energy, estimate_mark, is_estimate, needs_thousandths
 from edge.tui.drawing import ACCENT, QUIET, area_chart, bar, round_up, text, wrapped
 from edge.wording import counted
 
@@ -81,7 +81,9 @@ def _day_lines(days: Sequence[Day], width: int) -> Iterator[Text]:
             yield text(f"    {counted(missing, 'day')} with no readings", QUIET)
         before, name = when, f"{when:%a} {when}"
         for basis, use in day.by_basis.items():
-            figures = energy(use.energy_wh, basis), energy(use.power_w, basis), span(use.covered_s)
+            is_slight = needs_thousandths([use.energy_wh])  # the day's first seconds
+            wh = "<0.01" if is_slight else energy(use.energy_wh, basis)
+            figures = wh, energy(use.power_w, basis), span(use.covered_s)
             row = text(_DAY_ROW.format(name, *figures, basis) + " ")
             yield row + bar(use.energy_wh / most_wh, bar_width, ACCENT, track=" ")
             name = ""

@@ -11,7 +11,9 @@ from edge.analyse.fleet import board_names
 from edge.analyse.naming import variant_name
 from edge.records.results import Summary
 from edge.report.columns import check_status, results_for, status
-from edge.report.text import MISSING, energy_note
+from edge.report.parts import Statement
+from edge.report.screen import lines_of
+from edge.report.text import MISSING, change, energy_note
 from edge.store.series import baseline_of, series_of
 from edge.store.store import Store
 from edge.tui.drawing import (
@@ -24,6 +26,7 @@ from edge.tui.drawing import (
     sparkline,
     text,
     toned,
+    wrapped,
 )
 from edge.wording import counted
 
@@ -57,16 +60,16 @@ def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
     trends = [
         (row, [joules.get(variant_name(row)) for joules in joules_by_run]) for row in latest.results
     ]
-    trends.sort(key=lambda trend: -(_change(trend[1]) or 0))
+    trends.sort(key=lambda trend: -(_rise(trend[1]) or 0))
     names = [text(variant_name(row, latest.results)) for row, _ in trends]
     lines = [text(sparkline(values, _LEAST_SPAN), ACCENT) for _, values in trends]
     energy = results_for(latest.results)[0]
     joules = [
-        Text.assemble(energy.text(values[-1], row.basis), (f" {energy.heading}", QUIET))
+        Text.assemble(energy.bare(row) if values[-1] else MISSING, (f" {energy.heading}", QUIET))
         for row, values in trends
     ]
-    changes = [_change(values) for _, values in trends]
-    percents = [text(MISSING if change is None else f"{change:+.1%}") for change in changes]
+    changes = [_rise(values) for _, values in trends]
+    percents = [text(MISSING if it is None else change(it, is_brief=True)) for it in changes]
     columns = [
         GridColumn("Variant", names, is_name=True),
         GridColumn(counted(len(runs), "run"), lines),
@@ -106,7 +109,7 @@ def _joules_by_variant(run: Summary) -> dict[str, float]:
     }
 
 
-def _change(values: Sequence[float | None]) -> float | None:
+def _rise(values: Sequence[float | None]) -> float | None:
     first = next((value for value in values[:-1] if value), None)
     return values[-1] / first - 1 if first and values[-1] else None
 
@@ -155,10 +158,10 @@ def _trend(history: list[Summary], baseline: list[Summary], width: int) -> list[
     last = history[-1]
     lines = trend_table(history, width)
     if measured := [run for run in history if run.status == "complete"]:
-        lines.append(text(energy_note(measured[-1].power), QUIET))
+        lines += wrapped(energy_note(measured[-1].power), width, QUIET)
     if baseline:
         count = counted(len(baseline), "run")
-        lines.append(text(f"The baseline is {count}, starting with {baseline[0].id}.", QUIET))
+        lines += wrapped(f"The baseline is {count}, starting with {baseline[0].id}.", width, QUIET)
     if last.check and last.check.exit_code:
-        lines += [text(last.check.headline), *(text(f"  {line}") for line in last.check.details)]
+        lines += lines_of([[Statement(last.check.headline, last.check.details)]], width)
     return lines

@@ -38,7 +38,7 @@ ACTIVITY_HEIGHT = 3
 
 _PHASES = {
     "preparing": "Preparing",
-    "accuracy": "Checking accuracy",
+    "accuracy": "Checking the accuracy of",
     "cooling": "Cooling",
     "idle": "Measuring idle power",
     "measuring": "Measuring",
@@ -202,7 +202,7 @@ def _figures(live: LiveState, activity: Activity) -> Text:
         )
     if activity.energy_j_per_image is not None and live.meter:
         column = COMMAND_ENERGY if activity.is_command else ENERGY
-        column = column.suited_to_values([activity.energy_j_per_image])
+        column = column.suited_to(live.results).suited_to_values([activity.energy_j_per_image])
         joules = column.text(activity.energy_j_per_image, live.meter.basis)
         parts.append(Text.assemble((joules, "bold"), f" {column.heading}"))
     if activity.label is not None and activity.confidence is not None:

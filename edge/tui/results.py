@@ -36,6 +36,7 @@ from edge.tui.drawing import (
     toned,
     wrapped,
 )
+from edge.wording import gap
 
 _LONGEST_BAR = 40
 _SHORTEST_BAR = 8
@@ -139,7 +140,7 @@ def _against(row: Row, reference: Row | None) -> Text:
     if not joules or not reference_joules:
         return Text()
     ratio = joules / reference_joules
-    return text(f"{ratio:.2f}×", GOOD if ratio < 1 else WARNING)
+    return text(gap(ratio, is_brief=True), GOOD if ratio < 1 else WARNING)
 
 
 def _other_columns(rows: Sequence[Row], order: str) -> list[GridColumn]:

@@ -138,6 +138,9 @@ def _shown_results(snapshot: Snapshot) -> tuple[Sequence[Row], str]:
         if run.origin != "import" and any(row.images or row.problems for row in run.results):
             interrupted = ", interrupted" if run.status == "interrupted" else ""
             basis = run.power.basis + (", only ranks" if run.power.ranks_only else "")
+            # The store has a run as interrupted until it is complete.
+            if interrupted and snapshot.fresh and snapshot.fresh.name == run.name:
+                return run.results, "so far"
             return run.results, f"{run.name}, {ago(run)}{interrupted} · {basis}"
     return [], ""
 

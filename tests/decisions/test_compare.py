@@ -35,7 +35,7 @@ def test_an_estimate_is_marked_and_never_ranked_against_a_measurement(edge):
     (variant,) = edge.json("compare", estimated, measured, code=4)["variants"]
     assert "energy_j_per_image" not in changes(variant)
     assert "never compared" in variant["problems"][0]
-    assert "~0.0760" in edge("compare", estimated, again).stdout
+    assert "~0.076" in edge("compare", estimated, again).stdout
     assert "~0.0760" in edge("history").stdout
     assert "~0.0760" in edge("pick", again).stdout
 

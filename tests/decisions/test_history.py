@@ -27,8 +27,8 @@ def test_each_board_has_its_own_trend_whatever_the_order_of_import(edge):
     import_runs(edge, *reversed(bench + shed))
     printed = edge("history").stdout
     trends = {block.splitlines()[0]: block for block in printed.split("\n\n")}
-    assert "+20.0%" in trends["nightly on bench"]
-    assert "-50.0%" in trends["nightly on shed"]
+    assert "+20%" in trends["nightly on bench"]
+    assert "2.0× less" in trends["nightly on shed"]
     assert max(map(len, printed.splitlines())) <= 80
 
 
@@ -65,5 +65,5 @@ def test_boards_with_one_hostname_have_a_trend_each(edge):
         ),
     )
     trends = {block.splitlines()[0]: block for block in edge("history").stdout.split("\n\n")}
-    assert "+20.0%" in trends["nightly on bench-aaaaaa"]
-    assert "-50.0%" in trends["nightly on bench-bbbbbb"]
+    assert "+20%" in trends["nightly on bench-aaaaaa"]
+    assert "2.0× less" in trends["nightly on bench-bbbbbb"]

@@ -67,9 +67,9 @@ def test_the_baseline_is_the_first_five_runs_that_passed():
 @pytest.mark.parametrize(
     ("worse", "said"),
     [
-        (changed(power_w=5.5), "J/img 0.0500 -> 0.0550 (+10.0%, measured)"),
-        (changed(ips=90, power_w=4.5), "img/s 100 -> 90.0 (-10.0%)"),
-        (changed(memory_mb=66), "MB 60 -> 66 (+10.0%)"),
+        (changed(power_w=5.5), "J/img 0.050 -> 0.055 (+10%, measured)"),
+        (changed(ips=90, power_w=4.5), "img/s 100 -> 90 (-10%)"),
+        (changed(memory_mb=66), "MB 60 -> 66 (+10%)"),
         (changed(accuracy=0.88), "top-1 90.0% -> 88.0% (-2.0 pt)"),
     ],
 )

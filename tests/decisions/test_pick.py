@@ -5,7 +5,7 @@ from support.runs import Spec, build_run, import_runs
 
 from edge.analyse.document import analyse
 from edge.analyse.pick import pick
-from edge.analyse.ranking import rank
+from edge.analyse.ranking import is_tie, rank
 from edge.config.suite import Options
 from edge.records.choice import Budget
 from edge.report.choice import choice_paragraphs
@@ -87,7 +87,7 @@ def test_ties_are_those_of_the_ranking():
         document = analyse(build_run(Spec("a"), Spec("b", ips=104), noise=0.02, seed=seed))
         (ranking,), choice = rank(document), pick(document, Budget())
         assert choice.winner == ranking.cheapest
-        assert (choice.candidates[1].outcome == "tied") == ranking.others[0].is_tie
+        assert (choice.candidates[1].outcome == "tied") == is_tie(ranking.others[0].times)
         outcomes.add(choice.candidates[1].outcome)
     assert outcomes == {"tied", "costlier"}
 
@@ -137,7 +137,7 @@ def test_an_unscored_model_is_not_the_cheapest_beside_a_scored_one():
     document = analyse(build_run(Spec("scored", accuracy=0.9), Spec("unscored", ips=900)))
     (statement,) = conclusions(document)[:1]
     assert rank(document)[0].cheapest.model == "scored"
-    assert "not ranked, with no accuracy: unscored" in statement.details[0]
+    assert "not ranked, with no accuracy: unscored" in statement.details[0].text
 
 
 def test_namesakes_in_two_folders_show_their_files():

@@ -55,6 +55,20 @@ def assert_shows(old, new, scale=1):
         scale = 1  # what follows is its margin
 
 
+def assert_says(ratio, words):
+    if words.startswith("the same"):
+        assert 1 / 1.5 < ratio < 1.5
+        return
+    number, unit, side = re.search(r"([\d.]+)(%| times) (less|more)", words).groups()
+    assert side == ("less" if ratio < 1 else "more")
+    if unit == "%":
+        assert float(number) == pytest.approx(100 * abs(ratio - 1), abs=1.5)
+    else:
+        assert float(number) == pytest.approx(
+            max(ratio, 1 / ratio), abs=0.1 if "." in number else 0.6
+        )
+
+
 @pytest.fixture
 def released(edge):
     shutil.copy(RELEASE / "edge.sqlite", edge.home)
@@ -107,11 +121,10 @@ def test_prometheus_keeps_every_sample(released, run):
 def test_a_page_keeps_its_tables(released, run, format, read):
     old, new = read(golden(f"{run}.{format}")), read(report(released, run, format))
     assert len(old.tables) > 8
-    # Ratios are now taken round by round, which keeps their value and changes their interval.
+    # Ratios are now given in words.
     for before, after in zip(*(it.tables["What INT8 gained"] for it in (old, new)), strict=True):
-        for ratio in ("Less energy", "Faster"):
-            was, now = (float(row.pop(ratio).partition("×")[0]) for row in (before, after))
-            assert now == pytest.approx(was, rel=0.01)
+        for was, now in (("Less energy", "Energy"), ("Faster", "Time")):
+            assert_says(1 / float(before.pop(was).partition("×")[0]), after[now])
     for title, rows in old.tables.items():
         for before, after in zip(rows, new.tables[title], strict=True):
             is_in_mj = "mJ/img" in after

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import shlex
 
 import pytest
+from markdown_it import MarkdownIt
 from msgspec.structs import replace
 from rich.console import Console
 from support.runs import Spec, build_run
@@ -11,18 +13,26 @@ from support.runs import Spec, build_run
 from edge.analyse.document import analyse, summarise
 from edge.analyse.pick import pick
 from edge.analyse.ranking import gap_in_words, pareto_front, rank
-from edge.analyse.verdicts import Judge
+from edge.analyse.verdicts import Judge, compare_two
 from edge.errors import InputError
 from edge.records.choice import Budget
 from edge.records.detection import ClassDetection, Detection
 from edge.records.model import DetectorSpec
 from edge.records.results import Change, Check, Comparison, Interval, VariantComparison
 from edge.report import csv as csv_report
-from edge.report import prometheus
+from edge.report import formats, markdown, prometheus
+from edge.report.choice import choice_paragraphs, written
 from edge.report.columns import ENERGY
 from edge.report.comparison import check_of, gated
 from edge.report.conclusion import notes
+from edge.report.html import as_html
+from edge.report.page.entries import entries_of
+from edge.report.page.run import run_page
+from edge.report.parts import Page, Section, Statement
+from edge.report.screen import print_paragraphs
+from edge.report.side_by_side import print_comparison
 from edge.report.terminal import print_table
+from edge.report.text import change, energy_in
 
 SCORES = Detection(
     map=0.328,
@@ -34,11 +44,35 @@ SCORES = Detection(
 )
 
 
-def screen(document, is_terminal=True):
+def shown(show, is_terminal=True):
     text = io.StringIO()
-    console = Console(file=text, width=80, height=24, force_terminal=is_terminal, color_system=None)
-    print_table(document, console)
+    show(Console(file=text, width=80, height=24, force_terminal=is_terminal, color_system=None))
     return text.getvalue()
+
+
+def screen(document, is_terminal=True):
+    return shown(lambda console: print_table(document, console), is_terminal)
+
+
+def on_one_screen(text):
+    """Its words, given that it leaves a line of 80x24 for the prompt."""
+    lines = text.splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 80, text
+    return " ".join(text.split())
+
+
+def five_variants(**fields):
+    kinds = [
+        ("litert", "fp32"),
+        ("onnxruntime", "fp32"),
+        ("ncnn", "fp32"),
+        ("litert", "int8"),
+        ("onnxruntime", "int8"),
+    ]
+    return [
+        Spec(runtime=runtime, precision=precision, ips=100 + 60 * n, **fields)
+        for n, (runtime, precision) in enumerate(kinds)
+    ]
 
 
 def said(document):
@@ -197,3 +231,112 @@ def test_map_reaches_csv_metrics_and_checks(mixed):
     assert "edge_variant_map_ratio{" in prometheus.render(mixed)
     assert run.results[1].detection == replace(SCORES, per_class=[])
     assert "mAP 40.0% -> 32.8%" in check_of(comparison, replace(run, results=[])).details[0]
+
+
+def test_two_paces_keep_every_row_and_say_a_shared_doubt_once():
+    specs = [*five_variants(), *five_variants(fps=10)]
+    text = screen(analyse(build_run(*specs, notes=["A long note. " * 20])))
+
+    assert on_one_screen(text).count("accuracy") == 1
+    assert text.count(" ok") == 10
+    assert "cheapest at peak" in text and "cheapest at 10 fps" in text
+
+
+def test_a_long_path_keeps_its_end_on_a_terminal_and_is_whole_in_a_pipe():
+    path = "/srv/" + "folder/" * 20 + "photos"
+    document = analyse(build_run(frames=path))
+
+    assert on_one_screen(screen(document)).count("…/folder") == 1
+    assert screen(document).splitlines()[1].endswith("/photos at 640x480")
+    assert path in screen(document, is_terminal=False)
+
+
+def test_a_night_on_which_all_regressed_keeps_its_verdict_and_its_way_out():
+    before, after = (
+        analyse(build_run(*five_variants(power_w=watts, memory_mb=10 * watts))) for watts in (5, 9)
+    )
+    run = summarise(after)
+    check = check_of(Judge(lambda _: after.raw).compare([summarise(before)], run), run)
+    document = replace(after, check=check)
+
+    words = on_one_screen(screen(document))
+    assert "regression in 5 variants" in words and f"--accept {run.id}" in words
+    assert "1.8 times more" in words
+    assert " ".join(screen(document, is_terminal=False).split()).count("MB 50 -> 90") == 5
+
+
+def test_a_comparison_opens_with_its_conclusion_and_has_one_unit():
+    a, b = (summarise(analyse(build_run(*five_variants(power_w=watts)))) for watts in (3, 3.6))
+    comparison = compare_two(Judge(lambda _: None), a, b)
+
+    def show(console):
+        print_comparison(comparison, a, b, console)
+
+    assert on_one_screen(shown(show)).count("+20%") == 5
+    whole = shown(show, is_terminal=False)
+    assert whole.splitlines()[3] == "B is worse than A in 5 variants."
+    assert (whole.count(" mJ/img"), whole.count(" MB")) == (5, 5)
+
+
+def test_a_pick_keeps_its_answer_battery_and_code_on_one_screen():
+    document = analyse(build_run(*five_variants(accuracy=0.9), source="estimate"))
+    choice = pick(document, Budget(fps=300 / 86400, battery_wh=74))
+    choice = replace(choice, bundle=written("/srv/ship", []))
+
+    def show(console):
+        print_paragraphs(choice_paragraphs(choice), console)
+
+    words = on_one_screen(shown(show))
+    assert words.startswith("Ship net") and "74 Wh lasts" in words
+    assert "edge.load('/srv/ship')" in words and "cut to the screen" in words
+    assert " mWh" in words and "0.00" not in words
+    assert "Also within the budget" in shown(show, is_terminal=False)
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        (0.25, "0.250 Wh"),
+        (0.00287, "2.87 mWh"),
+        (0.0000287, "0.0287 mWh"),
+        (1e-7, "under 0.01 mWh"),
+    ],
+)
+def test_a_lone_energy_never_starts_with_three_zeros(value, words):
+    assert energy_in("Wh", value, "measured") == words
+
+
+@pytest.mark.parametrize(
+    ("share", "noise", "words"),
+    [
+        (0.024, 0.005, "+2.4%"),
+        (-0.123, 0.05, "-12%"),
+        (1.3, 0.1, "2.3 times more"),
+        (-0.5, None, "2.0 times less"),
+    ],
+)
+def test_a_change_has_the_digits_that_its_noise_earns(share, noise, words):
+    assert change(share, noise) == words
+
+
+def test_the_footer_of_an_exported_run_is_a_command_that_works(edge, tmp_path):
+    file = tmp_path / "my run.json"
+    file.write_text(formats.render(analyse(build_run()), "json"))
+
+    footer = " ".join(edge("report", file).stdout.partition("The rest: edge ")[2].split())
+    edge(*shlex.split(footer)[:2], "--json")
+
+
+def test_a_page_sets_code_apart_and_says_each_thing_once(mixed):
+    specs = [*five_variants(accuracy=0.9), Spec("big", ips=5, accuracy=0.99)]
+    page = markdown.render(analyse(build_run(*specs)))
+    html = as_html(run_page(mixed, entries_of(mixed)))
+    note = Page(
+        "t", "s", "b", [Statement("try `echo `<b>`` or `a|b`, not a`b")], [], [Section("s")]
+    )
+
+    assert page.count("passes the 99% bar") == 1
+    assert "`edge pick --min-accuracy`" in page
+    assert "Detectors: Ship yolo" in html
+    for source in (as_html(note), MarkdownIt().render(markdown.as_markdown(note))):
+        assert "try <code>echo `&lt;b&gt;`</code> or <code>a|b</code>, not a`b" in source

@@ -22,7 +22,7 @@ def test_the_spread_and_the_outlier(edge):
 
     table = edge("report", "--fleet").stdout
     assert "1 of 7 boards stands out: slow." in table
-    assert "0.0625 J/img, +25%" in table
+    assert "0.0625 J/img, 25% more" in table
     assert max(map(len, table.splitlines())) <= 80
     rows = csv_rows(edge("report", "--fleet", "-f", "csv").stdout)
     assert [row["board"] for row in rows if row["energy_j_per_image_outlier"] == "True"] == ["slow"]

@@ -79,7 +79,7 @@ def test_the_figures_on_the_page_are_the_true_ones(edge):
         ("small INT8 on LiteRT", "12.5 ±0.1%", "failed"),
     ]
     big, small = html.tables["What INT8 gained"]
-    assert big["Faster"] == big["Less energy"] == "2.50× (2.50–2.50)"
+    assert big["Time"] == big["Energy"] == "2.5 times less"
     assert (small["Accuracy kept"], small["Verdict"]) == ("47.1%", "fail")
     # 60 of 400 are wrong, each taken for the next class.
     tops = html.tables["Confusion matrix"][0]

@@ -16,7 +16,7 @@ def test_the_cheapest_is_named_with_its_factor_and_accuracy(edge):
         edge, Spec(ips=100, accuracy=0.95), Spec(precision="int8", ips=250, accuracy=0.95)
     )
 
-    assert "Ship net INT8 on LiteRT: 0.0200 J/img at peak, top-1 95.0% (92.4–96.7)" in text
+    assert "Ship net INT8 on LiteRT: 20.0 mJ/img at peak, top-1 95.0% (92.4–96.7)" in text
     assert "2.5 times less energy than net FP32 on LiteRT" in text
     assert "passes the 99% bar" in text
     assert "~" not in text
@@ -45,7 +45,7 @@ def test_an_invalid_row_shows_what_was_seen_and_is_not_ranked(edge):
 
     assert "90.0% invalid" in text
     assert "throttled by heat" in text
-    assert "cool FP32 on LiteRT runs at peak" in text
+    assert "cool FP32 on LiteRT takes" in text
 
 
 def test_energy_above_idle_is_not_clamped(edge):

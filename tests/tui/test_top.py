@@ -82,12 +82,12 @@ def test_one_small_screen_holds_the_board_the_run_the_results_and_the_nightly(to
     text = top().shows("7.25 – 7.25 W")
     for fact in (
         *("measured by ina219", "81.5 °C", "1500 MHz", "throttled", "Memory"),
-        *("trial by ann", "alpha int8", "42%", "250 img/s", "0.0290 J/img", "87% tabby"),
-        *("nightly · regression", "gamma costs more", "▁▁▁▇", "+25.0%"),
+        *("trial by ann", "alpha int8", "42%", "250 img/s", "29.0 mJ/img", "87% tabby"),
+        *("nightly · regression", "gamma costs more", "▁▁▁▇", "+25%"),
     ):
         assert fact in text
     assert variants(text) == [("alpha", "FP32"), ("alpha", "INT8"), ("beta", "FP32")]
-    assert re.search(r"alpha +INT8 .*0\.0200 .*0\.40×", text)
+    assert re.search(r"alpha +INT8 .*20\.0 .*2\.5× less", text)
 
 
 def test_keys_sort_switch_and_scroll(top):
@@ -203,7 +203,7 @@ def test_a_plain_terminal_gets_ascii_and_no_colour(top, edge, locale):
     edge.env |= locale | {"NO_COLOR": "1"}
     write_live(running())
     viewer = top()
-    assert "?" not in viewer.shows("7.25 - 7.25 W", "0.40x")
+    assert "?" not in viewer.shows("7.25 - 7.25 W", "2.5x less")
     assert viewer.output.isascii()
     cells = [cell for line in viewer.screen.buffer.values() for cell in line.values()]
     assert {cell.fg for cell in cells} == {"default"}

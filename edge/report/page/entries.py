@@ -3,31 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from edge.analyse.naming import grouped, variant_name
 from edge.analyse.ranking import is_fit
 from edge.analyse.series import Series, Tally
 from edge.records.results import Document, Row
 from edge.report.columns import ENERGY, Column, results_for
+from edge.report.conclusion import TaskWords, task_words
 from edge.tasks import TASKS
-
-
-class TaskWords(NamedTuple):
-    models: str
-    answer: str  # what a frame has become when its timing ends
-    caveat: str = ""
-
-
-_TASK_WORDS = {
-    "classify": TaskWords("Classifiers", "label"),
-    "detect": TaskWords("Detectors", "boxes"),
-    "other": TaskWords(
-        "Other models",
-        "raw output",
-        " Decoding is left out, so your own program will cost more.",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -49,7 +32,7 @@ class Entry:
 
     @property
     def words(self) -> TaskWords:
-        return _TASK_WORDS.get(self.row.task, _TASK_WORDS["other"])
+        return task_words(self.row)
 
     @property
     def file_name(self) -> str:

@@ -9,7 +9,7 @@ from edge.records.fleet import Board, Fleet, FleetVariant, Outlier, Spread
 from edge.report.columns import COSTS, TEMPERATURE, Column, status
 from edge.report.parts import Cell, Columns, Page, Plot, Section, Statement, Table, tabulate
 from edge.report.text import utc_time
-from edge.wording import counted, some_of
+from edge.wording import counted, gap, some_of
 
 _MOST_DETAILS = 4
 _RULE = (
@@ -63,7 +63,7 @@ def _outliers(fleet: Fleet) -> dict[str, list[str]]:
             centre = f"the median's {column.text(spread.median, variant.basis)}"
             for it in spread.outliers:
                 value = f"{column.text(it.value, variant.basis)} {column.heading}"
-                found.append((it, f"{name}: {value}, {it.change:+.0%} on {centre}"))
+                found.append((it, f"{name}: {value}, {gap(1 + it.change)} than {centre}"))
     found.sort(key=lambda it: -abs(it[0].change))
     return grouped((outlier.board, text) for outlier, text in found)
 

@@ -11,7 +11,7 @@ from edge.wording import one_line
 
 MOST_FILES = 4  # model files of each task
 MOST_PHOTOS = 6  # for each of them
-PHOTOS_HINT = "edge report --photos adds the photos to a page."
+PHOTOS_HINT = "`edge report --photos` adds the photos to a page."
 
 # A picture is laid out on a square of this side, whatever size it is shown at.
 SIDE = 320

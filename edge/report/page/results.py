@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import PurePath
 
 from edge.analyse.naming import pace
-from edge.analyse.ranking import Factor, fp32_over_int8
+from edge.analyse.ranking import Factor, fp32_over_int8, gap_in_words, inverse, is_tie
 from edge.records.raw import Stages
-from edge.records.results import Document, Interval, Latency
+from edge.records.results import Document, Latency
 from edge.report.columns import (
     CONDITIONS,
     TEMPERATURE,
@@ -100,16 +100,13 @@ def int8_tables(document: Document, entries: Sequence[Entry]) -> list[Table]:
     ]
     kept = "Accuracy" if (quality := quality_column(entries[0].row)) is TOP1 else quality.heading
     figures: Columns[Entry] = {
-        "Less energy": lambda it: _times(savings.get(id(it.row)), inverse=False),
-        "Faster": lambda it: _times(slowdowns.get(id(it.row)), inverse=True),
+        "Energy": lambda it: _gap(savings.get(id(it.row)), is_inverse=True),
+        "Time": lambda it: _gap(slowdowns.get(id(it.row)), is_inverse=False),
         "Agreement": lambda it: _percent(it, "int8.agreement"),
         f"{kept} kept": lambda it: _percent(it, "int8.kept"),
         "Verdict": lambda it: status(it.row.int8.verdict) if it.row.int8 else None,
     }
-    note = (
-        "Against the same network in FP32, on the same runtime and threads, with 95% intervals. "
-        "Below 1×, INT8 is the worse."
-    )
+    note = "Against the same network in FP32, on the same runtime and threads."
     return tabulate("What INT8 gained", shown, NAMES, figures, note)
 
 
@@ -171,14 +168,8 @@ def _pace_note(fps: float | None) -> str:
     return f"{frames} ± is a 95% interval across rounds. MB is peak resident memory."
 
 
-def _times(factor: Factor | None, inverse: bool) -> Cell | None:
+def _gap(factor: Factor | None, is_inverse: bool) -> Cell | None:
     if factor is None:
         return None
-    times = factor.times
-    if inverse:
-        times = Interval(
-            1 / times.value, times.high and 1 / times.high, times.low and 1 / times.low
-        )
-    span = "" if times.low is None else f"({times.low:.2f}–{times.high:.2f})"
-    is_worse = times.value < 1 and not factor.is_tie
-    return Cell(f"{times.value:.2f}×", span, "bad" if is_worse else "")
+    times = inverse(factor.times) if is_inverse else factor.times
+    return Cell(gap_in_words(times), tone="bad" if times.value > 1 and not is_tie(times) else "")

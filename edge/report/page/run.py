@@ -12,7 +12,7 @@ from edge.analyse.studies import arms_of
 from edge.records.results import Document
 from edge.report.columns import check_status, results_for
 from edge.report.commands import command_conclusions, command_table
-from edge.report.conclusion import NO_ANSWER, answers, conclusions, notes, problems
+from edge.report.conclusion import answers, conclusions, notes, warnings
 from edge.report.page import classifiers, detectors, results
 from edge.report.page.entries import Entry, by_task
 from edge.report.page.gallery import Album
@@ -28,7 +28,6 @@ PlotName = Literal[
 Plotter = Callable[[PlotName, Sequence[Entry]], Sequence[Plot]]
 
 _SHIP, _COST, _WRONG = "What to ship", "What it costs", "What it gets wrong"
-_NOT_TIMED = "Nothing was timed, so no variant is recommended. Leave out --accuracy-only for that."
 
 
 def run_page(
@@ -44,7 +43,7 @@ def run_page(
         title=document.name,
         subtitle=f"{machine.board} ({machine.hostname}), {utc_time(document.started)}",
         basis=energy_note(document.power),
-        conclusion=_conclusion(document),
+        conclusion=list((command_conclusions if document.commands else conclusions)(document)),
         problems=_problems(document),
         sections=[first, *filter(None, rest)],
         highlights=_highlights(document),
@@ -108,16 +107,8 @@ def _errors(document: Document, entries: Sequence[Entry], album: Album | None) -
     yield Section(_WRONG, sheets=sheets)
 
 
-def _conclusion(document: Document) -> list[Statement]:
-    """It opens with the answer, or with the lack of one."""
-    found = list((command_conclusions if document.commands else conclusions)(document))
-    if rank(document):
-        return found
-    return [Statement(_NOT_TIMED if document.raw.plan.accuracy_only else NO_ANSWER), *found]
-
-
 def _problems(document: Document) -> list[Statement]:
-    found = [Statement(problem, tone="warn") for problem in problems(document)]
+    found = warnings(document)
     if check := document.check:
         found.insert(0, Statement(check.headline, check.details, check_status(check).tone))
     return found
@@ -158,10 +149,9 @@ def _method_facts(document: Document) -> dict[str, str]:
 def _energy(document: Document) -> str:
     power, meter = document.power, document.raw.plan.meter
     how = (
-        "No sensor was read: watts come from the worker's CPU time and the board profile's curve."
+        "No sensor was read: watts come from the process's CPU time and the board profile's curve."
         if is_estimate(power.basis)
-        else f"Power was sampled every {1000 * meter.period_s:.0f} ms and integrated between the "
-        "worker's own start and end marks."
+        else f"Power was read every {1000 * meter.period_s:.0f} ms, and summed over each window."
     )
     return f"{energy_note(power)} {how}{idle_note(power)}"
 
