@@ -35,11 +35,12 @@ def command(top: int, **flags: Any) -> None:
     """
     job = answering.checked_job("classify", flags)
     from edge.models.preprocess import source_size
-    from edge.tasks.classify.classifier import Classifier, Copies
+    from edge.tasks.classify.classifier import Classifier
+    from edge.tasks.pipeline import Copies
 
     model, threads, spinning, _ = job.shipped
     if job.paths:
-        copies = Copies(model, threads, len(job.paths), spinning)
+        copies = Copies(Classifier, model, threads, len(job.paths), spinning)
         answering.answer_files(
             _Printer(job),
             lambda _, frame: copies.use(lambda copy: copy.classify(frame, top)),

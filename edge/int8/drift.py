@@ -1,6 +1,5 @@
 """Runs a trial on the search's photos, and sets its answers beside FP32's."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,12 @@ from edge.board.cpu import usable_cores
 from edge.config.model_files import ModelFile
 from edge.config.suite import Options
 from edge.errors import InputError
+from edge.frames.images import map_ahead
 from edge.frames.stream import Frame
 from edge.int8.measures import MEASURES
 from edge.records.model import Model
 from edge.tasks.inspect import inspect_model
-
-_COPIED_BYTES = 100e6  # of all the copies of a model that share the photos
+from edge.tasks.pipeline import Copies
 
 
 def variant_of(reference: Model, path: Path) -> Model:
@@ -58,14 +57,9 @@ class DriftMeter:
         return float(np.nan_to_num(moved / total, nan=1))
 
     def _answers(self, model: Model) -> list[Any]:
-        """A copy of the model on each core is faster than one on all the cores."""
-        cores, frames = usable_cores(), self._frames
-        copies = max(1, min(cores, len(frames), int(_COPIED_BYTES / model.size_bytes)))
-        pipelines = [self.measure.load(model, cores // copies) for _ in range(copies)]
+        copies = Copies(self.measure.kind, model, usable_cores(), len(self._frames))
 
-        def answer_share(share: int) -> list[Any]:
-            return [self.measure.answer(pipelines[share], frame) for frame in frames[share::copies]]
+        def answer(frame: Frame) -> Any:
+            return copies.use(lambda copy: self.measure.answer(copy, frame))
 
-        with ThreadPoolExecutor(copies) as pool:
-            shares = list(pool.map(answer_share, range(copies)))
-        return [shares[at % copies][at // copies] for at in range(len(frames))]
+        return list(map_ahead(answer, self._frames, copies.callers))

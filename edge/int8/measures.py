@@ -7,7 +7,6 @@ import numpy as np
 
 from edge.frames.stream import Frame
 from edge.int8.layer import Array
-from edge.records.model import Model
 from edge.tasks.classify.classifier import Classifier
 from edge.tasks.detect.agreement import overlaps
 from edge.tasks.detect.boxes import Boxes
@@ -26,8 +25,8 @@ class Gap(NamedTuple):
 
 
 class Measure(NamedTuple):
-    load: Callable[[Model, int], Pipeline]  # takes the threads too
-    answer: Callable[[Any, Frame], Any]  # takes that pipeline
+    kind: type[Pipeline]
+    answer: Callable[[Any, Frame], Any]  # takes a pipeline of that kind
     gap: Callable[[Any, Any], Gap]  # of an answer from FP32's
     doubt: Callable[[Any], float]  # highest where a small error shows most
     drift_per_loss: float  # the drift allowed for each share of the quality that may be lost
@@ -74,21 +73,21 @@ def _relative_error(got: Any, wanted: Any) -> float:
 
 MEASURES = {
     "classify": Measure(
-        load=Classifier,
+        kind=Classifier,
         answer=Classifier.probabilities_of,
         gap=_probability_moved,
         doubt=lambda probabilities: 1 - float(probabilities.max()),
         drift_per_loss=1.5,
     ),
     "detect": Measure(
-        load=Detector,
+        kind=Detector,
         answer=lambda detector, frame: detector.detect(frame, _MATCHED_SCORE),
         gap=_boxes_moved,
         doubt=lambda boxes: float(boxes.scores.sum()),
         drift_per_loss=10,
     ),
     "other": Measure(
-        load=Undecoded,
+        kind=Undecoded,
         answer=_raw_outputs,
         gap=_values_moved,
         doubt=lambda _: 0,

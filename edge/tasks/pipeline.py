@@ -1,9 +1,12 @@
 """Frame to answer: the one path that timing, accuracy and the user's commands all take."""
 
 import gc
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from itertools import cycle
+from typing import Any, Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -18,6 +21,12 @@ from edge.runtimes.session import Array
 from edge.tasks import TASKS
 from edge.tasks.other import Other
 
+T = TypeVar("T")
+P = TypeVar("P", bound="Pipeline")
+
+_MOST_COPIES = 4
+_COPIED_BYTES = 20e6  # four copies of this much still fit a 512 MB board
+_IMAGES_PER_COPY = 8  # fewer would not repay its loading
 _LARGE_BYTES = 20e6
 
 
@@ -88,6 +97,31 @@ class Undecoded(Pipeline):
 
     def summary(self, answer: None) -> tuple[None, None]:
         return None, None
+
+
+class Copies(Generic[P]):
+    """For many files: a copy of a small model on each core is faster than one on all the cores."""
+
+    def __init__(
+        self, kind: type[P], model: Model, threads: int, images: int, spinning: bool = False
+    ) -> None:
+        most = _MOST_COPIES if model.size_bytes <= _COPIED_BYTES else 1
+        count = max(1, min(threads, most, images // _IMAGES_PER_COPY))
+        self.callers = max(2, count)  # the threads that keep them busy
+        self._load = partial(kind, model, threads // count, spinning)
+        # Each of the others is loaded by the thread that first uses it, while this one works.
+        self._copies = {0: self._load()}
+        self._unclaimed = cycle([(number, threading.Lock()) for number in range(count)])
+        self._own = threading.local()  # a copy that stays with one thread stays in one core's cache
+
+    def use(self, work: Callable[[P], T]) -> T:
+        if not hasattr(self._own, "claim"):
+            self._own.claim = next(self._unclaimed)
+        number, turn = self._own.claim
+        with turn:
+            if number not in self._copies:
+                self._copies[number] = self._load()
+            return work(self._copies[number])
 
 
 def warmed_up(model: Model, threads: int, is_guest: bool = False) -> Pipeline:

@@ -66,7 +66,10 @@ class Maker:
                     remarks.append(self._not_tried(name, error))
         variants = [*models, *self._executions(files, publisher, remarks)]
         if not any(model.runtime in self.runtimes or model.failure for model in variants):
-            titles = " or ".join(RUNTIMES[name].title for name in self.runtimes)
+            titles = " or ".join(
+                f"{it.title} (which takes {', '.join(it.suffixes + it.reads + it.converts)})"
+                for it in map(RUNTIMES.__getitem__, self.runtimes)
+            )
             cause = f"no variant of {Path(models[0].file).name} runs on {titles}."
             raise InputError(" ".join([cause, *remarks[-1:], "Leave out --runtime."]))
         notes += remarks

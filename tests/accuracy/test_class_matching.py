@@ -96,3 +96,11 @@ def test_a_bundle_knows_the_classes_it_merged_unless_a_map_says_otherwise():
 def test_a_doubtful_match_is_refused(classes, labels, message):
     with pytest.raises(InputError, match=message):
         matched(classes, labels)
+
+
+def test_a_class_with_no_label_is_shown_the_label_that_is_left_over(tmp_path):
+    labels = ["Ant", "Bee", "Cow", "Dog", "Eel", "Fox", "Gnu", "Wolf"]
+    names = [*(label.lower() for label in labels[:-1]), "wolves"]
+    data = LabelledSet(root=tmp_path, files=names, truth=[*range(8)], classes=names, folders=names)
+    with pytest.raises(InputError, match=r"Did you mean 'Wolf'\? Its other labels are Wolf\."):
+        match_classes(replace(BLANK_MODEL, labels=labels, class_count=8), data)

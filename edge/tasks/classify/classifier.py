@@ -1,12 +1,7 @@
 """Turns a classifier's output into classes and confidences."""
 
 import math
-import threading
-from collections.abc import Callable
-from functools import partial
-from itertools import cycle
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,12 +12,6 @@ from edge.runtimes.session import Array, Session
 from edge.tasks.answers import Prediction
 from edge.tasks.other import as_other
 from edge.tasks.pipeline import Pipeline
-
-T = TypeVar("T")
-
-_MOST_COPIES = 4
-_COPIED_BYTES = 20e6  # four copies of this much still fit a 512 MB board
-_IMAGES_PER_COPY = 8  # fewer would not repay its loading
 
 
 class Classifier(Pipeline):
@@ -67,29 +56,6 @@ class Classifier(Pipeline):
         order = np.argsort(-probabilities, kind="stable")
         others = order[order != index][: top - 1].tolist()
         return best + [Prediction(i, self.label(i), float(probabilities[i])) for i in others]
-
-
-class Copies:
-    """For many files: a copy of a small model on each core is faster than one on all the cores."""
-
-    def __init__(self, model: Model, threads: int, images: int, spinning: bool = False) -> None:
-        most = _MOST_COPIES if model.size_bytes <= _COPIED_BYTES else 1
-        count = max(1, min(threads, most, images // _IMAGES_PER_COPY))
-        self.callers = max(2, count)  # the threads that keep them busy
-        self._load = partial(Classifier, model, threads // count, spinning)
-        # Each of the others is loaded by the thread that first uses it, while this one works.
-        self._copies = {0: self._load()}
-        self._unclaimed = cycle([(number, threading.Lock()) for number in range(count)])
-        self._own = threading.local()  # a copy that stays with one thread stays in one core's cache
-
-    def use(self, work: Callable[[Classifier], T]) -> T:
-        if not hasattr(self._own, "claim"):
-            self._own.claim = next(self._unclaimed)
-        number, turn = self._own.claim
-        with turn:
-            if number not in self._copies:
-                self._copies[number] = self._load()
-            return work(self._copies[number])
 
 
 class Scores:

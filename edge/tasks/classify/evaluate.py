@@ -13,7 +13,7 @@ from edge.models.preprocess import source_size
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.tasks.classify.accuracy import can_show_guessing, hits, is_at_chance
-from edge.tasks.classify.classifier import Classifier, Copies
+from edge.tasks.classify.classifier import Classifier
 from edge.tasks.classify.findings import with_class_order, with_pixels, with_scaling
 from edge.tasks.classify.labelled import LabelledSet
 from edge.tasks.classify.matching import ClassMatch, possible_matches
@@ -29,6 +29,7 @@ from edge.tasks.classify.search import (
     stratified_sample,
     trials_for,
 )
+from edge.tasks.pipeline import Copies
 from edge.tasks.plan import Progress, unscored
 from edge.tasks.statistics import chance_of_at_least, is_misleading_loss
 from edge.wording import some_of, storable
@@ -161,7 +162,7 @@ class _Scorer:
         self, model: Model, match: ClassMatch | None
     ) -> Iterator[Answer | UnreadableImageError]:
         plan, reader = self.plan, AnswerReader(model.class_count, match)
-        copies = Copies(model, self.threads, plan.image_count)
+        copies = Copies(Classifier, model, self.threads, plan.image_count)
 
         def answer(position: int) -> Answer | UnreadableImageError:
             try:

@@ -6,6 +6,7 @@ A class is found among the labels by name. Failing that, training tools' usual o
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from edge.errors import InputError
 from edge.records.model import Model
 from edge.tasks.class_names import class_key
 from edge.tasks.classify.labelled import LabelledSet
-from edge.wording import did_you_mean, some_of
+from edge.wording import some_of
 
 Outputs = dict[str, set[int]]  # for each class name, the outputs that count as it
 _WORDNET_ID = re.compile(r"n[0-9]{8}")
@@ -89,7 +90,8 @@ def _match(model: Model, data: LabelledSet, order: ClassOrder) -> ClassMatch:
     for index, (own, other) in enumerate(zip(owned, inherited, strict=True)):
         groups[tuple(sorted(own | other))].append(index)
     if () in groups:
-        raise _mismatch(model, data, [data.classes[index] for index in groups[()]])
+        missing = [data.classes[index] for index in groups[()]]
+        raise _mismatch(model, data, missing, set[int]().union(*groups))
     _check_disjoint(model, data, groups)
 
     classes, of_data, renamed = [], [0] * len(data.classes), []
@@ -124,7 +126,7 @@ def _check_disjoint(
         )
 
 
-def _mismatch(model: Model, data: LabelledSet, missing: list[str]) -> InputError:
+def _mismatch(model: Model, data: LabelledSet, missing: list[str], taken: set[int]) -> InputError:
     file = Path(model.file).name
     error = NoMatchError if len(missing) == len(data.classes) else InputError
     if not model.labels:
@@ -133,13 +135,17 @@ def _mismatch(model: Model, data: LabelledSet, missing: list[str]) -> InputError
             f"the data's classes ({some_of(data.classes)}). "
             "Give --labels FILE, with a name for each output."
         )
-    labels = [label.partition(",")[0] for label in model.labels]  # without their synonyms
-    hint = did_you_mean(missing[0], labels) if len(missing) == 1 else ""
+    # Without their synonyms, and only those that no class has taken.
+    spare = [label.partition(",")[0] for at, label in enumerate(model.labels) if at not in taken]
+    by_key = {class_key(label): label for label in spare}
+    close = get_close_matches(class_key(missing[0]), by_key, n=1)
+    hint = f" Did you mean '{by_key[close[0]]}'?" if close and len(missing) == 1 else ""
+    left = f" Its {'other ' if taken else ''}labels are {some_of(spare)}." if spare else ""
     return error(
         f"{file} has no label for {len(missing):,} of the data's {len(data.classes):,} classes: "
-        f"{some_of(missing)}.{hint} Its labels are {some_of(labels)}. Rename those classes, "
-        "or give --classes a YAML file with a line for each class to keep, such as "
-        f"`LABEL: [{missing[0]}]`."
+        f"{some_of(missing)}.{hint}{left} Rename those classes. Or give --classes a YAML file "
+        f"with lines such as `LABEL: [{missing[0]}]`, and `NAME:` for each other class, "
+        "since it leaves out those that it does not list."
     )
 
 

@@ -157,9 +157,8 @@ def _mismatch(model: Model, data: BoxSet) -> InputError:
     return InputError(
         f"{Path(model.file).name} has no class for {some_of(missing)} in {data.file}."
         f"{did_you_mean(missing[0], model.labels)} Its classes are {some_of(model.labels)}. "
-        "Give --classes a YAML file "
-        f"with a line for each class to keep, such as `ITS_CLASS: [{missing[0]}]`, or give "
-        "--labels the model's true classes."
+        "Give --labels the model's true classes. Or give --classes a YAML file with lines such as "
+        f"`ITS_CLASS: [{missing[0]}]`, and `NAME:` for each other class to keep."
     )
 
 
