@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
-from typing import Literal, TypedDict
+from typing import TypedDict
 
-from edge.config.suite import with_keys
+from edge.config.suite import Normalize, with_keys
 from edge.errors import EdgeError
 from edge.records.model import Resize
 from edge.wording import did_you_mean
@@ -15,7 +15,7 @@ Place = str | PathLike[str]
 
 class ModelKeywords(TypedDict, total=False):
     labels: Place | None
-    normalize: Literal["raw", "unit", "signed", "imagenet"] | None
+    normalize: Normalize | None
     mean: Sequence[float] | float | str | None
     std: Sequence[float] | float | str | None
     bgr: bool

@@ -2,12 +2,14 @@
 
 import os
 import zlib
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 from msgspec import Struct
 
 from edge.errors import DeviceError
+from edge.wording import did_you_mean
 
 SERVICE_DATA_DIR = Path("/var/lib/edge")
 
@@ -102,6 +104,13 @@ def absolute(path: Path) -> Path:
     parts = path.absolute().parts
     cut = max((at + 1 for at, part in enumerate(parts) if part == ".."), default=1)
     return Path(os.path.realpath(Path(*parts[:cut])), *parts[cut:])
+
+
+def similar_name(missing: Path) -> str:
+    """A sentence with a leading space, or nothing if no name beside it is close."""
+    with suppress(OSError):
+        return did_you_mean(missing.name, [path.name for path in missing.parent.iterdir()])
+    return ""
 
 
 def _xdg_dir(variable: str, default: str) -> Path:

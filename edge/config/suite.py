@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct, defstruct, structs
 
 from edge.config import values
-from edge.config.places import absolute
+from edge.config.places import absolute, similar_name
 from edge.errors import DeviceError, InputError
 from edge.parsing.yaml_file import load_yaml
 from edge.records.board import SourceName
@@ -18,7 +18,7 @@ from edge.records.model import Channels, Resize, Size
 from edge.records.raw import Limits
 from edge.runtimes import RUNTIMES
 
-Normalize = Literal["raw", "unit", "signed", "imagenet"]
+Normalize = Literal["raw", "unit", "signed", "imagenet", "caffe"]
 
 NAMED_SOURCES = ("camera", "pattern")
 DEFAULT_FRAME_SIZE = (640, 480)
@@ -174,7 +174,8 @@ def _faults(options: Options) -> Iterator[tuple[str, str]]:
         place = getattr(options, key)
         if place is not None and place not in NAMED_SOURCES and not os.path.exists(place):  # noqa: PTH110
             others = ", or give camera or pattern" if key == "source" else ""
-            yield key, f"{_flag(key)} {place} does not exist. Check the path{others}."
+            hint = similar_name(Path(place)) or f" Check the path{others}."
+            yield key, f"{_flag(key)} {place} does not exist.{hint}"
     for key in ("min_accuracy", "accuracy_only", "classes"):
         if getattr(options, key) and not options.data:
             yield key, f"{_flag(key)} needs labelled photos. Give --data too."

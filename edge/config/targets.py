@@ -21,7 +21,7 @@ from edge.config.model_files import (
     weight_files,
     without_precision,
 )
-from edge.config.places import places, shipped_dir
+from edge.config.places import places, shipped_dir, similar_name
 from edge.config.suite import (
     Options,
     Suite,
@@ -117,9 +117,7 @@ def find_target(target: str, suite: Suite | None = None) -> Path:
         if os.path.isdir(folder) and not os.access(folder, os.X_OK):  # noqa: PTH112
             raise InputError(f"{where}{folder} is closed to this user. Join its group.")
     if path.suffix or "/" in typed:
-        beside = [e.name for e in path.parent.glob("*")] if os.path.isdir(path.parent) else []  # noqa: PTH112
-        hint = did_you_mean(path.name, beside) or " Check the path."
-        raise InputError(f"{where}{path} does not exist.{hint}")
+        raise InputError(f"{where}{path} does not exist.{similar_name(path) or ' Check the path.'}")
     hint = did_you_mean(target, [*known, *zoo]) or f" The names here are {', '.join(known)}."
     raise InputError(f"{where}'{target}' is not a file, a folder, a suite or a model.{hint}")
 

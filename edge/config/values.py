@@ -141,6 +141,7 @@ def channels(text: str, low: float) -> Channels:
 
 
 def name(text: str) -> str:
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     if not 0 < len(text) <= 200 or not text.replace("\u200d", "").isprintable():
         raise ValueError("a name of 1 to 200 printable characters")
     return text

@@ -141,7 +141,7 @@ def store() -> Finding:
             verdict = opened.connection.execute("PRAGMA quick_check(1)").fetchone()[0]
         if verdict != "ok":
             saved = path.with_name("salvaged.sqlite")
-            detail = f"{path} is damaged: run this, then put {saved.name} in its place"
+            detail = f"{path} is damaged: run this, copy {saved.name} over it, and start a run"
             return Finding("store", "fail", detail, salvage_command(path, saved))
         with open_store():
             return Finding("store", "ok", str(path))

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from edge.config.places import similar_name
 from edge.errors import InputError, explained
 from edge.parsing.user_file import is_hidden
 
@@ -32,7 +33,7 @@ def images_named(names: Sequence[str]) -> list[Path]:
     paths = []
     for path in map(Path, names):
         if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
+            raise InputError(f"{path} does not exist.{similar_name(path) or ' Check the path.'}")
         paths += [path / name for name in images_in(path)] if path.is_dir() else [path]
     return paths
 

@@ -50,6 +50,8 @@ def parse_labels(text: str, source: str) -> list[str]:
     if len(lines) == 1:
         row = Table.best(lines[0], source, lambda rows: (sum(map(len, rows)),))
         lines = [cell for _, cells in row.rows() for cell in cells if cell] or lines
+        if len(lines) > 1 and all(map(HEADING.fullmatch, lines)):
+            raise InputError(f"{source} has headings but no labels. Add a row for each class.")
     else:
         lines = _below_heading(text, source) or lines
     if "\0" in text or not 0 < max(map(len, lines)) <= MAX_LABEL_LENGTH:

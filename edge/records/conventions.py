@@ -71,11 +71,10 @@ def describe_normalization(normalization: Normalization) -> str:
 
 
 def normalization_flags(normalization: Normalization) -> str:
-    """The flags that ask for it. --normalize takes only the RGB conventions."""
     name = convention_name(normalization)
-    is_named = name and not CONVENTIONS[name].bgr
-    flags = f"--normalize {name}" if is_named else _figures("--mean {} --std {}", normalization)
-    return flags + (" --bgr" if normalization.bgr else "")
+    flags = f"--normalize {name}" if name else _figures("--mean {} --std {}", normalization)
+    is_implied = name and CONVENTIONS[name].bgr
+    return flags + (" --bgr" if normalization.bgr and not is_implied else "")
 
 
 def _figures(template: str, normalization: Normalization) -> str:

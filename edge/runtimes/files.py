@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edge.errors import InputError, explained
 from edge.records.model import Size
-from edge.runtimes import RUNTIMES, USUAL_SUFFIXES, runtime_by_content
+from edge.runtimes import MODEL_SUFFIXES, RUNTIMES, USUAL_SUFFIXES, runtime_by_content
 from edge.runtimes.graph import Graph
 
 MAX_MODEL_BYTES = 2**31  # the most that LiteRT and ONNX can address
@@ -34,6 +34,8 @@ def read_graph(path: Path, size: Size | None = None) -> Graph:
     try:
         return runtime.read_graph(path, size)
     except (struct.error, LookupError, TypeError, ValueError, RuntimeError):
+        if not runtime.magic and path.suffix.lower() not in ("", *MODEL_SUFFIXES):
+            raise InputError(f"{path} is not a model. Give a {USUAL_SUFFIXES} file.") from None
         if runtime.magic:
             what = f"a model for {runtime.title} that"
         else:

@@ -15,7 +15,7 @@ from edge.models.artifact import checksum, copy_model
 from edge.models.execution import is_fp16_variant
 from edge.models.label_choice import BACKGROUND
 from edge.parsing.yaml_file import as_yaml
-from edge.records.conventions import CONVENTIONS, convention_name
+from edge.records.conventions import convention_name
 from edge.records.model import Model
 from edge.records.raw import Evaluation
 from edge.records.results import Document, Row
@@ -168,8 +168,7 @@ def _preprocessing(model: Model) -> Preprocessing:
     if not (scaling and is_settled(model)):
         return Preprocessing(size=size)
     name = convention_name(scaling)
-    is_named = name and not CONVENTIONS[name].bgr  # a bundle names only the RGB conventions
-    values = {"normalize": name} if is_named else {"mean": scaling.mean, "std": scaling.std}
+    values = {"normalize": name} if name else {"mean": scaling.mean, "std": scaling.std}
     return replace(
         Preprocessing(),
         **values,

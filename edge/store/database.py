@@ -105,10 +105,14 @@ def _check_access(places: Places, write: bool) -> None:
     raise DeviceError(f"cannot {'write' if write else 'read'} the store {places.store_file}. {fix}")
 
 
-def _open_writer(path: Path) -> sqlite3.Connection:
+def _create(path: Path) -> None:
     # SQLite would create it 0644 whatever the umask, and shut out the rest of the group.
     with suppress(FileExistsError), path.open("xb") as file:
         os.fchmod(file.fileno(), 0o660)
+
+
+def _open_writer(path: Path) -> sqlite3.Connection:
+    _create(path)
     connection = sqlite3.connect(path, timeout=_BUSY_TIMEOUT_S)
     if _version(connection, path) == 0:
         # WAL, so that a reader who is stopped mid-query never blocks a run.
@@ -156,11 +160,14 @@ def _describe_damage(path: Path, error: sqlite3.Error, set_aside: bool) -> str:
     folder.chmod(0o2770)
     for part in path.parent.glob(f"{path.name}*"):
         part.rename(folder / part.name)
+    _create(path)
     return (
-        f"{message} It is kept in {folder}. Run again to start a new store, or first salvage its "
-        f"runs with `{salvage_command(folder / path.name, path)}`."
+        f"{message} It is kept in {folder}. Run again to start a new store. To keep the runs that "
+        f"can still be read, first run `{salvage_command(folder / path.name, path)}`."
     )
 
 
 def salvage_command(damaged: Path, new: Path) -> str:
-    return f"sqlite3 {shlex.quote(str(damaged))} .recover | sqlite3 {shlex.quote(str(new))}"
+    """Not `.recover`, which fails in Bookworm's sqlite3. A dump that met damage rolls back."""
+    source, target = shlex.quote(str(damaged)), shlex.quote(str(new))
+    return f"sqlite3 {source} .dump | sed 's/^ROLLBACK;/COMMIT;/' | sqlite3 {target}"

@@ -12,6 +12,7 @@ from edge.errors import InputError
 from edge.records.raw import Evaluation, Plan, RawRun, Window
 from edge.records.results import Summary
 from edge.store.database import DamagedRecordError, connect, decode
+from edge.wording import did_you_mean
 
 T = TypeVar("T")
 
@@ -100,7 +101,9 @@ class Store:
         if len(matches) != 1:
             cause = f"more than one run {'starts' if starting else 'ends'} with"
             cause = cause if matches else "no run is called"
-            raise InputError(f"{cause} {reference!r}. `edge history` lists the runs.")
+            names = (name for (name,) in self.connection.execute("SELECT DISTINCT name FROM runs"))
+            hint = "" if matches else did_you_mean(reference, names)
+            raise InputError(f"{cause} {reference!r}.{hint} `edge history` lists the runs.")
         return matches[0]
 
     def delete(self, run_ids: Sequence[str]) -> set[str]:

@@ -175,7 +175,9 @@ class Command(Workload):
         how = f"exited with {exit_code}"
         if exit_code < 0:
             how = f"was ended by a signal ({signal.strsignal(-exit_code)})"
-        lines = self._tail.decode(errors="replace").strip().splitlines()[-_TAIL_LINES:]
+        printed = self._tail.decode(errors="replace").strip().splitlines()
+        # Indented lines are a traceback's frames, which would crowd out its cause.
+        lines = [line for line in printed if line[:1].strip()][-_TAIL_LINES:]
         nothing = (
             "Its standard output was too long to keep." if self.is_chatty else "It printed nothing."
         )

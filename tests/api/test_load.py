@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.colours import COLOURS, QUICKLY, colour_labels, colour_model, colour_photos, swatch
+from support.networks import channel_onnx
 
 import edge as api
 from edge.board.cpu import usable_cores
@@ -306,3 +307,16 @@ def test_a_remembered_classifier_loads_no_parser_and_no_detector(tmp_path):
 
     assert "edge.runtimes.graph" in first
     assert not second & {"edge.runtimes.graph", "edge.tasks.detect.detector", "bs4", "hashlib"}
+
+
+@pytest.mark.parametrize("in_bundle", [False, True])
+def test_caffe_feeds_blue_first_less_its_means(tmp_path, in_bundle):
+    file = channel_onnx(tmp_path / "m.onnx")  # each class's score is its channel's mean
+    if in_bundle:
+        (tmp_path / "model.yaml").write_text("preprocessing: {normalize: caffe}")
+    model = api.load(file, normalize=None if in_bundle else "caffe")
+
+    # Less the means, this is 1.06 in blue, 3.22 in green and 2.32 in red.
+    answers = model(np.full((16, 16, 3), (126, 120, 105), np.uint8), top=3)
+
+    assert [answer.index for answer in answers] == [1, 2, 0]

@@ -233,3 +233,14 @@ def test_a_long_commands_series_keeps_whole_words_and_stays_its_own():
     assert first.startswith("python wake.py --model ship --threshold 0.5...")
     assert first != second and len(first) <= 60
     assert commands_name(["python ./wake.py"]) == "python ./wake.py"
+
+
+def test_a_mistyped_folder_of_photos_gets_the_name_beside_it(tmp_path):
+    (tmp_path / "animals").mkdir()
+    with pytest.raises(InputError, match=r"animal does not exist\. Did you mean 'animals'"):
+        resolve(["starter"], Options(data=tmp_path / "animal"))
+
+
+def test_a_name_pasted_with_a_no_break_space_is_the_same_series(tmp_path):
+    suite = write(tmp_path / "s.yaml", "name: night\N{NO-BREAK SPACE}one")
+    assert load_suite(suite).options.name == "night one"

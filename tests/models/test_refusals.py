@@ -66,3 +66,14 @@ def test_a_dynamic_input_that_fits_one_size_names_the_keyword_that_mends_it(tmp_
 def test_a_photo_in_the_models_place(tmp_path):
     (tmp_path / "a.jpg").write_bytes(b"\xff\xd8\xff\xe0" + bytes(20))
     assert "a photo, not a model" in refusal(tmp_path / "a.jpg")
+
+
+def test_a_text_file_in_the_models_place(tmp_path):
+    (tmp_path / "labels.txt").write_text("0 cat\n1 dog\n")
+    assert "labels.txt is not a model. Give a .tflite" in refusal(tmp_path / "labels.txt")
+
+
+def test_a_tables_headings_are_no_labels(tmp_path):
+    (tmp_path / "names.csv").write_text("id,name\n")
+    model = channel_onnx(tmp_path / "m.onnx", classes=2)
+    assert "headings but no labels" in refusal(model, labels=tmp_path / "names.csv")
