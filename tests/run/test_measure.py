@@ -155,7 +155,8 @@ def test_every_report_shows_a_command_as_text(edge, tmp_path):
     (line,) = csv_rows(report("csv"))
     assert (line["command"], float(line["energy_j"])) == (command, pytest.approx(joules, rel=1e-3))
     assert command in " ".join(Html(report("html")).texts)
-    assert "<b>=1" not in report("html") + report("md").replace(r"\<", "")
+    outside_code = report("md").replace(f"`{command}`", "").replace(r"\<", "")
+    assert "<b>=1" not in report("html") + outside_code
     labels = {"series": "wake", "command": command, "basis": "estimated"}
     assert samples(report("prom"), "edge_command_energy_joules") == [(labels, joules)]
     assert "edge_variant" not in report("prom")
