@@ -63,7 +63,9 @@ def gap(ratio: float, spread: float = 0.0, is_brief: bool = False) -> str:
         share = abs(ratio - 1)
         return f"{share:.0%} {side}" if share >= 0.01 else f"under 1% {side}"
     is_rough = factor >= 9.95 or factor * spread >= 1
-    number = f"{float(f'{factor:.2g}'):.{0 if is_rough else 1}f}"
+    rounded = float(f"{factor:.2g}")
+    # Rounding 1.6 up to 2 would mislead, however rough it is.
+    number = f"{rounded if rounded < 3 else round(rounded):g}" if is_rough else f"{rounded:.1f}"
     if is_brief:
         return f"{number}× {side}"
     return f"{'about ' if is_rough else ''}{number} times {side}"

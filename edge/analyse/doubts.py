@@ -1,5 +1,6 @@
 """What a run's evidence leaves in doubt about each row, and the status that follows."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
@@ -9,6 +10,7 @@ from edge.analyse.parity import evidence_of, is_under_the_bar
 from edge.analyse.series import Series
 from edge.models.family import is_quantised, reference_of
 from edge.records.doubts import Doubt, Kind, problems_in, status_of
+from edge.records.model import Model
 from edge.records.raw import Evaluation, RawRun
 from edge.records.results import Parity, Row
 from edge.runtimes import runtime_by_suffix
@@ -26,9 +28,9 @@ def with_doubts(rows: Sequence[Row], series: Sequence[Series], raw: RawRun) -> l
     )
     judged = []
     for row, own, variant in zip(rows, series, raw.plan.variants, strict=True):
-        timing = _of_windows(row, own, raw.plan.accuracy_only)
-        doubts = [*timing, *_of_answers(row, evaluations.get(variant.model))]
         model = raw.plan.models[variant.model]
+        timing = _of_windows(row, own, raw.plan.accuracy_only)
+        doubts = [*timing, *_of_answers(row, model, evaluations.get(variant.model), raw.plan.data)]
         if model.untrained:
             doubts.append(Kind.UNTRAINED.doubt())
         if model.detector and model.detector.unsettled and not own.failure:
@@ -71,16 +73,20 @@ def _of_windows(row: Row, series: Series, is_untimed: bool) -> Iterator[Doubt]:
         yield Kind.DROPS_FRAMES.doubt(rate=row.throughput_ips.value, fps=row.fps)
 
 
-def _of_answers(row: Row, evaluation: Evaluation | None) -> Iterator[Doubt]:
+def _of_answers(
+    row: Row, model: Model, evaluation: Evaluation | None, data: str | None
+) -> Iterator[Doubt]:
     verdict = row.parity
     if verdict and verdict.verdict == "fail":
         yield Kind.BROKEN.doubt(
             subject="INT8" if row.is_int8 else "this variant",
             evidence=evidence_of(row, verdict),
-            fix=_remedy(row, verdict),
+            fix=_remedy(row, verdict, data),
         )
     elif row.at_chance:
-        yield Kind.AT_CHANCE.doubt(evidence=_chance_evidence(row))
+        is_typed = model.origins.get("normalization", "").startswith("--")
+        or_search = ", or leave the scaling out for the run to find" if is_typed else ""
+        yield Kind.AT_CHANCE.doubt(evidence=_chance_evidence(row), or_search=or_search)
     elif evaluation and evaluation.problem:
         yield Kind.UNSCORED.doubt(cause=evaluation.problem)
     elif verdict and verdict.verdict == "undecided" and is_under_the_bar(verdict):
@@ -89,14 +95,15 @@ def _of_answers(row: Row, evaluation: Evaluation | None) -> Iterator[Doubt]:
         yield Kind.DISAGREES.doubt(evidence=evidence_of(row, verdict))
 
 
-def _remedy(row: Row, verdict: Parity) -> str:
-    reference = PurePath(verdict.reference).name
+def _remedy(row: Row, verdict: Parity, data: str | None) -> str:
     if runtime_by_suffix(Path(row.file)).name != row.runtime:
         return "run the file on its own runtime"
     if row.file == verdict.reference:
         return "leave out --fp16"
-    tool = " with `edge model quantize`" if row.is_int8 else ""
-    return f"make it again from {reference}{tool}"
+    if not row.is_int8:
+        return f"make it again from {PurePath(verdict.reference).name}"
+    words = ["edge", "model", "quantize", verdict.reference, "--data", data or "PHOTOS"]
+    return f"make it again with `{shlex.join(words)}`"
 
 
 def _chance_evidence(row: Row) -> str:

@@ -56,11 +56,12 @@ def names_of(some: Sequence[Named], rows: Sequence[Named], most_named: int | Non
     """A model's name stands for its variants where there are several, and all are meant."""
     if len(some) == len(rows) > 1:
         return "All variants"
+    has_streams = any(row.fps for row in rows)
     meant, total = (Counter(row.model for row in each) for each in (some, rows))
     names = (
         printable(row.model)
         if meant[row.model] == total[row.model] > 1
-        else variant_name(row, rows)
+        else variant_name(row, rows) + (", at peak" if has_streams and row.fps is None else "")
         for row in some
     )
     return first_of(list(dict.fromkeys(names)), most_named)

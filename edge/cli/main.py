@@ -66,6 +66,15 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return self._load(cmd_name) if cmd_name in self._summaries else None
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self._summaries and not ctx.resilient_parsing:
+            model = self.get_command(ctx, "model")
+            if isinstance(model, LazyGroup) and args[0] in model.list_commands(ctx):
+                ctx.fail(f"No such command '{args[0]}'. Did you mean `edge model {args[0]}`?")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self._summaries))
         for job, commands in self._jobs.items():

@@ -1,5 +1,6 @@
 """`edge measure`: the joules of any command."""
 
+import os
 import re
 import shlex
 import shutil
@@ -21,7 +22,10 @@ class _Measure(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """click would drop the `--` that makes the words after it one command."""
         cut = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:cut])
+        try:
+            rest = super().parse_args(ctx, args[:cut])
+        except click.NoSuchOption as error:
+            ctx.fail(f"{error.format_message()} If it is the command's own, quote the command.")
         ctx.params["program"] = args[cut + 1 :]
         return rest
 
@@ -53,9 +57,22 @@ def command(texts: tuple[str, ...], program: list[str], **flags: Any) -> None:
         )
     if odd := next((text for text, _ in commands if storable(text) != text), None):
         raise InputError(f"the command {storable(odd)} is not UTF-8. Put it in a script.")
+    _refuse_unquoted(texts)
     options = options_from(flags)
     name = options.name or commands_name(text for text, _ in commands)
     take_run(Request(name, [], options, commands=commands))
+
+
+def _refuse_unquoted(texts: tuple[str, ...]) -> None:
+    """`edge measure python wake.py` would otherwise measure two commands, and rank them."""
+    if not texts or len(texts[0].split()) > 1:
+        return
+    for text in texts[1:]:
+        if not text.startswith((".", "/")) and not shutil.which(text) and os.path.exists(text):  # noqa: PTH110
+            raise InputError(
+                f"{text} is a file and not a command, and each word here is measured on its own. "
+                f"Did you mean `edge measure -- {shlex.join(texts)}`?"
+            )
 
 
 def _words(text: str) -> list[str]:

@@ -62,9 +62,8 @@ class Command(click.Command):
     """Its help sorts many options into sections, with the commonest first."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        records = {
-            it.name: record for it in self.get_params(ctx) if (record := it.get_help_record(ctx))
-        }
+        options = (it for it in self.get_params(ctx) if isinstance(it, click.Option))
+        records = {it.name: record for it in options if (record := it.get_help_record(ctx))}
         sections = {
             title: [records.pop(name) for name in names.split() if name in records]
             for title, names in _SECTIONS.items()

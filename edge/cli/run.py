@@ -103,6 +103,8 @@ def take_run(request: "Request", origin: "Origin" = "user", scheduled: bool = Fa
 
 
 def _exit_code(document: "Document") -> int:
+    from edge.tasks import quality_of
+
     statuses = {row.status for row in document.results}
     if document.status == "interrupted":
         return ExitCode.INTERRUPTED
@@ -110,7 +112,8 @@ def _exit_code(document: "Document") -> int:
         return document.check.exit_code
     if "failed" in statuses:
         return ExitCode.FAILED
-    return ExitCode.NO_VERDICT if "invalid" in statuses else ExitCode.OK
+    is_empty = document.raw.plan.accuracy_only and not any(map(quality_of, document.results))
+    return ExitCode.NO_VERDICT if "invalid" in statuses or is_empty else ExitCode.OK
 
 
 def _print(document: "Document", options: "Options", exit_code: int) -> None:

@@ -63,7 +63,12 @@ def command(
         print_paragraphs(tuning_paragraphs(tuning), console())
     if output and not tuning.bundle:
         remark(f"nothing was written to {output}, since there is no winner.")
-    sys.exit(_exit_code(tuning))
+    exit_code = _exit_code(tuning)
+    if tuning.bundle and exit_code:
+        remark(
+            f"the bundle is sound, but its saving is unknown, so the exit code is {exit_code:d}."
+        )
+    sys.exit(exit_code)
 
 
 def _exit_code(tuning: Tuning) -> ExitCode:

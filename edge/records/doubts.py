@@ -115,7 +115,8 @@ _RULES = {
         "failed",
     ),
     Kind.AT_CHANCE: _Rule(
-        "{evidence}. Check --normalize, --bgr and the order of --labels against its training",
+        "{evidence}. Check --normalize, --bgr and the order of --labels against its training"
+        "{or_search}",
         Claim.ACCURACY | Claim.SHIP,
     ),
     Kind.UNSCORED: _Rule("{cause}", Claim.ACCURACY, "ok"),

@@ -20,9 +20,18 @@ from edge.report.columns import (
 from edge.report.day import NO_PROFILE, battery_statement, day_advice, day_statement
 from edge.report.parts import Need, Statement, listed
 from edge.report.text import energy_note
+from edge.tasks.classify import Classify
+from edge.tasks.detect import Detect
+from edge.tasks.other import Other
 from edge.wording import rate, sentence
 
 FROM_PEAK = "At {rate} it is worked out from peak and idle power, without capture time."
+_FRAME = "# frame: an RGB array, a PIL image or a path"
+_USES = {
+    Classify.name: f"best = model(frame)[0]  {_FRAME}",
+    Detect.name: f"for found in model(frame):  {_FRAME}\n    print(found.label, found.box)",
+    Other.name: f"outputs = model(frame)  {_FRAME}",
+}
 _MOST_RIVALS = 4
 MOST_REASONS = 6
 
@@ -54,12 +63,8 @@ def program_statement(python: str) -> Statement:
     return Statement(f"# In your program:\n{python}", is_code=True)
 
 
-def written(folder: str, notes: list[str]) -> Written:
-    lines = [
-        "import edge",
-        f"model = edge.load({folder!r})",
-        "best = model(frame)[0]  # frame: an RGB array, a PIL image or a path",
-    ]
+def written(folder: str, notes: list[str], task: str) -> Written:
+    lines = ["import edge", f"model = edge.load({folder!r})", _USES.get(task, _USES[Other.name])]
     return Written(folder=folder, python="\n".join(lines), notes=notes)
 
 
@@ -90,12 +95,16 @@ def _energy(choice: Choice) -> Iterator[Statement]:
 
 
 def _no_winner(choice: Choice) -> Statement:
-    headline = "No variant fits." if choice.candidates else "The run measured nothing."
+    budget = choice.budget
+    has_limits = budget.min_accuracy or budget.max_latency_ms or budget.max_memory_mb or budget.fps
+    headline = "No variant fits." if has_limits else "No variant can be recommended from this run."
     details = []
     if miss := choice.nearest_miss:
         name = variant_name(replace(miss, fps=None)) + _which_file(miss, choice)
         details.append(f"The nearest miss is {name}: {'; '.join(miss.reasons)}.")
-    return Statement(headline, details, "bad", is_bold=True)
+    return Statement(
+        headline if choice.candidates else "The run measured nothing.", details, "bad", is_bold=True
+    )
 
 
 def _which_file(candidate: Candidate, choice: Choice) -> str:

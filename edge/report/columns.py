@@ -137,7 +137,7 @@ class Column:
 
     def bare(self, row: Row) -> str:
         """The figure without its interval."""
-        return self.text(value_at(row, self.path), row.basis)
+        return (self.cell(row) or Cell(MISSING)).text
 
     def phrase(self, row: Row) -> str:
         """For a sentence: "87 MB", "top-1 96.2%". Empty if the figure was not taken."""
@@ -167,6 +167,19 @@ class _TailLatency(Column):
         return f"{cell.aside} frames {cell.text} ms" if cell.aside else f"p99 {cell.text} ms"
 
 
+class _LikeMap(Column):
+    """It has no interval of its own, so it takes the digits that mAP's earns."""
+
+    def cell(self, row: Row) -> Cell | None:
+        value = self.value(row)
+        return None if value is None else Cell(f"{value:.{_places(MAP.shown(row))}%}")
+
+
+def _places(percents: Interval | None) -> int:
+    width = (percents.high or 0) - (percents.low or 0) if percents else 0
+    return 0 if width > 100 * _WIDEST_WITH_TENTHS else 1
+
+
 class _Quality(Column):
     """A share, in percent. The ends of its interval are the fields beside it."""
 
@@ -178,11 +191,8 @@ class _Quality(Column):
     def cell(self, row: Row) -> Cell | None:
         if (it := self.shown(row)) is None or it.low is None or it.high is None:
             return None
-        places = 0 if it.high - it.low > 100 * _WIDEST_WITH_TENTHS else 1
+        places = _places(it)
         return Cell(f"{it.value:.{places}f}%", f"({it.low:.{places}f}–{it.high:.{places}f})")
-
-    def bare(self, row: Row) -> str:
-        return (self.cell(row) or Cell(MISSING)).text
 
 
 RESULTS = (
@@ -259,7 +269,7 @@ RESULTS = (
         top_priority=6,
         gauge=Gauge("edge_variant_map_ratio", "A detector's mAP 50-95.", needs=None),
     ),
-    MAP50 := Column(
+    MAP50 := _LikeMap(
         "mAP 50",
         "detection.map50",
         percent,

@@ -62,7 +62,9 @@ def gated(document: Document) -> Document:
     run = summarise(document)
     comparison = Judge(lambda _: document.raw, plan.limits).compare([], run)
     passed = "passed, at no more cost" if plan.is_gate and not plan.accuracy_only else "passed"
-    return replace(document, check=check_of(comparison, run, {"unchanged": passed, "new": passed}))
+    wording = {"unchanged": passed, "new": passed}
+    wording |= {} if plan.is_gate else {"regression": "{count} under --min-accuracy"}
+    return replace(document, check=check_of(comparison, run, wording))
 
 
 def check_of(comparison: Comparison, run: Summary, wording: Mapping[str, str] = {}) -> Check:
@@ -124,21 +126,29 @@ def _findings(comparison: Comparison, run: Summary) -> Iterator[str]:
             yield f"{name}: in the baseline, but not in this run"
         elif variant.verdict == "new" and comparison.baseline:
             yield f"{name}: new, with nothing to be judged against yet"
-        moved = [each for each in variant.changes if each.verdict in ("regression", "improvement")]
         against = row.against if row and not variant.cause else None
+        moved = [
+            each
+            for each in variant.changes
+            # A new file's accuracy is news even where it held.
+            if each.verdict in ("regression", "improvement")
+            or (against and each.metric == "accuracy")
+        ]
         if against and against.pairs:
-            yield f"{name}: {_ratios(against, basis)}"
+            yield f"{name}: {_ratios(against, row.file, basis)}"
             moved = [each for each in moved if each.metric not in TIMED]
         if moved:
             yield f"{name}: {', '.join(_movement(each, variant, basis) for each in moved)}"
     yield from remark_lines(comparison.variants, lambda it: [_CAUSES[it.cause]] if it.cause else [])
 
 
-def _ratios(against: Against, basis: str) -> str:
+def _ratios(against: Against, new_file: str, basis: str) -> str:
     energy, speed = against.energy_ratio, against.throughput_ratio
     gaps = [_paired_gap(energy, f"{basis} energy"), _paired_gap(speed and inverse(speed), "time")]
     rounds = counted(against.pairs, "paired round")
-    return f"{' and '.join(gaps)}, in {rounds} against the old {PurePath(against.file).name}"
+    old = PurePath(against.file)
+    name = PurePath(*old.parts[-2:]) if old.name == PurePath(new_file).name else old.name
+    return f"{' and '.join(gaps)}, in {rounds} against the old {name}"
 
 
 def _paired_gap(times: Interval | None, what: str) -> str:
@@ -201,5 +211,10 @@ def as_shown(
 
 def _movement(found: Change, variant: VariantComparison, basis: str) -> str:
     column, before, after, amount, _ = as_shown(found, variant, basis)
-    source = f", {basis}" if column.is_energy else ""
-    return f"{column.noun or column.heading} {before} -> {after} ({amount}{source})"
+    amount += f", {basis}" if column.is_energy else ""
+    amount += (
+        ", within noise"
+        if 0 < abs(found.change) <= found.noise and found.metric == "accuracy"
+        else ""
+    )
+    return f"{column.noun or column.heading} {before} -> {after} ({amount})"

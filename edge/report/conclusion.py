@@ -114,9 +114,7 @@ def no_answer(document: Document) -> Statement:
     if document.commands:
         return Statement("No command can be ranked from this run.")
     if document.raw.plan.accuracy_only:
-        return Statement(
-            "Nothing was timed, so no variant is recommended: leave out --accuracy-only."
-        )
+        return Statement("Nothing was timed. To choose a variant, run without --accuracy-only.")
     return Statement("No variant can be recommended from this run.")
 
 

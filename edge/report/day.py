@@ -22,7 +22,8 @@ def day_statement(day: Day, fps: float, power: Power) -> Statement:
     basis = day.basis
     idle_w = energy(day.idle_wh / HOURS_PER_DAY, basis.idle)
     camera_w = energy(day.camera_wh / HOURS_PER_DAY, basis.camera)
-    source = "the board's profile" if is_estimate(basis.camera) else "its stream"
+    profile = "a Pi 5's profile" if power.ranks_only else "the board's profile"
+    source = profile if is_estimate(basis.camera) else "its stream"
     work_j = energy_in("J", day.work_wh / HOURS_PER_DAY / fps, basis.work)
     parts = [
         ("idle", energy_in("Wh", day.idle_wh, basis.idle), f"the board at rest, {idle_w} W"),

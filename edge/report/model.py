@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from rich.console import Console
-from rich.table import Table
+from rich.text import Text
 
 from edge.analyse.naming import variant_kind
 from edge.records.conventions import describe_normalization
 from edge.records.model import Convention, Model
+from edge.report.parts import Statement
+from edge.report.screen import wrap
 from edge.report.text import figure
 from edge.runtimes import RUNTIMES
 from edge.tasks.detect.families import FAMILIES
@@ -15,15 +17,16 @@ from edge.tasks.detect.readings import is_settled, why_withheld
 from edge.tasks.other import Other
 from edge.wording import counted, printable, sentence, some_of
 
+_INDENT = len("  arithmetic  ")
+
 
 def print_model(model: Model, out: Console) -> None:
-    table = Table.grid(padding=(0, 2), pad_edge=True)
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for heading, text in _facts(model):
-        table.add_row(heading, printable(text))
     out.print(printable(model.file), style="bold", soft_wrap=True)
-    out.print(table)
+    for heading, text in _facts(model):
+        lines = wrap(Statement(text), out.width - _INDENT)
+        for place, line in enumerate(lines):
+            margin = ("" if place else f"  {heading}").ljust(_INDENT)
+            out.print(Text.assemble((margin, "dim"), line), soft_wrap=True)
 
 
 def _facts(model: Model) -> Iterator[tuple[str, str]]:

@@ -120,8 +120,10 @@ def _tight_top(
     document: Document, rows: Sequence[Row], found: Sequence[Answer], console: Console
 ) -> list[Text | Table]:
     table = _table(document, rows, found, console, is_tight=True)
-    legend = Statement(energy_note(document.power) + _interval_note(rows), tone="quiet")
-    return [_title(document), table, *wrap(legend, console.width)]
+    legend = (
+        "" if document.raw.plan.accuracy_only else _energy_note(document) + _interval_note(rows)
+    )
+    return [_title(document), table, *wrap(Statement(legend, tone="quiet"), console.width)]
 
 
 def _leading(document: Document, found: Sequence[Answer], count: int) -> list[Row]:
@@ -153,8 +155,11 @@ def _setting(document: Document, console: Console) -> Text:
         return Text(board)
     counts = {row.threads for row in document.results}
     threads = f"{counted(counts.pop(), 'thread')}, " if len(counts) == 1 else ""
+    plan = document.raw.plan
     before, frames = f"{board}, {threads}frames: ", one_line(document.frames)
-    after = " at {}x{}".format(*document.raw.plan.frame_size)
+    after = " at {}x{}".format(*plan.frame_size)
+    if plan.accuracy_only:
+        before, frames, after = f"{board}, {threads}photos: ", one_line(plan.data or ""), ""
     room = max(_SHORTEST_PATH, console.width - cell_len(before + after))
     if console.is_terminal and len(frames) > room:
         tail = frames[1 - room :]
@@ -163,13 +168,19 @@ def _setting(document: Document, console: Console) -> Text:
 
 
 def _legend(document: Document, table: Table | None, console: Console) -> list[Text]:
+    if document.raw.plan.accuracy_only:
+        return []
     rows = document.results
-    legend = energy_note(document.power) + idle_note(document.power) + _interval_note(rows)
+    legend = _energy_note(document) + idle_note(document.power) + _interval_note(rows)
     few = sorted({row.images for row in rows if row.latency_ms and row.latency_ms.p99 is None})
     if few and table and any(column.header == TAIL_LATENCY.heading for column in table.columns):
         frames = (f"{few[0]} to " if len(few) > 1 else "") + counted(few[-1], "frame")
         legend += f" * The slowest of {frames}: a p99 needs {P99_FRAMES}."
     return wrap(Statement(legend, tone="quiet"), console.width)
+
+
+def _energy_note(document: Document) -> str:
+    return energy_note(document.power, "commands" if document.commands else "variants")
 
 
 def _interval_note(rows: Sequence[Row]) -> str:

@@ -88,17 +88,17 @@ def energy_label(unit: str, basis: str) -> str:
     return f"{estimate_mark(basis)}{unit} ({basis})"
 
 
-def basis_phrase(power: Power) -> str:
+def basis_phrase(power: Power, ranked: str = "variants") -> str:
     error = f", model error ±{power.model_error:.0%}" if power.model_error else ""
     if power.ranks_only:
-        return f"{ESTIMATE_WORDS}; with no board profile it only ranks variants"
+        return f"{ESTIMATE_WORDS}; with no board profile it only ranks {ranked}"
     if is_estimate(power.basis):
         return ESTIMATE_WORDS + error
     return f"{power.basis} ({power.source}: {power.covers}){error}"
 
 
-def energy_note(power: Power) -> str:
-    return f"Energy is {basis_phrase(power)}."
+def energy_note(power: Power, ranked: str = "variants") -> str:
+    return f"Energy is {basis_phrase(power, ranked)}."
 
 
 def idle_note(power: Power) -> str:

@@ -22,7 +22,7 @@ from edge.report.day import day_advice, day_statement
 from edge.report.parts import Need, Statement, listed
 from edge.report.text import energy_note, figure
 from edge.runtimes import RUNTIMES, is_switched_to_fp16
-from edge.wording import counted, rate, sentence
+from edge.wording import counted, rate
 
 _POLICIES = "/sys/devices/system/cpu/cpufreq/policy*"
 
@@ -50,20 +50,13 @@ def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:
         savings = [_saving(it, tuning, is_first=it is tuning.savings[0]) for it in tuning.savings]
         yield [
             Statement(headline, details, "" if tuning.flags else "good", is_bold=True),
-            *(
-                savings
-                or [
-                    Statement(
-                        "Those are the runtime's defaults: nothing that was tried beats them."
-                    )
-                ]
-            ),
+            *(savings or [Statement("Those are the runtime's defaults, and nothing beat them.")]),
         ]
         if tuning.day and tuning.fps:
             day = day_statement(tuning.day, tuning.fps, tuning.power)
             yield [day, *day_advice(tuning.day, battery_wh=None)]
     else:
-        yield [Statement(f"No settings fit {at}.", tone="bad", is_bold=True)]
+        yield [Statement(_no_winner(tuning, at), tone="bad", is_bold=True)]
     yield listed(
         "Ruled out:", _ruled_out(tuning), Need.USEFUL if winner else Need.ESSENTIAL, MOST_REASONS
     )
@@ -74,6 +67,12 @@ def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:
         yield [program_statement(tuning.python)]
     if tuning.shell:
         yield [Statement(f"# In a shell, after each boot:\n{tuning.shell}", is_code=True)]
+
+
+def _no_winner(tuning: Tuning, at: str) -> str:
+    if {trial.status for trial in tuning.searched if trial.rounds} == {"invalid"}:
+        return f"Every measurement {at} was spoiled, so no settings can be recommended."
+    return f"No settings fit {at}."
 
 
 def _method(tuning: Tuning) -> Iterator[Statement]:
@@ -112,8 +111,8 @@ def _costs(trial: Trial, tuning: Tuning) -> str:
 def _saving(saving: Saving, tuning: Tuning, is_first: bool) -> Statement:
     default = saving.default
     if saving.energy is None:
-        reasons = [Statement(sentence(reason), tone="warn") for reason in default.reasons]
-        details = [Statement("No saving can be given.", tone="warn"), *reasons]
+        reasons = [Statement(reason, tone="warn") for reason in default.reasons]
+        details = [Statement("No saving can be given. With those defaults:", reasons, "warn")]
     else:
         gaps = [gap_in_words(complement(saving.energy), f"{tuning.power.basis} energy")]
         gaps += [gap_in_words(complement(saving.cpu_time), "CPU time")] if saving.cpu_time else []

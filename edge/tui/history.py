@@ -50,7 +50,7 @@ def verdict(run: Summary) -> Text:
 @reusing_last
 def trend_table(series: Sequence[Summary], width: int) -> list[Text]:
     """J/img of each variant from run to run, with the largest rise first."""
-    complete = [run for run in series if run.status == "complete" and run.results]
+    complete = [run for run in series if run.status == "complete" and _is_timed(run)]
     if not complete:
         return []
     latest = complete[-1]
@@ -95,6 +95,10 @@ def runs_table(runs: Sequence[Summary], width: int) -> list[Text]:
         GridColumn("Outcome", [verdict(run) or _outcome(run) for run in runs]),
     ]
     return grid(columns, width)
+
+
+def _is_timed(run: Summary) -> bool:
+    return any(row.images for row in run.results)
 
 
 def _metering(run: Summary) -> tuple[str, str | None]:
@@ -144,20 +148,22 @@ def history_lines(store: Store, runs: list[Summary], is_cut: bool, width: int) -
     histories = (series_of(store, run, _TREND_RUNS) for run in one_of_each.values())
     for history in islice((history for history in histories if len(history) > 1), _SERIES_SHOWN):
         last = history[-1]
+        if not (trend := _trend(history, baseline_of(store, last), width)):
+            continue
         lines += [
             text(""),
             text(
                 f"{last.name} on {names.get(last.machine.identity, last.machine.hostname)}", "bold"
             ),
         ]
-        lines += _trend(history, baseline_of(store, last), width)
+        lines += trend
     return lines
 
 
 def _trend(history: list[Summary], baseline: list[Summary], width: int) -> list[Text]:
     last = history[-1]
     lines = trend_table(history, width)
-    if measured := [run for run in history if run.status == "complete"]:
+    if measured := [run for run in history if run.status == "complete" and _is_timed(run)]:
         lines += wrapped(energy_note(measured[-1].power), width, QUIET)
     if baseline:
         count = counted(len(baseline), "run")

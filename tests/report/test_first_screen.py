@@ -3,6 +3,7 @@
 import csv
 import io
 import shlex
+from types import SimpleNamespace
 
 import pytest
 from markdown_it import MarkdownIt
@@ -281,7 +282,7 @@ def test_a_comparison_opens_with_its_conclusion_and_has_one_unit():
 def test_a_pick_keeps_its_answer_battery_and_code_on_one_screen():
     document = analyse(build_run(*five_variants(accuracy=0.9), source="estimate"))
     choice = pick(document, Budget(fps=300 / 86400, battery_wh=74))
-    choice = replace(choice, bundle=written("/srv/ship", []))
+    choice = replace(choice, bundle=written("/srv/ship", [], "classify"))
 
     def show(console):
         print_paragraphs(choice_paragraphs(choice), console)
@@ -340,3 +341,35 @@ def test_a_page_sets_code_apart_and_says_each_thing_once(mixed):
     assert "Detectors: Ship yolo" in html
     for source in (as_html(note), MarkdownIt().render(markdown.as_markdown(note))):
         assert "try <code>echo `&lt;b&gt;`</code> or <code>a|b</code>, not a`b" in source
+
+
+def test_the_lines_for_a_detector_cope_with_an_empty_frame(monkeypatch, capsys):
+    boxes = [SimpleNamespace(label=label, box=(0, 0, 1, 1)) for label in ("cat", "dog")]
+    monkeypatch.setattr("edge.load", lambda folder: lambda frame: frame)
+    for frame in ([], boxes):
+        exec(written("ship", [], "detect").python, {"frame": frame})
+
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["cat", "dog"]
+
+
+def test_a_spoiled_peak_row_is_not_taken_for_the_stream_that_ships():
+    document = analyse(build_run(Spec(accuracy=0.9, throttled=True), Spec(accuracy=0.9, fps=5)))
+
+    assert "Ship net FP32 on LiteRT" in said(document)
+    assert "net FP32 on LiteRT, at peak: the CPU was throttled" in said(document)
+
+
+def test_a_pick_with_no_limits_does_not_blame_them():
+    document = analyse(build_run(Spec(throttled=True)))
+    (headline,) = next(choice_paragraphs(pick(document, Budget())))
+
+    assert headline.text == "No variant can be recommended from this run."
+
+
+def test_a_command_typed_in_the_wrong_place_gets_the_right_one(edge, tmp_path):
+    (tmp_path / "wake.py").touch()
+
+    assert "`edge model inspect`" in edge("inspect", "a.onnx", code=2).stderr
+    refusal = edge("measure", "python", "wake.py", code=2, cwd=tmp_path).stderr
+    assert "`edge measure -- python wake.py`" in refusal
+    assert "quote the command" in edge("measure", "python", "-c", "pass", code=2).stderr

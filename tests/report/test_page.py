@@ -42,7 +42,7 @@ def test_the_page_stands_alone_and_has_every_plot(edge):
 
     assert html.sections == [
         *("What to ship", "What it costs", "What it gets wrong"),
-        *("History", "Method", "In the studies' terms", "Notes"),
+        *("History", "Method", "Beside published studies", "Notes"),
     ]
     assert "preprocessing was raw, RGB" in html.texts[-1]
     assert html.texts[2].startswith("small FP32 on LiteRT is cheapest at peak: 25.0 mJ/img")

@@ -37,7 +37,8 @@ def accuracy_tables(entries: Sequence[Entry]) -> list[Table]:
             "Macro F1": lambda it: f"{it[1].macro_f1:.3f}",
             "mAP": lambda it: f"{it[1].map:.3f}",
         },
-        "The range after top-1 is its 95% interval.",
+        "The range after top-1 is its 95% interval. mAP is how well each class's score ranks "
+        "that class's images above the rest.",
     )
     by_threshold = tabulate(
         "Ignoring answers under a confidence",
@@ -129,7 +130,7 @@ def _mistakes(labels: Sequence[str], confusion: Sequence[Sequence[int]]) -> list
         (count, labels[true], labels[predicted])
         for true, row in enumerate(confusion)
         for predicted, count in enumerate(row)
-        if count and predicted != true
+        if count and predicted not in (true, len(confusion))  # the last is any other class
     )
     return tabulate(
         "The commonest mistakes",

@@ -68,7 +68,7 @@ def _sections(
     yield Section("Training", arm_tables(arms_of(document)), plot("training", entries))
     yield Section("Method", results.condition_tables(entries), plot("trace", entries), facts=facts)
     classifying = [entry for entry in entries if entry.row.task == Classify.name]
-    yield Section("In the studies' terms", study_tables(document, classifying))
+    yield Section("Beside published studies", study_tables(document, classifying))
 
 
 def _for_each_task(

@@ -30,7 +30,7 @@ GREY = "#b4bcc7"
 RED = "#c83e28"
 PALETTE = ("#2563a8", "#e08a1e", "#2a9270", "#9356a8", "#56b0dd", "#8a6237", "#d6679b", "#5f6b7a")
 WIDTH_IN = 10.5
-UNFIT = "not fit to ship"
+UNFIT = "not ranked"
 
 _KIND_COLOURS = {
     "FP32": PALETTE[0],

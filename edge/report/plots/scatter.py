@@ -65,11 +65,16 @@ def pareto(entries: Sequence[Entry]) -> list[Plot]:
     place_labels(axes, [(str(it.entry.number), it.xy) for it in named], [it.xy for it in points])
     _name(key, named, on_front)
     subject = "Accuracy" if quality is TOP1 else quality.heading
-    caption = (
-        f"{subject} against energy at {pace(first.fps)}, with 95% intervals. No variant is both "
-        "cheaper and more accurate than one on the Pareto front, which is ringed and named in bold."
-    ) + (" Only variants that are fit to ship are drawn." if is_crowded else "")
-    return [canvas.finish(axes, caption, _legend(points) | {"Pareto front": line})]
+    caption = f"{subject} against energy at {pace(first.fps)}, with 95% intervals."
+    legend = _legend(points)
+    if front:
+        legend["Pareto front"] = line
+        caption += (
+            " No variant is both cheaper and more accurate than one on the Pareto front, which is "
+            "ringed and named in bold."
+        )
+    caption += " Only variants that are fit to ship are drawn." if is_crowded else ""
+    return [canvas.finish(axes, caption, legend)]
 
 
 def against_macs(entries: Sequence[Entry]) -> list[Plot]:
