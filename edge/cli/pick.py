@@ -64,7 +64,7 @@ def command(run: str | None, output: Path | None, as_json: bool, **limits: Any) 
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no draft is left
         notes = write_pick(document, choice.winner, output, is_paced=bool(choice.budget.fps))
         choice = replace(
-            choice, bundle=written(storable(str(output.absolute())), notes, choice.winner.task)
+            choice, bundle=written(storable(str(output.absolute())), notes, choice.winner)
         )
     if as_json:
         print_json(choice)

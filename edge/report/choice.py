@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from edge.analyse.naming import remark_lines, variant_name
 from edge.bench.plan import SLOWEST_STREAM_FPS
-from edge.records.choice import Candidate, Choice, Written
+from edge.records.choice import Candidate, Choice, Trial, Written
 from edge.records.results import Row
 from edge.report.columns import (
     MEMORY,
@@ -20,17 +20,16 @@ from edge.report.columns import (
 from edge.report.day import NO_PROFILE, battery_statement, day_advice, day_statement
 from edge.report.parts import Need, Statement, listed
 from edge.report.text import energy_note
+from edge.runtimes import RUNTIMES, is_switched_to_fp16
 from edge.tasks.classify import Classify
 from edge.tasks.detect import Detect
-from edge.tasks.other import Other
-from edge.wording import rate, sentence
+from edge.wording import rate, sentence, storable
 
 FROM_PEAK = "At {rate} it is worked out from peak and idle power, without capture time."
 _FRAME = "# frame: an RGB array, a PIL image or a path"
 _USES = {
     Classify.name: f"best = model(frame)[0]  {_FRAME}",
     Detect.name: f"for found in model(frame):  {_FRAME}\n    print(found.label, found.box)",
-    Other.name: f"outputs = model(frame)  {_FRAME}",
 }
 _MOST_RIVALS = 4
 MOST_REASONS = 6
@@ -63,9 +62,19 @@ def program_statement(python: str) -> Statement:
     return Statement(f"# In your program:\n{python}", is_code=True)
 
 
-def written(folder: str, notes: list[str], task: str) -> Written:
-    lines = ["import edge", f"model = edge.load({folder!r})", _USES.get(task, _USES[Other.name])]
-    return Written(folder=folder, python="\n".join(lines), notes=notes)
+def written(folder: str, notes: list[str], row: Row) -> Written:
+    if use := _USES.get(row.task):
+        python = f"import edge\nmodel = edge.load({folder!r})\n{use}"
+    else:  # `edge.load` takes only the models whose outputs it can read
+        python = runtime_lines(row, str(PurePath(folder, storable(PurePath(row.file).name))))
+    return Written(folder=folder, python=python, notes=notes)
+
+
+def runtime_lines(variant: Row | Trial, file: str) -> str:
+    """Python that loads the file straight into its runtime, with the variant's settings."""
+    is_fp16 = is_switched_to_fp16(variant.runtime, variant.arithmetic)
+    program = RUNTIMES[variant.runtime].program
+    return "\n".join(program(file, variant.threads, variant.spinning, is_fp16))
 
 
 def flag_notes(flags: Sequence[str]) -> list[Statement]:

@@ -13,6 +13,7 @@ from edge.report.parts import STYLES, Cell, Need, Statement
 from edge.wording import printable
 
 Paragraphs = Sequence[Sequence[Statement]]
+CUT = "This is cut to the screen: a pipe or --json gets it all."
 _SCREEN_LINES = 24
 _HANGING_INDENT = 4
 _NARROWEST = 20
@@ -24,7 +25,7 @@ def print_paragraphs(paragraphs: Iterable[Sequence[Statement]], console: Console
     lines = lines_of(whole, console.width)
     if console.is_terminal and _height(lines, console.width) > room_on(console):
         lines = fitted(whole, console.width, room_on(console) - 1, Need.ESSENTIAL)
-        lines.append(Text("# This is cut to the screen: a pipe or --json gets it all.", "dim"))
+        lines.append(Text(f"# {CUT}", "dim"))
     print_parts(lines, console)
 
 

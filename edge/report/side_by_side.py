@@ -11,6 +11,7 @@ from edge.report.columns import status
 from edge.report.comparison import as_shown, problems_of, variants_judged
 from edge.report.parts import Need, Statement, listed
 from edge.report.screen import (
+    CUT,
     fitted,
     height_of,
     lines_of,
@@ -52,7 +53,7 @@ def print_comparison(comparison: Comparison, a: Summary, b: Summary, console: Co
     ending = [listed("Changed from A to B:", comparison.differences, Need.ESSENTIAL)]
 
     def body(is_whole: bool) -> list[Text | Table]:
-        cut = "" if is_whole else " Other unchanged figures are left out: a pipe gets them all."
+        cut = "" if is_whole else f" {CUT}"
         table = _table(comparison, b.power.basis, is_whole)
         return [*top, table, *wrap(Statement(legend + cut, tone="quiet"), width)]
 

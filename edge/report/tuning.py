@@ -15,13 +15,14 @@ from edge.report.choice import (
     bundle_statements,
     flag_notes,
     program_statement,
+    runtime_lines,
 )
 from edge.report.columns import TAIL_LATENCY, joules_per_image, phrases, quality_phrase
 from edge.report.conclusion import passes_the_bar
 from edge.report.day import day_advice, day_statement
 from edge.report.parts import Need, Statement, listed
 from edge.report.text import energy_note, figure
-from edge.runtimes import RUNTIMES, is_switched_to_fp16
+from edge.runtimes import RUNTIMES
 from edge.wording import counted, rate
 
 _POLICIES = "/sys/devices/system/cpu/cpufreq/policy*"
@@ -32,9 +33,9 @@ def with_snippets(tuning: Tuning) -> Tuning:
         return tuning
     writes = {GOVERNOR_FILE: winner.governor, CAP_FILE: winner.max_mhz and 1000 * winner.max_mhz}
     shell = [f"echo {to} | sudo tee {_POLICIES}/{file}" for file, to in writes.items() if to]
-    is_fp16 = is_switched_to_fp16(winner.runtime, winner.arithmetic)
-    python = RUNTIMES[winner.runtime].program(winner.file, winner.threads, winner.spinning, is_fp16)
-    return replace(tuning, python="\n".join(python), shell="\n".join(shell) or None)
+    return replace(
+        tuning, python=runtime_lines(winner, winner.file), shell="\n".join(shell) or None
+    )
 
 
 def tuning_paragraphs(tuning: Tuning) -> Iterator[list[Statement]]:

@@ -100,5 +100,5 @@ def _shipped(tuning: Tuning, document: Document, output: Path, maker: Maker) -> 
         tuning,
         winner=replace(tuning.winner, file=file),
         result=replace(row, file=file),
-        bundle=written(storable(str(output.absolute())), notes, row.task),
+        bundle=written(storable(str(output.absolute())), notes, row),
     )

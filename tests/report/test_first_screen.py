@@ -282,7 +282,7 @@ def test_a_comparison_opens_with_its_conclusion_and_has_one_unit():
 def test_a_pick_keeps_its_answer_battery_and_code_on_one_screen():
     document = analyse(build_run(*five_variants(accuracy=0.9), source="estimate"))
     choice = pick(document, Budget(fps=300 / 86400, battery_wh=74))
-    choice = replace(choice, bundle=written("/srv/ship", [], "classify"))
+    choice = replace(choice, bundle=written("/srv/ship", [], choice.winner))
 
     def show(console):
         print_paragraphs(choice_paragraphs(choice), console)
@@ -343,13 +343,14 @@ def test_a_page_sets_code_apart_and_says_each_thing_once(mixed):
         assert "try <code>echo `&lt;b&gt;`</code> or <code>a|b</code>, not a`b" in source
 
 
-def test_the_lines_for_a_detector_cope_with_an_empty_frame(monkeypatch, capsys):
+def test_the_lines_for_a_detector_cope_with_an_empty_frame(mixed, monkeypatch, capsys):
     boxes = [SimpleNamespace(label=label, box=(0, 0, 1, 1)) for label in ("cat", "dog")]
     monkeypatch.setattr("edge.load", lambda folder: lambda frame: frame)
     for frame in ([], boxes):
-        exec(written("ship", [], "detect").python, {"frame": frame})
+        exec(written("ship", [], mixed.results[1]).python, {"frame": frame})
 
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["cat", "dog"]
+    assert "edge.load" not in written("ship", [], mixed.results[2]).python
 
 
 def test_a_spoiled_peak_row_is_not_taken_for_the_stream_that_ships():

@@ -130,11 +130,11 @@ def _mistakes(labels: Sequence[str], confusion: Sequence[Sequence[int]]) -> list
         (count, labels[true], labels[predicted])
         for true, row in enumerate(confusion)
         for predicted, count in enumerate(row)
-        if count and predicted not in (true, len(confusion))  # the last is any other class
+        if count and predicted != true
     )
     return tabulate(
         "The commonest mistakes",
-        heapq.nlargest(_MOST_CLASSES, mistakes, key=lambda mistake: mistake[0]),
+        heapq.nlargest(_MOST_CLASSES, mistakes, key=lambda it: (it[0], it[2] != _OTHER)),
         {"True class": lambda it: it[1], "Taken for": lambda it: it[2]},
         {"Images": lambda it: f"{it[0]:,}"},
     )
