@@ -22,15 +22,15 @@ def day_statement(day: Day, fps: float, power: Power) -> Statement:
     basis = day.basis
     idle_w = energy(day.idle_wh / HOURS_PER_DAY, basis.idle)
     camera_w = energy(day.camera_wh / HOURS_PER_DAY, basis.camera)
-    profile = "a Pi 5's profile" if power.ranks_only else "the board's profile"
-    source = profile if is_estimate(basis.camera) else "its stream"
+    unmeasured = "assumed" if power.ranks_only else "from the board's profile"
+    source = unmeasured if is_estimate(basis.camera) else "from its stream"
     work_j = energy_in("J", day.work_wh / HOURS_PER_DAY / fps, basis.work)
     parts = [
         ("idle", energy_in("Wh", day.idle_wh, basis.idle), f"the board at rest, {idle_w} W"),
         (
             "camera",
             energy_in("Wh", day.camera_wh, basis.camera),
-            f"on all day, {camera_w} W from {source}",
+            f"on all day, {camera_w} W {source}",
         ),
         (
             "work",
