@@ -1,17 +1,17 @@
 """What a run's evidence leaves in doubt about each row, and the status that follows."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
+from edge.analyse.fixes import quantize_again
 from edge.analyse.parity import evidence_of, is_under_the_bar
 from edge.analyse.series import Series
 from edge.models.family import is_quantised, reference_of
 from edge.records.doubts import Doubt, Kind, problems_in, status_of
 from edge.records.model import Model
-from edge.records.raw import Evaluation, RawRun
+from edge.records.raw import Evaluation, Plan, RawRun
 from edge.records.results import Parity, Row
 from edge.runtimes import runtime_by_suffix
 from edge.tasks import TASKS, quality_of
@@ -30,7 +30,7 @@ def with_doubts(rows: Sequence[Row], series: Sequence[Series], raw: RawRun) -> l
     for row, own, variant in zip(rows, series, raw.plan.variants, strict=True):
         model = raw.plan.models[variant.model]
         timing = _of_windows(row, own, raw.plan.accuracy_only)
-        doubts = [*timing, *_of_answers(row, model, evaluations.get(variant.model), raw.plan.data)]
+        doubts = [*timing, *_of_answers(row, model, evaluations.get(variant.model), raw.plan)]
         if model.untrained:
             doubts.append(Kind.UNTRAINED.doubt())
         if model.detector and model.detector.unsettled and not own.failure:
@@ -74,14 +74,14 @@ def _of_windows(row: Row, series: Series, is_untimed: bool) -> Iterator[Doubt]:
 
 
 def _of_answers(
-    row: Row, model: Model, evaluation: Evaluation | None, data: str | None
+    row: Row, model: Model, evaluation: Evaluation | None, plan: Plan
 ) -> Iterator[Doubt]:
     verdict = row.parity
     if verdict and verdict.verdict == "fail":
         yield Kind.BROKEN.doubt(
             subject="INT8" if row.is_int8 else "this variant",
             evidence=evidence_of(row, verdict),
-            fix=_remedy(row, verdict, data),
+            fix=_remedy(row, verdict, plan),
         )
     elif row.at_chance:
         is_typed = model.origins.get("normalization", "").startswith("--")
@@ -95,15 +95,14 @@ def _of_answers(
         yield Kind.DISAGREES.doubt(evidence=evidence_of(row, verdict))
 
 
-def _remedy(row: Row, verdict: Parity, data: str | None) -> str:
+def _remedy(row: Row, verdict: Parity, plan: Plan) -> str:
     if runtime_by_suffix(Path(row.file)).name != row.runtime:
         return "run the file on its own runtime"
     if row.file == verdict.reference:
         return "leave out --fp16"
     if not row.is_int8:
         return f"make it again from {PurePath(verdict.reference).name}"
-    words = ["edge", "model", "quantize", verdict.reference, "--data", data or "PHOTOS"]
-    return f"make it again with `{shlex.join(words)}`"
+    return f"make it again with `{quantize_again(row, verdict.reference, plan)}`"
 
 
 def _chance_evidence(row: Row) -> str:

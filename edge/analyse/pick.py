@@ -4,20 +4,17 @@ import math
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from edge.analyse.baseline import identity
 from edge.analyse.day import battery_at_rate, battery_flat_out, day_of
+from edge.analyse.fixes import run_for_a_p99
 from edge.analyse.parity import evidence_of
 from edge.analyse.ranking import TIE, gap_in_words, is_tie, job_of, score
-from edge.analyse.series import ENOUGH_CLEAN_ROUNDS, Figure, compare, energy
-from edge.config.suite import DEFAULT_FRAME_SIZE
+from edge.analyse.series import Figure, compare, energy
 from edge.errors import InputError
 from edge.records.choice import Budget, Candidate, Choice
-from edge.records.conventions import normalization_flags
 from edge.records.doubts import Claim, Doubt, Kind
-from edge.records.model import Model
 from edge.records.raw import Plan
 from edge.records.results import P99_FRAMES, Document, Interval, Round, Row
 from edge.tasks import TASKS, quality_of
@@ -205,39 +202,11 @@ def _latency_doubts(row: Row, budget: Budget, plan: Plan) -> Iterator[Doubt]:
     has_room = latency.max < _SPARING_SHARE * most_ms
     if row.images >= (_SPARING_FRAMES if has_room else P99_FRAMES) or latency.p50 > most_ms:
         return
-    # A quarter more than is needed, for frames that are dropped or slower next time.
-    seconds = math.ceil(1.25 * P99_FRAMES / ENOUGH_CLEAN_ROUNDS / row.throughput_ips.value)
-    words = ["edge", "run", row.file, "--threads", str(row.threads)]
-    words += ["--fps", f"{row.fps:g}"] if row.fps else []
-    words += ["--data", plan.data] if plan.data and quality_of(row) else []
-    words += _model_flags(next(model for model in plan.models if model.file == row.file))
-    words += ["--source", plan.frames] if plan.frames != plan.data or not quality_of(row) else []
-    if plan.frame_size != DEFAULT_FRAME_SIZE:
-        words += ["--frame-size", "{}x{}".format(*plan.frame_size)]
-    words += ["--power", plan.meter.source]
-    words += ["--rounds", str(ENOUGH_CLEAN_ROUNDS), "--seconds", str(seconds)]
     yield Kind.TOO_FEW_FRAMES.doubt(
         count=counted(row.images, "frame"),
         slowest_ms=latency.max,
-        command=shlex.join(words),
+        command=run_for_a_p99(row, row.throughput_ips.value, plan),
     )
-
-
-def _model_flags(model: Model) -> Iterator[str]:
-    """Those that set something for this model. The rest comes from its files again."""
-    typed = {fact for fact, origin in model.origins.items() if origin.startswith("--")}
-    if "size" in typed:
-        yield from ("--size", f"{model.input.width}x{model.input.height}")
-    if "resize" in typed:
-        yield from ("--resize", model.resize)
-    if "normalization" in typed and model.normalization:
-        yield from normalization_flags(model.normalization).split()
-    elif "channel order" in typed:
-        yield "--bgr"
-    for file in model.artifact:
-        path = Path(model.file).parent / file.path
-        if file.role == "labels" and model.origins.get("labels") == path.name:
-            yield from ("--labels", str(path))
 
 
 def _candidate(document: Document, budget: Budget, entry: Entry, best: Entry | None) -> Candidate:

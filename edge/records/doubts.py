@@ -132,7 +132,7 @@ _RULES = {
         "ok",
     ),
     Kind.DISAGREES: _Rule(
-        "it {evidence}, too few to trust: labelled images (--data) would show what that costs",
+        "it {evidence}, too seldom to trust: labelled images (--data) would show the cost",
         Claim.SHIP,
         "ok",
     ),

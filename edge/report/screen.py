@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from edge.report.parts import STYLES, Cell, Need, Statement
+from edge.report.parts import STYLES, Cell, Need, Statement, split_at_code
 from edge.wording import printable
 
 Paragraphs = Sequence[Sequence[Statement]]
@@ -76,15 +76,19 @@ def wrap(statement: Statement, width: int, indent: int = 0, hanging: int = 0) ->
     text, tone = printable(statement.text), STYLES[statement.tone]
     lines = text.split("\n")
     if not statement.is_code:
+        # A command stays on one line, so that it can be copied. `printable` left no NUL in it.
+        parts = split_at_code(text)
+        parts[1::2] = (f"`{code}`".replace(" ", "\0") for code in parts[1::2])
         lines = textwrap.wrap(
-            text,
+            "".join(parts),
             max(width, _NARROWEST),
             initial_indent=" " * indent,
             subsequent_indent=" " * hanging,
             break_long_words=False,  # so that a path can be copied
             break_on_hyphens=False,
         )
-    return [Text(line, f"bold {tone}" if statement.is_bold else tone) for line in lines]
+    style = f"bold {tone}" if statement.is_bold else tone
+    return [Text(line.replace("\0", " "), style) for line in lines]
 
 
 def _walk(

@@ -374,3 +374,18 @@ def test_a_command_typed_in_the_wrong_place_gets_the_right_one(edge, tmp_path):
     refusal = edge("measure", "python", "wake.py", code=2, cwd=tmp_path).stderr
     assert "`edge measure -- python wake.py`" in refusal
     assert "quote the command" in edge("measure", "python", "-c", "pass", code=2).stderr
+
+
+def test_a_broken_int8_file_gets_a_whole_command_on_one_line():
+    raw = build_run(Spec(accuracy=0.9), Spec(precision="int8", accuracy=0.4), data="/my photos")
+    fp32, int8 = raw.plan.models
+    models = [
+        replace(fp32, file="/m/net.tflite", origins={"resize": "--resize"}),
+        replace(int8, file="/m/net_int8.tflite"),
+    ]
+    text = screen(analyse(replace(raw, plan=replace(raw.plan, models=models))))
+
+    assert (
+        "`edge model quantize /m/net.tflite --data '/my photos' --resize stretch "
+        "--output /m/net_remade_int8.tflite`"
+    ) in text
