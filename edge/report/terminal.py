@@ -28,7 +28,7 @@ from edge.report.screen import (
     styled,
     wrap,
 )
-from edge.report.text import energy_note, idle_note, margin
+from edge.report.text import idle_note, margin, run_energy_note
 from edge.runtimes import RUNTIMES
 from edge.wording import counted, one_line, printable
 
@@ -121,7 +121,7 @@ def _tight_top(
 ) -> list[Text | Table]:
     table = _table(document, rows, found, console, is_tight=True)
     legend = (
-        "" if document.raw.plan.accuracy_only else _energy_note(document) + _interval_note(rows)
+        "" if document.raw.plan.accuracy_only else run_energy_note(document) + _interval_note(rows)
     )
     return [_title(document), table, *wrap(Statement(legend, tone="quiet"), console.width)]
 
@@ -171,16 +171,14 @@ def _legend(document: Document, table: Table | None, console: Console) -> list[T
     if document.raw.plan.accuracy_only:
         return []
     rows = document.results
-    legend = _energy_note(document) + idle_note(document.power) + _interval_note(rows)
+    legend = run_energy_note(document) + idle_note(document.power) + _interval_note(rows)
+    if document.raw.plan.is_gate:
+        legend += " Only the paired rounds below are judged."
     few = sorted({row.images for row in rows if row.latency_ms and row.latency_ms.p99 is None})
     if few and table and any(column.header == TAIL_LATENCY.heading for column in table.columns):
         frames = (f"{few[0]} to " if len(few) > 1 else "") + counted(few[-1], "frame")
         legend += f" * The slowest of {frames}: a p99 needs {P99_FRAMES}."
     return wrap(Statement(legend, tone="quiet"), console.width)
-
-
-def _energy_note(document: Document) -> str:
-    return energy_note(document.power, "commands" if document.commands else "variants")
 
 
 def _interval_note(rows: Sequence[Row]) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from edge.records.results import Interval, Power
+from edge.records.results import Document, Interval, Power
 from edge.wording import LARGE_GAP, gap
 
 MISSING = "-"
@@ -97,8 +97,12 @@ def basis_phrase(power: Power, ranked: str = "variants") -> str:
     return f"{power.basis} ({power.source}: {power.covers}){error}"
 
 
-def energy_note(power: Power, ranked: str = "variants") -> str:
-    return f"Energy is {basis_phrase(power, ranked)}."
+def energy_note(power: Power) -> str:
+    return f"Energy is {basis_phrase(power)}."
+
+
+def run_energy_note(run: Document) -> str:
+    return f"Energy is {basis_phrase(run.power, 'commands' if run.commands else 'variants')}."
 
 
 def idle_note(power: Power) -> str:

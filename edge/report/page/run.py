@@ -18,7 +18,7 @@ from edge.report.page.entries import Entry, by_task
 from edge.report.page.gallery import Album
 from edge.report.page.studies import arm_tables, study_tables
 from edge.report.parts import Cell, Page, Plot, Section, Statement
-from edge.report.text import energy_note, idle_note, is_estimate, utc_time
+from edge.report.text import idle_note, is_estimate, run_energy_note, utc_time
 from edge.tasks.classify import Classify
 from edge.wording import counted
 
@@ -42,7 +42,7 @@ def run_page(
     return Page(
         title=document.name,
         subtitle=f"{machine.board} ({machine.hostname}), {utc_time(document.started)}",
-        basis=energy_note(document.power),
+        basis=run_energy_note(document),
         conclusion=list((command_conclusions if document.commands else conclusions)(document)),
         problems=_problems(document),
         sections=[first, *filter(None, rest)],
@@ -153,7 +153,7 @@ def _energy(document: Document) -> str:
         if is_estimate(power.basis)
         else f"Power was read every {1000 * meter.period_s:.0f} ms, and summed over each window."
     )
-    return f"{energy_note(power)} {how}{idle_note(power)}"
+    return f"{run_energy_note(document)} {how}{idle_note(power)}"
 
 
 def _windows(document: Document) -> str:
