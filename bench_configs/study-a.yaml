@@ -20,10 +20,13 @@ train:
     yolo12n-lighthead: {network: yolo12n-lighthead, seeds: 3}
     yolo12n-lightconv: {network: yolo12n-lightconv, seeds: 3}
     yolo12n: {network: yolo12n, seeds: 3}
-    yolo11n: {network: yolo11n}
+    yolo11n: {network: yolo11n, seeds: 3}
     mobilenet-v4-pretrained: {network: mobilenet-v4-conv-small, untrained: false, fine_tune: true}
-    mobilenet-v4: {network: mobilenet-v4-conv-small}
+    mobilenet-v4: {network: mobilenet-v4-conv-small, seeds: 3}
     mobilenet-v4-se: {network: mobilenet-v4-conv-small, squeeze_excite: true}
     mobilenet-v3-small: {network: mobilenet-v3-small}
     efficientnet-lite0: {network: efficientnet-lite0}
     resnet-18: {network: resnet-18}
+    # Do the study's own 100 epochs part the two ends of the ablation?
+    yolo12n-lc-long: {network: yolo12n-lc, epochs: 100}
+    yolo12n-long: {network: yolo12n, epochs: 100}
