@@ -1,7 +1,7 @@
 """Writes a measured variant as a bundle that answers as it did in the run."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from edge.records.results import Document, Row
 from edge.runtimes import MODEL_SUFFIXES
 from edge.store.files import write_file
 from edge.store.folder import check_replaceable, foreign_file_error, own_files, replacing
-from edge.tasks import quality_of
+from edge.tasks import quality_of, why_withheld
 from edge.tasks.detect.readings import is_settled
 from edge.tasks.inspect import inspect_model
 from edge.wording import counted
@@ -31,10 +31,6 @@ _UNCHECKED_SCALING = (
     "Its pixel scaling was inferred from a quantisation range, and no photos have checked it: "
     "run it with --data."
 )
-_UNKNOWN_SCALING = (
-    "Nothing says how to scale its pixels, so it gives no answers yet: "
-    "tune it again with --data, or with --normalize."
-)
 _UNLABELLED = "It has no labels, so it answers `class 0`, `class 1` and so on: give --labels."
 # What decides a model's answers, besides its file.
 _ANSWERING = ("input", "normalization", "resize", "crop_fraction", "output_index")
@@ -42,13 +38,6 @@ _ANSWERING = ("input", "normalization", "resize", "crop_fraction", "output_index
 
 def write_pick(document: Document, row: Row, folder: Path, is_paced: bool) -> list[str]:
     """`is_paced`: the program waits between frames, where spinning would only burn power."""
-    plan = document.raw.plan
-    model = plan.models[plan.variants[document.results.index(row)].model]
-    if not _is_known(model):
-        raise InputError(
-            f"{model.file} does not say how to scale pixels, so a bundle of it could give wrong "
-            "answers. Run it again with --data, which finds the scaling, or with --normalize."
-        )
     spinning = row.spinning and not is_paced
     return write_bundle(document, row, folder, f"edge pick {document.id}", spinning)
 
@@ -66,6 +55,11 @@ def write_bundle(
     index = raw.plan.variants[document.results.index(row)].model
     evaluation = next((each for each in raw.evaluations if each.model == index), None)
     model = raw.plan.models[index]
+    if why_withheld(model):
+        raise InputError(
+            f"{model.file} does not say how to scale pixels, so a bundle of it could give wrong "
+            "answers. Run it again with --data, which finds the scaling, or with --normalize."
+        )
     model = replace(model, labels=model.labels or _labels_by_order(model, evaluation))
     path = Path(model.file)
     if document.raw.plan.origin == "import" and not path.is_file():
@@ -74,7 +68,11 @@ def write_bundle(
             "on this machine. Copy the model to that path, or write the bundle on that board."
         )
     original = _original_bundle(source or model)
-    cautions = [None if source else original.cautions.get(path.name), *_cautions(model, row)]
+    is_unchecked = model.normalization_inferred and quality_of(row) is None
+    cautions = [
+        None if source else original.cautions.get(path.name),
+        _UNCHECKED_SCALING if is_unchecked else None,
+    ]
     caution = " ".join(dict.fromkeys(filter(None, cautions)))
     kept_caution = " ".join(filter(None, [caution, _undecided(row)]))
     bundle = replace(
@@ -120,6 +118,8 @@ def write_description(folder: Path, bundle: Bundle) -> None:
 
 def check_folder(folder: Path, sources: Sequence[Path]) -> None:
     """Whether a bundle of one of these files could be written there."""
+    if folder.suffix.lower() in MODEL_SUFFIXES and not folder.is_dir():
+        raise InputError(f"{folder} is a file's name, and a bundle is a folder. Name a folder.")
     check_replaceable(folder)
     for source in sources:
         if os.path.realpath(source.parent) == os.path.realpath(folder):
@@ -128,18 +128,6 @@ def check_folder(folder: Path, sources: Sequence[Path]) -> None:
     for path in models_under(folder) if folder.is_dir() else []:
         if path not in own:
             raise foreign_file_error(folder, path, "a bundle's folder can hold no other model")
-
-
-def _is_known(model: Model) -> bool:
-    has_answers = model.class_count or model.detector
-    return not has_answers or (model.normalization is not None and is_settled(model))
-
-
-def _cautions(model: Model, row: Row) -> Iterator[str]:
-    if not _is_known(model):
-        yield _UNKNOWN_SCALING
-    if model.normalization_inferred and quality_of(row) is None:
-        yield _UNCHECKED_SCALING
 
 
 def _undecided(row: Row) -> str | None:
@@ -154,8 +142,9 @@ def _undecided(row: Row) -> str | None:
 def _check_reads_back(path: Path, measured: Model) -> None:
     """An earlier release may have read the same file in another way."""
     found = inspect_model(name_files([path])[0], Options())
-    facts = _ANSWERING if _is_known(measured) else ("input",)
-    if differing := [each for each in facts if getattr(found, each) != getattr(measured, each)]:
+    if differing := [
+        each for each in _ANSWERING if getattr(found, each) != getattr(measured, each)
+    ]:
         raise InputError(
             f"a bundle of {measured.file} would not run as it was measured: its "
             f"{differing[0].replace('_', ' ')} would differ. Measure it again."

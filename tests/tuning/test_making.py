@@ -97,7 +97,7 @@ def test_a_conversion_that_fails_costs_one_line(edge, tmp_path):
     assert (tmp_path / "ship/odd.onnx").read_bytes() == model.read_bytes()
 
 
-@pytest.mark.parametrize("place", ["given", "names.txt", "names.txt/ship", "other"])
+@pytest.mark.parametrize("place", ["given", "names.txt", "names.txt/ship", "other", "a.onnx"])
 def test_a_folder_that_cannot_take_the_bundle_is_refused_before_any_work(
     edge, colours, tmp_path, place
 ):
