@@ -85,7 +85,7 @@ def summarise(document: Document) -> Summary:
 
 def _without_classes(row: Row) -> Row:
     if row.detection:
-        return replace(row, detection=replace(row.detection, per_class=[]))
+        return replace(row, detection=replace(row.detection, per_class=[], unreadable=[]))
     if row.accuracy is None:
         return row
     brief = replace(

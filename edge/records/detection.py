@@ -19,6 +19,7 @@ class Detection(Struct, frozen=True, kw_only=True):
     map_high: float
     images: int
     per_class: list[ClassDetection]
+    unreadable: list[str] = []  # the images that it leaves out, each with the reason
 
 
 class ShownBox(Struct, frozen=True):

@@ -263,7 +263,8 @@ def _row_notes(row: Row) -> list[str]:
 
 
 def _unreadable(row: Row) -> list[str]:
-    if not (row.accuracy and (files := row.accuracy.unreadable)):
+    scores = row.accuracy or row.detection
+    if not (scores and (files := scores.unreadable)):
         return []
     lost = counted(len(files), "unreadable image")
-    return [f"accuracy leaves out {lost}: {first_of(files, MOST_NAMED)}"]
+    return [f"{TASKS[row.task].quality_noun} leaves out {lost}: {first_of(files, MOST_NAMED)}"]

@@ -74,18 +74,13 @@ def _verdict(check: Check) -> Statement:
 
 
 def _leaders_notes(document: Document, found: Sequence[Answer]) -> list[str]:
-    """And those that say why another row lacks a figure, or has a partial one."""
-    rows, raw = document.results, document.raw
+    """And those that say why another row lacks a figure."""
+    rows = document.results
     leaders = {id(answer.row) for answer in found}
-    with_lost_images = {
-        raw.plan.models[each.model].file
-        for each in raw.evaluations
-        if each.unreadable and each.boxes
-    }
 
     def matters(row: Row) -> bool:
         leads = id(row) in leaders or not found
-        return leads or row.task == Other.name or row.file in with_lost_images
+        return leads or row.task == Other.name
 
     wanted = {printable(note) for row in filter(matters, rows) for note in row.notes}
     subjects = subjects_of(rows, lambda row: row.notes, MOST_NAMED)

@@ -90,7 +90,9 @@ def test_unreadable_photos_are_named(edge, data, tmp_path):
     (copy / "images" / name).write_bytes(b"")
     (row,) = scored(edge, data / SSD, "--data", copy)["results"]
     assert row["detection"]["images"] == 32
-    assert f"{name} (an empty file)" in " ".join(row["notes"])
+    assert f"{name} (an empty file)" in " ".join(row["detection"]["unreadable"])
+    quiet = edge("run", data / SSD, "--data", copy, "--accuracy-only", "--quiet")
+    assert "mAP leaves out 1 unreadable image" in quiet.stderr and name in quiet.stderr
 
 
 def test_each_task_is_scored_only_on_its_own_kind_of_set(edge, data):

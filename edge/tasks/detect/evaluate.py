@@ -65,12 +65,7 @@ def evaluate(
             reading, classes = best.reading, best.classes
             model = _as_found(model, ways[reading], best)
             plan.matches[index] = [replace(classes, labels=None)]
-    evaluation = scorer.evaluation(index, reading, classes)
-    if evaluation.unreadable and not evaluation.problem:
-        lost = counted(len(evaluation.unreadable), "image")
-        note = f"The mAP leaves out {lost}: {named(evaluation.unreadable)}."
-        model = replace(model, notes=[*model.notes, note])
-    return model, evaluation
+    return model, scorer.evaluation(index, reading, classes)
 
 
 class _Scorer:

@@ -31,6 +31,7 @@ def figures(evaluation: Evaluation) -> dict[str, Any]:
         map_low=low,
         map_high=high,
         images=answers.images,
+        unreadable=evaluation.unreadable,
         per_class=[
             ClassDetection(
                 label=answers.classes[of_class],
