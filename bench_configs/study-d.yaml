@@ -14,9 +14,9 @@ train:
     tiny-pretrained: &tiny
       network: vit_tiny_patch16_224.augreg_in21k_ft_in1k
       size: 96
-      epochs: 6
+      epochs: 15
       fine_tune: true
       learning_rate: 0.0001
     tiny-pretrained-augmented: {<<: *tiny, augment: true}
-    tiny-scratch: {<<: *tiny, untrained: true}
-    tiny-scratch-augmented: {<<: *tiny, untrained: true, augment: true}
+    tiny-scratch: &scratch {<<: *tiny, untrained: true, optimizer: muon, learning_rate: 0.004}
+    tiny-scratch-augmented: {<<: *scratch, augment: true}

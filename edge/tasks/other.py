@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from edge.tasks.pipeline import Pipeline
 
 _NOT_DECODED = (
-    "It is neither a classifier nor a detector of a known family, so it has no accuracy, "
+    "it is neither a classifier nor a detector of a known family, so it has no accuracy, "
     "and its figures leave out the decoding of its outputs."
 )
 
