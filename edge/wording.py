@@ -1,6 +1,5 @@
 """Small pieces of messages, for every layer."""
 
-import difflib
 import re
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +14,8 @@ def counted(count: int, noun: str) -> str:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence with a leading space, or nothing if no known word is close."""
+    import difflib  # here, to keep it out of every program's start
+
     close = difflib.get_close_matches(word[:100], list(known), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""
 

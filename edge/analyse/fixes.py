@@ -18,7 +18,7 @@ def run_for_a_p99(row: Row, ips: float, plan: Plan) -> str:
     seconds = math.ceil(1.25 * P99_FRAMES / ENOUGH_CLEAN_ROUNDS / ips)
     words = ["edge", "run", row.file, "--threads", str(row.threads)]
     words += ["--fps", f"{row.fps:g}"] if row.fps else []
-    words += ["--data", plan.data] if plan.data and quality_of(row) else []
+    words += _data_flags(plan) if quality_of(row) else []
     words += _model_flags(row.file, plan)
     words += ["--source", plan.frames] if plan.frames != plan.data or not quality_of(row) else []
     if plan.frame_size != DEFAULT_FRAME_SIZE:
@@ -29,12 +29,16 @@ def run_for_a_p99(row: Row, ips: float, plan: Plan) -> str:
 
 
 def quantize_again(row: Row, reference: str, plan: Plan) -> str:
-    words = ["edge", "model", "quantize", reference, "--data", plan.data or "PHOTOS"]
+    words = ["edge", "model", "quantize", reference, *_data_flags(plan)]
     words += _model_flags(reference, plan)
     source = Path(reference)
     if Path(row.file) == source.with_stem(f"{source.stem}_int8"):  # the default, which is taken
         words += ["--output", str(source.with_stem(f"{source.stem}_remade_int8"))]
     return shlex.join(words)
+
+
+def _data_flags(plan: Plan) -> list[str]:
+    return ["--data", plan.data or "PHOTOS", *(["--classes", plan.classes] if plan.classes else [])]
 
 
 def _model_flags(file_name: str, plan: Plan) -> Iterator[str]:

@@ -76,6 +76,7 @@ def open_bench(
             frames="none",
             frame_size=options.frame_size or DEFAULT_FRAME_SIZE,
             data=str(options.data) if options.data else None,
+            classes=str(options.classes) if options.classes else None,
             models=[],
             variants=[],
             window_s=planning.window_s(options, sampler.meter, profile),

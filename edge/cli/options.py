@@ -18,7 +18,7 @@ _MODEL_FLAGS = {
     "labels": ("FILE", "Class names, one a line."),
     "normalize": (
         "KIND",
-        "How pixels are scaled: raw (0–255), unit (0–1), signed (−1–1) or imagenet.",
+        "How pixels are scaled: raw (0–255), unit (0–1), signed (−1–1), imagenet or caffe.",
     ),
     "mean": ("R,G,B", "Subtract this from 0–255 pixels..."),
     "std": ("R,G,B", "...and divide by this."),

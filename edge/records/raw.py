@@ -135,6 +135,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     frames: str  # "camera", "pattern" or a path
     frame_size: tuple[int, int]
     data: str | None = None
+    classes: str | None = None  # the file that merged the data's classes
     models: list[Model]
     variants: list[Variant]
     window_s: float

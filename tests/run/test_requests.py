@@ -38,3 +38,18 @@ def test_a_change_of_labels_alone_is_a_regression_even_with_an_unstated_scaling(
     flags = ("--against", tmp_path / "old", "--data", colour_photos(tmp_path / "d", 4))
     (row,) = edge.json("run", tmp_path / "new", *flags, "--accuracy-only", code=3)["results"]
     assert (row["preprocessing"]["normalize"], row["accuracy"]["top1"]) == ("unit", 0)
+
+
+def test_the_command_that_remakes_a_broken_int8_runs_as_printed(edge, tmp_path):
+    colour_model(tmp_path / "m/net.onnx")
+    colour_model(tmp_path / "m/net_int8.onnx", input_scale=5)  # every colour rounds to black
+    photos = colour_photos(tmp_path / "d", 12)
+    (photos / "red").rename(photos / "crimson")
+    merges = tmp_path / "classes.yaml"
+    merges.write_text("".join(f"{it}: [{it.replace('red', 'crimson')}]\n" for it in COLOURS))
+    flags = ("--data", photos, "--classes", merges, "--normalize", "unit", "--accuracy-only")
+    flags += ("--labels", colour_labels(tmp_path / "names.txt"))
+    rows = edge.json("run", tmp_path / "m", *flags, code=1)["results"]
+    (problem,) = (problem for row in rows for problem in row["problems"])
+    assert "accuracy" in edge(*shlex.split(problem.split("`")[1])[1:]).stdout
+    assert (tmp_path / "m/net_remade_int8.onnx").exists()
