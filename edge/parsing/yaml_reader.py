@@ -12,6 +12,7 @@ from msgspec import inspect as types
 
 from edge.errors import InputError
 from edge.parsing.user_file import read_text
+from edge.parsing.wanted import in_words
 from edge.parsing.yaml_file import key_name
 from edge.wording import did_you_mean
 
@@ -152,7 +153,7 @@ class Reader:
         given = "keys with values" if isinstance(node, yaml.MappingNode) else f"'{node.value[:60]}'"
         if isinstance(node, yaml.SequenceNode):
             given = f"a list of {len(node.value)}"
-        return self._error(node.start_mark, f"{name} wants {_described(wanted)}, not {given}.")
+        return self._error(node.start_mark, f"{name} wants {in_words(wanted)}, not {given}.")
 
     def _fields(self, node: yaml.Node, record: types.StructType) -> dict[str, object]:
         fields = {key_name(field.encode_name): field for field in record.fields}
@@ -215,26 +216,6 @@ def _has_shape(node: yaml.Node, wanted: types.Type) -> bool:
 
 def _bounds(wanted: types.Type) -> tuple[Any, Any]:
     return getattr(wanted, "ge", None), getattr(wanted, "le", None)
-
-
-def _described(wanted: types.Type) -> str:
-    match wanted:
-        case types.IntType() | types.FloatType():
-            low, high = _bounds(wanted)
-            noun = "a whole number" if isinstance(wanted, types.IntType) else "a number"
-            noun += "" if low is None else f" from {low:g}"
-            return noun + ("" if high is None else f" to {high:g}")
-        case types.BoolType():
-            return "true or false"
-        case types.LiteralType():
-            return f"one of {', '.join(map(str, wanted.values))}"
-        case types.TupleType():
-            return f"a list of {len(wanted.item_types)} numbers in [square brackets]"
-        case types.ListType():
-            return "a list in [square brackets]"
-        case types.DictType():
-            return "`KEY: VALUE` lines"
-    return "one value"
 
 
 def _node_kind(member: types.Type) -> type[yaml.Node]:

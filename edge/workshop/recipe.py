@@ -11,6 +11,7 @@ from msgspec import Meta, Struct, inspect
 
 from edge.config.bundle import is_bundle
 from edge.errors import InputError
+from edge.parsing.wanted import in_words
 from edge.wording import did_you_mean
 
 Record = TypeVar("Record", bound=Struct)
@@ -83,28 +84,9 @@ def record_from(
         try:
             values[key] = msgspec.convert(value, kinds[key], strict=False)
         except msgspec.ValidationError:
-            wanted = _in_words(inspect.type_info(kinds[key]))
+            wanted = in_words(inspect.type_info(kinds[key]))
             raise InputError(f"{named(key)} wants {wanted}, not {value}.") from None
     return record(**values)
-
-
-def _in_words(kind: inspect.Type) -> str:
-    match kind:
-        case inspect.UnionType():
-            return _in_words(kind.types[0])
-        case inspect.IntType() | inspect.FloatType():
-            bounds = {"at least": kind.ge, "above": kind.gt, "at most": kind.le, "under": kind.lt}
-            limits = (f"{words} {bound:,}" for words, bound in bounds.items() if bound is not None)
-            whole = "whole " if isinstance(kind, inspect.IntType) else ""
-            return f"a {whole}number that is {' and '.join(limits)}"
-        case inspect.LiteralType():
-            return f"one of {', '.join(map(str, kind.values))}"
-        case inspect.BoolType():
-            return "true or false"
-        case inspect.DictType():
-            nested = isinstance(kind.value_type, inspect.DictType)
-            return "names, each with its keys" if nested else "keys with values"
-    return "a name"
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def test_an_arm_may_have_its_own_seeds_and_its_first_is_quantised(model, discs, 
         (
             "epochs: 9",
             "epochs: many",
-            "whole number that is at least 1 and at most 10,000, not many",
+            "whole number from 1 to 10000, not many",
         ),
         ("epochs: 9", "optimizer: sgd", "wants one of adadelta, adagrad, adam"),
         ("plain:", "../plain:", "letters, digits"),

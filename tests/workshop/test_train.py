@@ -130,7 +130,7 @@ def test_an_unreadable_photo_is_named_and_left_out(model, discs, tmp_path):
         (["resnet-81"], "Did you mean resnet-"),
         (
             ["--epochs", 0],
-            "--epochs wants a whole number that is at least 1 and at most 10,000, not 0.",
+            "--epochs wants a whole number from 1 to 10000, not 0.",
         ),
         (["--holdout", "nan"], "--holdout wants a number"),
         (["--name", "../up"], "A path goes in --output"),
