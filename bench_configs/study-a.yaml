@@ -20,9 +20,9 @@ train:
     yolo12n-lighthead: {network: yolo12n-lighthead, seeds: 3}
     yolo12n-lightconv: {network: yolo12n-lightconv, seeds: 3}
     yolo12n: {network: yolo12n, seeds: 3}
-    yolo11n: {network: yolo11n, seeds: 3}
+    yolo11n: {network: yolo11n}
     mobilenet-v4-pretrained: {network: mobilenet-v4-conv-small, untrained: false, fine_tune: true}
-    mobilenet-v4: {network: mobilenet-v4-conv-small, seeds: 3}
+    mobilenet-v4: {network: mobilenet-v4-conv-small}
     mobilenet-v4-se: {network: mobilenet-v4-conv-small, squeeze_excite: true}
     mobilenet-v3-small: {network: mobilenet-v3-small}
     efficientnet-lite0: {network: efficientnet-lite0}

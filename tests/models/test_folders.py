@@ -20,7 +20,7 @@ class Silent:
 
 def read(*targets, notes=None, **flags):
     request = resolve(list(map(str, targets)), Options(**flags))
-    return read_models(request.files, request.options, Silent(), notes)
+    return read_models(request.files, request.options, Silent(), [] if notes is None else notes)
 
 
 def bundle(folder, text):
