@@ -14,14 +14,14 @@ from statistics import median
 import msgspec
 from harness import EDGE
 
-from edge.analyse.ranking import rank
+from edge.analyse.ranking import is_tie, rank
 from edge.config.targets import starter_dir
 from edge.records.results import Document
 
 MLPERF_TINY_S = 5 * 10
 
 
-def main(runs="20"):
+def main(runs="6"):
     different, seconds, margins = 0, [], []
     with tempfile.TemporaryDirectory() as folder:
         for name in "ab":
@@ -32,7 +32,7 @@ def main(runs="20"):
             output = subprocess.run(command, capture_output=True, check=True).stdout
             seconds.append((time.monotonic() - start_s) / 2)
             document = msgspec.json.decode(output, type=Document)
-            different += not rank(document)[0].others[0].is_tie
+            different += not is_tie(rank(document)[0].others[0].times)
             energies = (row.energy_j_per_image for row in document.results)
             margins += [energy.high / energy.value - 1 for energy in energies]
     tight = sum(margin <= 0.02 for margin in margins)
