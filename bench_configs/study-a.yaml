@@ -27,6 +27,8 @@ train:
     mobilenet-v3-small: {network: mobilenet-v3-small}
     efficientnet-lite0: {network: efficientnet-lite0}
     resnet-18: {network: resnet-18}
-    # Do the study's own 100 epochs part the two ends of the ablation?
+    # The ablation again, for the study's own 100 epochs
     yolo12n-lc-long: {network: yolo12n-lc, epochs: 100}
+    yolo12n-lighthead-long: {network: yolo12n-lighthead, epochs: 100}
+    yolo12n-lightconv-long: {network: yolo12n-lightconv, epochs: 100}
     yolo12n-long: {network: yolo12n, epochs: 100}

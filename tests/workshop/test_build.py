@@ -124,7 +124,7 @@ def test_nothing_is_written_over_without_force_and_never_a_users_files(model, tm
         (["resnet-18", "--phi", 1], "Name efficientnet-b0"),
         (["resnet-18", "--weights", __file__], "state_dict"),
         (["resnet-18", "--weights", "nowhere"], "found no weights"),
-        (["resnet18.nothing"], "no such weights"),
+        (["resnet18.nothing"], "no weights named resnet18.nothing. Did you mean"),
         (["yolo11n", "--untrained", "--size", 50], "multiple of 32"),
     ],
 )

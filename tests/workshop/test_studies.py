@@ -46,11 +46,15 @@ def test_the_shipped_studies_name_real_networks_at_one_budget():
     paths = sorted(shipped_dir("bench_configs").glob("study-*.yaml"))
     assert len(paths) == 5
     for path in paths:
-        recipes = [recipe for seeds in recipes_of(path, {}).values() for recipe in seeds]
+        arms = recipes_of(path, {})
+        recipes = [recipe for seeds in arms.values() for recipe in seeds]
         assert all(each.network in zoo() or timm.is_model(each.network) for each in recipes)
-        assert len({(each.frozen, each.epoch_count, each.max_photos) for each in recipes}) == len(
-            {each.frozen for each in recipes}
-        )
+        budgets = {
+            ((each.frozen, name.endswith("-long")), each.epoch_count, each.max_photos)
+            for name, seeds in arms.items()
+            for each in seeds
+        }
+        assert len(budgets) == len({group for group, *_ in budgets})
 
 
 def test_an_arm_may_have_its_own_seeds_and_its_first_is_quantised(model, discs, tmp_path):

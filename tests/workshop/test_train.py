@@ -127,7 +127,7 @@ def test_an_unreadable_photo_is_named_and_left_out(model, discs, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "advice"),
     [
-        (["resnet-81"], "Did you mean resnet-"),
+        (["resnet-81"], "Did you mean 'resnet-"),
         (
             ["--epochs", 0],
             "--epochs wants a whole number from 1 to 10000, not 0.",
