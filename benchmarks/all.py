@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/all.py [--data CLASS_FOLDERS] [NAME...]
 
-A variable with a script's name in capitals, such as TUNE_SAVING, holds more arguments for it.
+A variable such as BENCH_TUNE_SAVING holds that script's arguments, in place of the photos.
 """
 
 import argparse
@@ -58,12 +58,13 @@ def main():
     with bench_lock(600), tempfile.TemporaryDirectory() as home:
         for name in arguments.names:
             print(f"\n== {name}", flush=True)
-            if name in NEED_PHOTOS and not arguments.data:
-                print("Left out: it needs photos. Give `make bench DATA=CLASS_FOLDERS`.")
-                continue
-            photos = [arguments.data] if name in NEED_PHOTOS else []
-            more = shlex.split(os.environ.get(name.upper(), ""))
-            command, started_s = [sys.executable, HERE / f"{name}.py", *photos, *more], time.time()
+            inputs = shlex.split(os.environ.get(f"BENCH_{name.upper()}", ""))
+            if name in NEED_PHOTOS and not inputs:
+                if not arguments.data:
+                    print("Left out: it needs photos. Give `make bench DATA=CLASS_FOLDERS`.")
+                    continue
+                inputs = [arguments.data]
+            command, started_s = [sys.executable, HERE / f"{name}.py", *inputs], time.time()
             if subprocess.run(command, env=os.environ | {"EDGE_HOME": home}).returncode:
                 failed.append(name)
             print(f"({time.time() - started_s:.0f} s)", flush=True)

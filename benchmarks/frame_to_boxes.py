@@ -231,7 +231,7 @@ def compare(model, frames, frames_file):
 
 def main(photos=DATA / "detectors/coco/images", *targets):
     if not Path(photos).exists():
-        print('Left out: it needs detectors. Give `make bench FRAME_TO_BOXES="PHOTOS MODEL..."`.')
+        print('Left out: give `make bench BENCH_FRAME_TO_BOXES="PHOTOS DETECTOR..."`.')
         return
     folders = [DATA / "detectors" / name for name in ("yolox", "ultralytics")]
     frames = take_frames(str(photos), (640, 480), FRAMES)

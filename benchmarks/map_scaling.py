@@ -72,7 +72,7 @@ def measure(model, file):
 
 def main(target=DETECTORS / "yolox/yolox_nano.onnx", data=DETECTORS / "coco", images=300):
     if not Path(data).exists():
-        print('Left out: it needs a detector. Give `make bench MAP_SCALING="DETECTOR SET"`.')
+        print('Left out: give `make bench BENCH_MAP_SCALING="DETECTOR SET"`.')
         return
     model = models_of(target)[0]
     model = msgspec.structs.replace(model, stated=[*model.stated, "channel order"])

@@ -37,7 +37,7 @@ def run_from(checkout):
 
 def main(revision=None):
     if not revision:
-        print("Left out: it needs a revision. Give `make bench START_COST=GIT_REVISION`.")
+        print("Left out: it needs a revision. Give `make bench BENCH_START_COST=GIT_REVISION`.")
         return
     with tempfile.TemporaryDirectory() as other:
         archive = subprocess.check_output(["git", "-C", HERE.parent, "archive", revision])
