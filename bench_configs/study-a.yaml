@@ -30,4 +30,5 @@ train:
     # The ablation again, for the study's own 100 epochs
     yolo12n-lc-long: {network: yolo12n-lc, epochs: 100}
     yolo12n-lighthead-long: {network: yolo12n-lighthead, epochs: 100}
+    yolo12n-lightconv-long: {network: yolo12n-lightconv, epochs: 100}
     yolo12n-long: {network: yolo12n, epochs: 100}
