@@ -21,6 +21,7 @@ from edge.cli.quantize import (
     test_option,
 )
 from edge.config.places import places
+from edge.config.suite import flag_for
 from edge.config.targets import find_suite
 from edge.errors import InputError
 from edge.report.text import figure
@@ -267,7 +268,7 @@ def _print_arms(arms: list[ArmOutcome]) -> None:
 def _record_from(flags: Mapping[str, Any], record: type[Record]) -> Record:
     """A Design or a Recipe from the flags that were given."""
     given = {key: flags[key] for key in record.__struct_fields__ if flags.get(key) is not None}
-    return record_from(given, record, lambda key: f"--{key.replace('_', '-')}")
+    return record_from(given, record, flag_for)
 
 
 def _order_from(flags: Mapping[str, Any], default_name: str, check: bool = True) -> Order:

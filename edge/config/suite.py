@@ -129,7 +129,7 @@ def parse_options(typed: Mapping[str, object], suite: Path | None = None) -> Opt
             is_path = key in (*_PATH_KEYS, "against")
             parsed[key] = _place(key, text, suite) if is_path else _PARSERS[key](text.strip())
         except ValueError as error:
-            where = f"{suite}: {key}" if suite else _flag(key)
+            where = f"{suite}: {key}" if suite else flag_for(key)
             raise InputError(f"{where} wants {error}, not '{text[:200]}'.") from None
     options = Options(**parsed)
     check_scaling(options.normalize, options.mean, options.std, f"{suite}: " if suite else "")
@@ -175,13 +175,16 @@ def _faults(options: Options) -> Iterator[tuple[str, str]]:
         if place is not None and place not in NAMED_SOURCES and not os.path.exists(place):  # noqa: PTH110
             others = ", or give camera or pattern" if key == "source" else ""
             hint = similar_name(Path(place)) or f" Check the path{others}."
-            yield key, f"{_flag(key)} {place} does not exist.{hint}"
+            yield key, f"{flag_for(key)} {place} does not exist.{hint}"
     for key in ("min_accuracy", "accuracy_only", "classes"):
         if getattr(options, key) and not options.data:
-            yield key, f"{_flag(key)} needs labelled photos. Give --data too."
+            yield key, f"{flag_for(key)} needs labelled photos. Give --data too."
     for key in ("check", "soak"):
         if options.against and getattr(options, key):
-            yield key, f"--against is a check of its own, in short turns. Leave out {_flag(key)}."
+            yield (
+                key,
+                f"--against is a check of its own, in short turns. Leave out {flag_for(key)}.",
+            )
 
 
 def with_keys(message: str) -> str:
@@ -189,11 +192,11 @@ def with_keys(message: str) -> str:
 
     A command in backticks stays as it is.
     """
-    keys = {_flag(key): f"`{key}`" for key in OPTION_KEYS}
+    keys = {flag_for(key): f"`{key}`" for key in OPTION_KEYS}
     return re.sub(r"`[^`]*`|(?<!\S)--[\w-]+", lambda word: keys.get(word[0], word[0]), message)
 
 
-def _flag(key: str) -> str:
+def flag_for(key: str) -> str:
     return f"--{key.replace('_', '-')}"
 
 

@@ -134,7 +134,7 @@ class Features:
 
     def of(self, network: Network, photos: Photos) -> Tensor:
         paths = photos.paths
-        new = photos.only((index for index, path in enumerate(paths) if path not in self._known))
+        new = photos.only(index for index, path in enumerate(paths) if path not in self._known)
         if new.files:
             seen: list[Tensor] = []
             head = network.core.get_classifier()

@@ -42,7 +42,7 @@ class Lessons:
     def on(self, photos: Photos) -> Activations:
         """With the features centred and scaled."""
         teacher, paths = self.teacher, photos.paths
-        new = photos.only((index for index, path in enumerate(paths) if path not in self._known))
+        new = photos.only(index for index, path in enumerate(paths) if path not in self._known)
         seen: list[tuple[Tensor, ...]] = []
         for pixels in inference_batches(new, teacher.card, "Teacher") if new.files else ():
             with fast_precision(teacher, pixels.device):
